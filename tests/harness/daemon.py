@@ -1,0 +1,266 @@
+"""The real daemon, run from a config that a test gives as a dict."""
+
+import contextlib
+import http.client
+import os
+import re
+import signal
+import socket
+import subprocess
+import uuid
+from dataclasses import dataclass
+from email.message import Message
+from pathlib import Path
+
+import yaml
+
+from . import payloads, processes, programs
+from .wait import TIMEOUT, wait_until
+
+PATH = "/v0.1/traces"
+SECRET = "test-webhook-secret"
+
+_READY = re.compile(r"ready on (https?)://\S+:(\d+)\b.*\n")
+_DIED = re.compile(r"\b(\d+) died")
+
+
+def merge(base, changes):
+    """`base` with `changes` laid over it, at every depth. None removes a key."""
+    merged = dict(base)
+    for key, value in (changes or {}).items():
+        if value is None:
+            merged.pop(key, None)
+        elif isinstance(value, dict):
+            merged[key] = merge(merged.get(key) or {}, value)
+        else:
+            merged[key] = value
+    return merged
+
+
+def make_config(sink=None, receiver=None, exporter=None, **sections):
+    """A config for a free loopback port and SECRET that exports to `sink`, else to `debug`.
+
+    `receiver` and `exporter` change receivers.gitlab and exporters.otlp_http; other arguments
+    change the top-level section of their name.
+    """
+    config = {
+        "daemon": {"workers": 1},
+        "receivers": {"gitlab": merge({"endpoint": "127.0.0.1:0", "secret": SECRET}, receiver)},
+        "processors": {"batch": {"timeout": "10ms"}},
+        "service": {"pipelines": {"traces": {"receivers": ["gitlab"], "processors": ["batch"]}}},
+    }
+    if sink:
+        retry = {"initial_interval": "20ms", "max_interval": "100ms"}
+        config["exporters"] = {
+            "otlp_http": merge({"endpoint": sink.url, "retry_on_failure": retry}, exporter)}
+        config["service"]["pipelines"]["traces"]["exporters"] = ["otlp_http"]
+    return merge(config, sections)
+
+
+@dataclass
+class Reply:
+    status: int
+    text: str
+    headers: Message
+
+    @classmethod
+    def read(cls, response):
+        return cls(response.status, response.read().decode(), response.headers)
+
+    @property
+    def outcome(self):
+        """The status and the reply's first word, such as (200, "stored")."""
+        return self.status, re.match(r"\w*", self.text)[0]
+
+
+class Daemon:
+    """Keeps its config, output and state in `folder`. As a context, it ends with close().
+
+    `tls` is the client context for an HTTPS listener; `popen` goes to subprocess.Popen.
+    """
+
+    def __init__(self, folder, config, env=None, tls=None, args=(), **popen):
+        self.folder = Path(folder)
+        self.config_file = self.folder / "pipetrace.yaml"
+        self.state_dir = self.folder / "state"
+        self.env, self.tls = env, tls
+        self.master = self.scheme = self.port = None
+        self.expected_deaths = set()
+        self._args, self._popen = args, popen
+        self._log, self._stdout = self.folder / "stderr.log", self.folder / "stdout.log"
+        self._log.touch()
+        self._checked = 0
+        self.configure(config)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.close()
+
+    def configure(self, config):
+        """Write the config file, for the next start or reload."""
+        self.config = merge({"daemon": {"state_dir": str(self.state_dir)}}, config)
+        self.config_file.write_text(yaml.safe_dump(self.config, sort_keys=False))
+        self.config_file.chmod(0o644)
+
+    # Life cycle
+
+    def start(self):
+        already = len(self.log)
+        with self._log.open("ab") as log, self._stdout.open("ab") as stdout:
+            self.master = subprocess.Popen(
+                [programs.PIPETRACED, "-f", self.config_file, *self._args],
+                stdin=subprocess.DEVNULL, stdout=stdout, stderr=log, start_new_session=True,
+                env=programs.environment(self.env), **self._popen)
+
+        def ready():
+            assert self.running, f"the daemon exited with {self.master.returncode}:\n{self.log}"
+            return _READY.search(self.log, already)
+        line = wait_until(ready, lambda: f"the daemon to start:\n{self.log}")
+        self.scheme, self.port = line[1], int(line[2])
+        return self
+
+    @property
+    def running(self):
+        return self.master is not None and self.master.poll() is None
+
+    def stop(self):
+        """Send SIGTERM, and insist on exit status 0 with no process left behind."""
+        self.master.terminate()
+        wait_until(lambda: not self.running and not self.processes(),
+                   lambda: f"the daemon to stop: {self.processes()}\n{self.log}")
+        assert self.master.returncode == 0, self.log
+
+    def restart(self):
+        self.stop()
+        return self.start()
+
+    def kill(self, pid, signum=signal.SIGKILL):
+        """Signal one of this daemon's processes, whose death then is no fault."""
+        assert pid in self.pids()
+        self.expected_deaths.add(pid)
+        os.kill(pid, signum)
+
+    def kill_all(self):
+        """SIGKILL every process. All are frozen first, so that none reacts to another's end."""
+        def none_left():
+            pids = self.pids()
+            self.expected_deaths.update(pids)
+            for signum in (signal.SIGSTOP, signal.SIGKILL):
+                for pid in pids:
+                    with contextlib.suppress(ProcessLookupError):
+                        os.kill(pid, signum)
+            return not pids
+        wait_until(none_left, "the killed processes to end")
+        self.master.wait()
+
+    def close(self):
+        """Stop, by force if need be, and judge the log."""
+        try:
+            if self.running:
+                self.stop()
+        finally:
+            if self.master:
+                self.kill_all()
+        self.check_log()
+
+    def processes(self):
+        return processes.in_session(self.master.pid)
+
+    def pids(self, role=None):
+        """The live processes of a role, such as "worker"; by default, all."""
+        return [process.pid for process in self.processes()
+                if role is None or process.name == f"pipetrace-{role}"]
+
+    # Output
+
+    @property
+    def log(self):
+        return self._log.read_bytes().decode(errors="surrogateescape")
+
+    @property
+    def stdout(self):
+        return self._stdout.read_bytes().decode(errors="surrogateescape")
+
+    def wait_for_log(self, pattern):
+        return wait_until(lambda: re.search(pattern, self.log),
+                          lambda: f"{pattern!r} in the log:\n{self.log}")
+
+    def wait_for_stdout(self, text):
+        wait_until(lambda: text in self.stdout, lambda: f"{text!r} in:\n{self.stdout}")
+        return self.stdout
+
+    def check_log(self):
+        """Fail on a sanitizer report or an unexpected death since the last check."""
+        log = self.log
+        fresh, self._checked = log[self._checked:], len(log)
+        assert not programs.SANITIZER_REPORT.search(fresh), fresh
+        assert set(map(int, _DIED.findall(fresh))) <= self.expected_deaths, fresh
+
+    # Clients
+
+    @property
+    def url(self):
+        return f"{self.scheme}://127.0.0.1:{self.port}"
+
+    def connect(self, tls=None):
+        """A connected socket, through TLS if the listener speaks it."""
+        sock = socket.create_connection(("127.0.0.1", self.port), TIMEOUT)
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if self.scheme == "https":
+            return (tls or self.tls).wrap_socket(sock, server_hostname="127.0.0.1")
+        return sock
+
+    def request(self, method, path, body=None, headers=None, tls=None):
+        """One request on a connection of its own. An iterator as body is sent in chunks."""
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port)) as client:
+            client.sock = self.connect(tls)
+            with contextlib.suppress(ConnectionError):  # a refusal may come before the body
+                client.request(method, path, body, headers or {})
+            return Reply.read(client.getresponse())
+
+    def raw(self, data):
+        """Send these very bytes and read one reply."""
+        with self.connect() as sock:
+            with contextlib.suppress(ConnectionError):
+                sock.sendall(data)
+            return read_reply(sock)
+
+    def post(self, body, headers=None, token=SECRET, path=PATH, tls=None):
+        """Deliver a webhook as GitLab does. A token or header of None is left out."""
+        kind = body.get("object_kind") if isinstance(body, dict) else "pipeline"
+        usual = {"Content-Type": "application/json", "User-Agent": "GitLab/19.2.0",
+                 "X-Gitlab-Event": payloads.EVENTS.get(kind, "Other Hook"),
+                 "X-Gitlab-Token": token, "Idempotency-Key": str(uuid.uuid4()),
+                 "Connection": "close"}
+        headers = merge({}, {**usual, **(headers or {})})
+        return self.request("POST", path, payloads.encode(body), headers, tls)
+
+    def store(self, body, **options):
+        """post(), insisting that the event is stored."""
+        reply = self.post(body, **options)
+        assert reply.outcome == (200, "stored"), reply
+
+    def settle(self, sink, **options):
+        """Return every span that the events so far have given, sentinels aside.
+
+        Delivery is in order, so once a new sentinel pipeline has arrived nothing earlier is due.
+        The sentinel's ref is main; `options` go to post().
+        """
+        sentinel = payloads.pipeline([], name="sentinel")
+        self.store(sentinel, **options)
+        sink.wait_for(trace_id=payloads.trace_id(sentinel))
+        spans = sink.spans
+        spans[:] = [span for span in spans if span.name != "RUN sentinel"]
+        return spans
+
+    def ctl(self, *args, **options):
+        return programs.pipetracectl("-f", self.config_file, *args, env=self.env, **options)
+
+
+def read_reply(sock):
+    """The next final reply on a socket."""
+    with http.client.HTTPResponse(sock) as response:
+        response.begin()
+        return Reply.read(response)

@@ -1,0 +1,58 @@
+"""Where the build under test is, and how to run its one-shot commands."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+from . import otlp, payloads
+from .wait import TIMEOUT
+
+ROOT = Path(__file__).resolve().parents[2]
+SHARED = ROOT.parent / "shared"
+BUILD = ROOT / os.environ.get("PIPETRACE_BUILD", "build")
+PIPETRACED = BUILD / "bin" / "pipetraced"
+PIPETRACECTL = BUILD / "bin" / "pipetracectl"
+
+SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error:")
+_INHERITED = re.compile(r"PATH|(A|L|UB)SAN_\w+|LLVM_PROFILE_FILE|GCOV_\w+")
+
+
+def environment(extra=None):
+    """A bare environment: the caller's OTEL_* and proxy settings must not steer a test."""
+    env = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
+    return {**env, "LANG": "C.UTF-8", **(extra or {})}
+
+
+def run(*argv, stdin=b"", env=None, text=True):
+    """Run a command to its end. Output must be valid UTF-8, unless text=False (stdout only)."""
+    done = subprocess.run([str(arg) for arg in argv], input=stdin, capture_output=True,
+                          env=environment(env), timeout=TIMEOUT)
+    done.stderr = done.stderr.decode()
+    assert not SANITIZER_REPORT.search(done.stderr), done.stderr
+    if text:
+        done.stdout = done.stdout.decode()
+    return done
+
+
+def pipetraced(*args, **options):
+    return run(PIPETRACED, *args, **options)
+
+
+def pipetracectl(*args, **options):
+    return run(PIPETRACECTL, *args, **options)
+
+
+def translate(body):
+    """The spans that `pipetracectl translate` makes of one webhook body."""
+    done = pipetracectl("translate", "--format", "proto", "-",
+                        stdin=payloads.encode(body), text=False)
+    assert done.returncode == 0, done.stderr
+    return otlp.from_protobuf(done.stdout)
+
+
+def waterfall(body, env=None):
+    """The text that `pipetracectl translate` prints for one webhook body."""
+    done = pipetracectl("translate", "-", stdin=payloads.encode(body), env=env)
+    assert done.returncode == 0, done.stderr
+    return done.stdout

@@ -1,0 +1,18 @@
+"""Polling, so that no test sleeps for a fixed time."""
+
+import time
+
+# Only a failing test waits this long.
+TIMEOUT = 20
+
+
+def wait_until(condition, what, timeout=TIMEOUT):
+    """Return the first true value of condition(). `what` is text, or a function giving it."""
+    deadline = time.monotonic() + timeout
+    pause = 0.002
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise AssertionError(f"timed out waiting for {what() if callable(what) else what}")
+        time.sleep(pause)
+        pause = min(pause * 1.5, 0.05)
+    return value
