@@ -1,0 +1,74 @@
+# Demo, tests and linters. Each entry point installs the packages that it lacks, then builds
+# in a sub-make, so that pkg-config is asked after the install.
+
+# Debian's pytest belongs to Debian's Python, which need not be the first on PATH.
+PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+CLANG_FORMAT ?= clang-format
+CLANG_TIDY ?= clang-tidy
+TOOLS ?= build/tools
+
+PARALLEL = --no-print-directory \
+	$(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell getconf _NPROCESSORS_ONLN))
+PYTEST = $(PYTHON) -B -m pytest -q $(PYTEST_FLAGS)
+
+# $(call own_files,PATTERN): the project's files of that name, without build products.
+own_files = $(shell find $(filter-out build $(BUILD),$(wildcard *)) -type f -name '$(1)')
+
+.PHONY: demo test test-build lint format tidy interop
+
+demo:
+	@tests/packages.sh demo
+	@$(MAKE) $(PARALLEL) -s all
+	@tests/demo.sh $(BUILD)
+
+test:
+	@tests/packages.sh test
+	@$(MAKE) $(PARALLEL) test-build
+	@$(MAKE) $(PARALLEL) test-build BUILD=$(BUILD)/asan SANITIZE=1
+
+# Every test, against the one build in $(BUILD).
+test-build: all unit
+	PIPETRACE_BUILD=$(abspath $(BUILD)) $(PYTEST) -n 4 tests/e2e
+
+lint:
+	@tests/packages.sh lint
+	@echo $(CLANG_FORMAT) --dry-run
+	@$(CLANG_FORMAT) --dry-run --Werror $(call own_files,*.[ch])
+	$(PYTHON) -m flake8
+	shellcheck .ci/run $(call own_files,*.sh)
+	@$(MAKE) $(PARALLEL) --keep-going --output-sync tidy
+
+format:
+	@tests/packages.sh lint
+	@$(CLANG_FORMAT) -i $(call own_files,*.[ch])
+
+# A stamp for each clean file, so that a rerun checks only what changed.
+TIDY_STAMPS = $(patsubst %.c,$(BUILD)/tidy/%.ok,\
+	$(sort $(SOURCES) $(shell find tests -name '*.c')))
+
+tidy: $(TIDY_STAMPS)
+
+$(BUILD)/tidy/%.ok: %.c .clang-tidy | generated
+	@echo $(CLANG_TIDY) $<
+	@mkdir -p $(@D)
+	@$(CC) $(ALL_CPPFLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
+	@$(CLANG_TIDY) --quiet $< -- -std=c11 -fno-caret-diagnostics $(ALL_CPPFLAGS)
+	@touch $@
+
+-include $(wildcard $(TIDY_STAMPS:.ok=.d))
+
+# Each folder of tests/interop with a main.go is a program that the tests run.
+GO_TOOLS = $(patsubst tests/interop/%/main.go,$(TOOLS)/%,$(wildcard tests/interop/*/main.go))
+
+interop:
+	@tests/packages.sh interop
+	@$(MAKE) $(PARALLEL) all $(GO_TOOLS)
+	@unformatted=$$(gofmt -d tests/interop) && [ -z "$$unformatted" ] || \
+		{ printf 'gofmt:\n%s\n' "$$unformatted"; exit 1; }
+	cd tests/interop && go vet -trimpath ./...
+	PIPETRACE_BUILD=$(abspath $(BUILD)) PIPETRACE_TOOLS=$(abspath $(TOOLS)) \
+		$(PYTEST) -n 2 tests/interop
+
+$(TOOLS)/%: tests/interop/%/*.go tests/interop/go.mod tests/interop/go.sum
+	cd tests/interop && go build -trimpath -o $(abspath $@) ./$*
+	@touch $@
