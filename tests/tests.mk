@@ -52,7 +52,7 @@ $(BUILD)/tidy/%.ok: %.c .clang-tidy | generated
 	@echo $(CLANG_TIDY) $<
 	@mkdir -p $(@D)
 	@$(CC) $(ALL_CPPFLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
-	@$(CLANG_TIDY) --quiet $< -- -std=c11 -fno-caret-diagnostics $(ALL_CPPFLAGS)
+	@$(CLANG_TIDY) --quiet $< -- -fno-caret-diagnostics $(ALL_CPPFLAGS)
 	@touch $@
 
 -include $(wildcard $(TIDY_STAMPS:.ok=.d))
