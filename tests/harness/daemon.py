@@ -126,8 +126,11 @@ class Daemon:
         return self.master is not None and self.master.poll() is None
 
     def stop(self):
-        """Send SIGTERM, and insist on exit status 0 with no process left behind."""
         self.master.terminate()
+        self.wait_for_exit()
+
+    def wait_for_exit(self):
+        """Insist on exit status 0, with no process left behind."""
         wait_until(lambda: not self.running and not self.processes(),
                    lambda: f"the daemon to stop: {self.processes()}\n{self.log}")
         assert self.master.returncode == 0, self.log
