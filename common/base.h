@@ -1,0 +1,38 @@
+/* Small things that every program here needs: clocks, checked allocation, whole reads and writes.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
+#define GREATER(a, b) ((a) > (b) ? (a) : (b))
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+#define PRINTF(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
+
+#define KIB ((size_t)1024)
+#define MIB (1024 * KIB)
+#define NS_PER_MS INT64_C(1000000)
+#define NS_PER_S INT64_C(1000000000)
+#define MS_PER_DAY INT64_C(86400000)
+
+struct event;
+
+int64_t base_wall_ns(void);
+int64_t base_wall_ms(void);
+int64_t base_steady_ms(void);
+
+/* These exit when memory runs out. */
+void *base_calloc(size_t count, size_t size) __attribute__((returns_nonnull));
+void *base_realloc(void *old, size_t size) __attribute__((returns_nonnull));
+char *base_strdup(const char *text) __attribute__((returns_nonnull));
+
+bool base_write_all(int fd, const void *data, size_t size);
+
+/* A file's contents from offset 0 with a NUL after them, or NULL. The caller frees them. */
+char *base_slurp(int fd, size_t *size);
+
+/* Starts or restarts a timer. */
+void base_arm(struct event *timer, int64_t ms);

@@ -1,0 +1,51 @@
+/*
+ * Typed, size-limited messages over a UNIX stream socket. The peer is not trusted: a message of
+ * an unknown type, over its size, or refused by its handler closes the channel and nothing else.
+ */
+#pragma once
+
+#include <event2/event.h>
+
+#include "common/arena.h"
+
+struct chan;
+
+struct chan_handler {
+	uint32_t type; /* 0 ends a table */
+	const ProtobufCMessageDescriptor *body; /* NULL for none */
+	size_t max_size;
+	/* The message lives until this returns. False means malformed. */
+	bool (*handle)(struct chan *, void *message);
+};
+
+struct chan_spec {
+	const char *peer;
+	const struct chan_handler *handlers;
+	bool takes_descriptors;
+	/* The channel is freed when this returns. chan_close() does not call it. */
+	void (*closed)(struct chan *);
+};
+
+struct chan *chan_open(struct event_base *, int fd, const struct chan_spec *, void *owner);
+void chan_close(struct chan *);
+void *chan_owner(const struct chan *);
+
+/* Messages are queued, and leave together later in the same turn of the loop. */
+void chan_send(struct chan *, uint32_t type, const void *message);
+void chan_send_packed(struct chan *, uint32_t type, ProtobufCBinaryData body);
+
+/* Takes ownership of `fd`. */
+void chan_send_fd(struct chan *, uint32_t type, const void *message, int fd);
+
+/* The descriptor that came with the message being handled, or -1. The caller owns it. */
+int chan_take_fd(struct chan *);
+
+/* Writes what the socket takes now. True if nothing is left. */
+bool chan_flush(struct chan *);
+
+/* One sendmsg or recvmsg, with at most one descriptor, or -1. */
+ssize_t chan_write_fd(int sock, const void *data, size_t size, int fd);
+ssize_t chan_read_fd(int sock, void *data, size_t size, int *fd);
+
+/* A close-on-exec stream pair. Exits on failure. */
+void chan_pair(int pair[2]);

@@ -1,0 +1,22 @@
+/* The vocabulary of proto/model.proto that more than one program speaks. */
+#pragma once
+
+#include "common/base.h"
+#include "proto/model.pb-c.h"
+
+#define MODEL_NAME_MAX 255 /* bytes in a name or a label; GitLab's own limit, in characters */
+#define MODEL_TEXT_MAX 2048 /* bytes in any other value */
+#define MODEL_RESULTS 8
+
+/* The conventions' word; "unknown" for anything else. */
+const char *model_result_name(Result);
+bool model_result_failed(Result);
+
+/* NONE for a state that is no stop. */
+Result model_result_of(State);
+
+/* When an attempt began: its start, or its end if it never started. */
+int64_t model_began(const Attempt *);
+
+/* When it entered the queue, if that is known; else when it began. */
+int64_t model_enqueued(const Attempt *);

@@ -1,0 +1,24 @@
+/* What differs between operating systems, confinement aside. */
+#pragma once
+
+/* An executable, found while its path can still be walked. */
+struct os_program {
+	char *path;
+	int fd;
+};
+
+/* The absolute path of this program, or NULL. The caller frees it. */
+char *os_own_path(const char *argv0);
+
+/* Returns -1 and sets errno if `path` cannot be executed. */
+int os_program_open(struct os_program *, const char *path);
+void os_program_exec(const struct os_program *, char *const argv[], char *const envp[]);
+
+/* A close-on-exec file with no name, in memory. */
+int os_memory_file(void);
+
+/* Names this process, and shuts other processes of its user out of its memory. */
+void os_seclude(const char *name);
+
+/* Closes every descriptor from `first` up. */
+void os_close_from(int first);

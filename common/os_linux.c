@@ -1,0 +1,48 @@
+#include "common/os.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "common/base.h"
+
+char *
+os_own_path(const char *argv0)
+{
+	return realpath("/proc/self/exe", NULL);
+}
+
+int
+os_program_open(struct os_program *program, const char *path)
+{
+	program->path = base_strdup(path);
+	program->fd = open(path, O_PATH | O_CLOEXEC);
+	return program->fd < 0 ? -1 : 0;
+}
+
+void
+os_program_exec(const struct os_program *program, char *const argv[], char *const envp[])
+{
+	fexecve(program->fd, argv, envp);
+}
+
+int
+os_memory_file(void)
+{
+	return memfd_create("pipetrace", MFD_CLOEXEC);
+}
+
+void
+os_seclude(const char *name)
+{
+	prctl(PR_SET_NAME, name, 0, 0, 0);
+	prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+}
+
+void
+os_close_from(int first)
+{
+	closefrom(first);
+}

@@ -1,0 +1,16 @@
+/* What became of a request. */
+#pragma once
+
+enum outcome {
+	OUTCOME_STORED,
+	OUTCOME_DUPLICATE,
+	OUTCOME_FILTERED,
+	OUTCOME_UNFINISHED,
+	OUTCOME_IGNORED,
+	OUTCOME_INVALID,
+	OUTCOME_UNAUTHORIZED,
+	OUTCOME_UNAVAILABLE,
+	OUTCOME_COUNT
+};
+
+extern const char *const outcome_names[OUTCOME_COUNT];

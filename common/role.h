@@ -1,0 +1,56 @@
+/* The life of a child process: its configuration, its master, and its channels to other roles. */
+#pragma once
+
+#include "common/chan.h"
+#include "proto/config.pb-c.h"
+
+enum role { ROLE_MASTER, ROLE_LEDGER, ROLE_SIGNER, ROLE_WORKER, ROLE_EXPORTER, ROLE_COUNT };
+
+#define ROLE_BIT(role) (1U << (role))
+
+/* Descriptors that a child finds open. The asset is a listener, or the state directory. */
+enum { ROLE_FD_MASTER = 3, ROLE_FD_CONFIG, ROLE_FD_ASSET };
+
+extern const char *const role_names[ROLE_COUNT];
+
+struct role_spec {
+	enum role role;
+	/* Finishes open work and then calls role_exit(). `flush` means that the daemon is ending.
+	 */
+	void (*stop)(bool flush);
+	/* For a role that others ask for: takes ownership of a channel from process `id`. */
+	void (*accept)(enum role peer, uint32_t id, int fd);
+	/* What else the master may send, or NULL. */
+	const struct chan_handler *extra;
+};
+
+/* A channel to another role, which is asked for again whenever it is lost. */
+struct role_link {
+	enum role peer;
+	const struct chan_handler *handlers;
+	bool takes_descriptors;
+	void (*up)(void);
+	void (*down)(void);
+	/* Instead of the above: takes the bare socket, and calls role_relink() when it fails. */
+	void (*take)(int fd);
+
+	struct chan *chan; /* NULL while down */
+	struct chan_spec spec;
+	struct event *retry;
+};
+
+extern struct event_base *role_loop;
+extern const Config *role_config;
+
+/* Reads this role's configuration. Nothing is received before role_serve(). */
+void role_start(const struct role_spec *);
+void role_link(struct role_link *);
+void role_relink(struct role_link *);
+void role_ready(void);
+_Noreturn void role_serve(void);
+
+/* Exits once the messages queued on links have left. */
+void role_exit(void);
+
+/* Unpacks a configuration written by pipetrace-config, or gives NULL. */
+Config *role_read_config(struct arena *, int fd);

@@ -1,0 +1,85 @@
+#include "common/units.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/text.h"
+
+#define QUANTITY_MAX 9e15
+
+struct unit {
+	const char *suffix; /* a longer one stands before its prefixes */
+	double factor;
+};
+
+/* Takes digits and a unit off the front of the text. */
+static bool
+take(const char **text, const struct unit *units, double *total)
+{
+	size_t digits = strspn(*text, "0123456789.");
+	char *end;
+	double number = strtod(*text, &end);
+
+	if (digits == 0 || end != *text + digits)
+		return false;
+	end += strspn(end, " ");
+	for (; units->suffix != NULL; units++) {
+		if ((*text = text_after(end, units->suffix)) != NULL) {
+			*total += number * units->factor;
+			return *total < QUANTITY_MAX;
+		}
+	}
+	return false;
+}
+
+bool
+units_duration_ms(const char *text, int64_t *ms)
+{
+	static const struct unit units[] = {{"ns", 1e-6}, {"us", 1e-3}, {"µs", 1e-3}, {"ms", 1},
+	    {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}, {"d", 86400e3}, {"w", 604800e3}, {0}};
+	double total = 0;
+
+	if (strcmp(text, "0") != 0) {
+		do {
+			if (!take(&text, units, &total))
+				return false;
+		} while (*text != '\0');
+	}
+	*ms = (int64_t)(total + 0.5);
+	return true;
+}
+
+bool
+units_size(const char *text, int64_t *bytes)
+{
+	static const struct unit units[] = {{"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30},
+	    {"TiB", 0x1p40}, {"kB", 1e3}, {"KB", 1e3}, {"MB", 1e6}, {"GB", 1e9}, {"TB", 1e12},
+	    {"B", 1}, {"", 1}, {0}};
+	double total = 0;
+
+	if (!take(&text, units, &total) || *text != '\0')
+		return false;
+	*bytes = (int64_t)total;
+	return true;
+}
+
+bool
+units_integer(const char *text, int64_t *value)
+{
+	char *end;
+
+	errno = 0;
+	*value = strtoll(text, &end, 10);
+	return end != text && *end == '\0' && errno == 0;
+}
+
+bool
+units_real(const char *text, double *value)
+{
+	char *end;
+
+	*value = strtod(text, &end);
+	return end != text && *end == '\0' && isfinite(*value);
+}

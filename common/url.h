@@ -1,0 +1,13 @@
+/* The parts of a web address that tell one GitLab from another. */
+#pragma once
+
+#include "common/arena.h"
+
+struct url {
+	bool tls;
+	char *instance; /* the host in lower case, and the port unless it is the scheme's own */
+	char *path; /* without a query or a final slash */
+};
+
+/* Takes http and https. Credentials in the URL are left out. */
+bool url_parse(struct arena *, struct url *, const char *text);

@@ -1,0 +1,46 @@
+/* Message types, one enum per channel. Comments name the body, from proto/wire.proto. */
+#pragma once
+
+/* The master and each child. */
+enum wire_master {
+	MASTER_READY = 1, /* child: it serves */
+	MASTER_WANT, /* child: Peer, the role to which it needs a channel */
+	MASTER_LOG, /* child: LogLine, when logs go to syslog */
+	MASTER_PEER, /* master: Peer and a descriptor */
+	MASTER_STOP, /* master: Stop */
+};
+
+/* Workers and the ledger. */
+enum wire_history {
+	HISTORY_LOOKUP = 16, /* worker: Lookup; answered by KNOWN or VERDICT */
+	HISTORY_COMMIT, /* worker: Commit; answered by VERDICT */
+	HISTORY_KNOWN, /* ledger: Known */
+	HISTORY_VERDICT, /* ledger: Verdict */
+	HISTORY_HEALTH, /* ledger: Health, at first and on each change */
+	HISTORY_GUEST, /* ledger: a descriptor, on which pipetracectl speaks HTTP */
+};
+
+/* The exporter and the ledger. */
+enum wire_spool {
+	SPOOL_FETCH = 32, /* exporter: Fetch; answered by BATCH */
+	SPOOL_ACK, /* exporter: Ack */
+	SPOOL_BATCH, /* ledger: Batch */
+};
+
+/* pipetracectl and the ledger. Any request may be answered by CONTROL_ERROR. */
+enum wire_control {
+	CONTROL_ERROR = 48, /* ledger: LogLine */
+	CONTROL_SEND, /* no body; answered with a descriptor that leads to a worker */
+};
+
+/* pipetracectl and pipetrace-translate. */
+enum wire_translate {
+	TRANSLATE_FILE = 96, /* pipetracectl: File */
+};
+
+/* In the state directory. */
+#define WIRE_CONTROL_SOCKET "control.sock"
+
+/* Size limits: for messages without lists, and for those that carry a whole pipeline. */
+#define WIRE_SMALL (8 * KIB)
+#define WIRE_LARGE (192 * MIB)

@@ -1,0 +1,12 @@
+/* A listener's address as the configuration spells it: host:port, [v6]:port or :port. */
+#pragma once
+
+#include <stdbool.h>
+
+struct endpoint {
+	char host[256];
+	char port[6];
+};
+
+bool endpoint_parse(struct endpoint *, const char *text);
+bool endpoint_host_is_loopback(const char *host);

@@ -1,0 +1,46 @@
+/* The state of one reading of the configuration, shared by the loader's stages. */
+#pragma once
+
+#include <setjmp.h>
+
+#include "common/buf.h"
+#include "common/role.h"
+
+#define LOADER_FILE_MAX (4 * MIB)
+#define LOADER_ALL_ROLES (ROLE_BIT(ROLE_COUNT) - 1)
+#define LOADER_CTL ROLE_BIT(ROLE_COUNT) /* pipetracectl's part */
+#define LOADER_TRANSLATE ROLE_BIT(ROLE_COUNT + 1)
+
+struct loader_mark {
+	const char *path;
+	size_t line;
+};
+
+struct loader {
+	const char *file; /* for messages */
+	unsigned roles; /* only their values are read */
+	bool started_as_root;
+	/* Reads a file that the configuration names; sets errno on failure. */
+	bool (*read_file)(const char *path, struct buf *);
+
+	struct arena arena; /* owns the result */
+	struct buf messages; /* warnings and at most one error, a line each */
+	Config *config;
+
+	struct loader_mark *marks; /* every key that is present, whoever reads it */
+	size_t n_marks;
+	struct loader_mark at; /* what messages are about */
+	jmp_buf failed;
+};
+
+/* Points messages at a key, if present. Returns whether it is. */
+bool loader_seek(struct loader *, const char *path);
+void loader_mark(struct loader *, const char *path, size_t line);
+bool loader_for(const struct loader *, enum role);
+
+void loader_warn(struct loader *, const char *format, ...) PRINTF(2, 3);
+_Noreturn void loader_fail(struct loader *, const char *format, ...) PRINTF(2, 3);
+
+/* A file's text, without a byte order mark. */
+char *loader_file(struct loader *, const char *path);
+void loader_free(struct loader *);

@@ -1,0 +1,122 @@
+#include "daemon/config/wiring.h"
+
+#include <string.h>
+
+#include "daemon/config/check.h"
+#include "daemon/config/pem.h"
+#include "daemon/config/value.h"
+
+#define TRACES "service.pipelines.traces."
+
+static bool
+listed(char *const *names, size_t count, const char *name)
+{
+	for (size_t i = 0; i < count; i++)
+		if (strcmp(names[i], name) == 0)
+			return true;
+	return false;
+}
+
+/* Every name in a pipeline's list must be defined under `section`, unless it is built in. */
+static void
+check_defined(struct loader *loader, const char *list, char *const *names, size_t count,
+    const char *section, const char *built_in)
+{
+	for (size_t i = 0; i < count; i++) {
+		bool defined = strcmp(names[i], built_in) == 0 ||
+		    loader_seek(loader, arena_printf(&loader->arena, "%s.%s", section, names[i]));
+
+		loader_seek(loader, list);
+		if (!defined)
+			loader_fail(loader, "\"%.60s\" is not defined under %s", names[i], section);
+	}
+}
+
+static void
+warn_unused(struct loader *loader, const char *path)
+{
+	if (loader_seek(loader, path) && loader_for(loader, ROLE_MASTER))
+		loader_warn(loader, "has no effect, since service.pipelines does not list it");
+}
+
+/* Without a list, every processor that is defined applies. */
+static void
+resolve_processors(struct loader *loader)
+{
+	static const char *const processors[][2] = {
+	    {"batch", "processors.batch.timeout"},
+	    {"probabilistic_sampler", "processors.probabilistic_sampler.sampling_percentage"},
+	};
+	Config *config = loader->config;
+
+	check_defined(loader, TRACES "processors", config->trace_processors,
+	    config->n_trace_processors, "processors", "batch");
+	for (size_t i = 0; i < COUNT(processors) && loader_seek(loader, TRACES "processors"); i++) {
+		const struct key *key = keys_find(keys_config, processors[i][1]);
+
+		if (listed(config->trace_processors, config->n_trace_processors, processors[i][0]))
+			continue;
+		warn_unused(loader, key->path);
+		value_set(loader, config, key, key->fallback);
+	}
+}
+
+static const char *
+path_of(struct loader *loader, const Exporter *exporter, const char *key)
+{
+	return arena_printf(&loader->arena, "exporters.%s%s", exporter->name, key);
+}
+
+static void
+complete(struct loader *loader, Exporter *exporter)
+{
+	loader_seek(loader, path_of(loader, exporter, ".headers"));
+	check_headers(loader, exporter->headers, exporter->n_headers);
+	pem_check_authorities(loader, path_of(loader, exporter, ".tls.ca_file"), exporter->ca);
+	if (exporter->traces_endpoint[0] != '\0') {
+		loader_seek(loader, path_of(loader, exporter, ".traces_endpoint"));
+	} else if (exporter->endpoint[0] != '\0') {
+		const char *base = exporter->endpoint;
+
+		loader_seek(loader, path_of(loader, exporter, ".endpoint"));
+		exporter->traces_endpoint = arena_printf(&loader->arena, "%s%sv1/traces", base,
+		    base[strlen(base) - 1] == '/' ? "" : "/");
+	} else {
+		loader_seek(loader, path_of(loader, exporter, ""));
+		loader_fail(loader, "needs an endpoint, such as https://otel.example.com:4318");
+	}
+	check_url(loader, exporter->traces_endpoint, exporter->n_headers > 0);
+}
+
+void
+wiring_resolve(struct loader *loader)
+{
+	Config *config = loader->config;
+	size_t kept = 0;
+
+	check_defined(loader, TRACES "receivers", config->trace_receivers,
+	    config->n_trace_receivers, "receivers", "gitlab");
+	check_defined(loader, TRACES "exporters", config->trace_exporters,
+	    config->n_trace_exporters, "exporters", "debug");
+	resolve_processors(loader);
+
+	if (!loader_seek(loader, "exporters.debug") &&
+	    (config->n_exporters == 0 ||
+		listed(config->trace_exporters, config->n_trace_exporters, "debug")))
+		value_new_exporter(loader, "debug", EXPORTER__TYPE__DEBUG);
+	for (size_t i = 0; i < config->n_exporters; i++) {
+		Exporter *exporter = config->exporters[i];
+
+		/* Without a list, every exporter that is defined is used. */
+		exporter->traces = config->n_trace_exporters == 0 ||
+		    listed(config->trace_exporters, config->n_trace_exporters, exporter->name);
+		if (!exporter->traces) {
+			warn_unused(loader, path_of(loader, exporter, ""));
+			continue;
+		}
+		if (exporter->type != EXPORTER__TYPE__DEBUG && loader_for(loader, ROLE_EXPORTER))
+			complete(loader, exporter);
+		config->exporters[kept++] = exporter;
+	}
+	config->n_exporters = kept;
+}

@@ -1,0 +1,116 @@
+#include "daemon/ctl/client.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "common/log.h"
+#include "common/wire.h"
+#include "daemon/master/spawn.h"
+
+static void *last_answer;
+
+int
+client_config(const struct client *client, const char *part)
+{
+	struct spawn_config source = {
+	    .path = client->config_path, .environment_fd = spawn_save_environment()};
+
+	spawn_find(&source.program, client->argv0, "config");
+	int fd = spawn_config(&source, part, STDERR_FILENO);
+	if (fd < 0)
+		exit(1);
+	close(source.environment_fd);
+	free(source.program.path);
+	return fd;
+}
+
+static int
+connect_to_daemon(struct client *client)
+{
+	const Config *config = role_read_config(&client->arena, client_config(client, "ctl"));
+	struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = WIRE_CONTROL_SOCKET};
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0),
+	    here = open(".", O_RDONLY | O_CLOEXEC);
+
+	if (config == NULL || fd < 0)
+		log_fatal("cannot reach the daemon: %s", strerror(errno));
+	/* By a relative name, since a socket's path may be only about a hundred bytes. */
+	if (chdir(config->state_dir) < 0 ||
+	    connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
+		log_fatal("cannot reach the daemon at %s/%s: %s (%s)", config->state_dir,
+		    WIRE_CONTROL_SOCKET, strerror(errno),
+		    errno == EACCES ? "run this as root, or as the ledger's user"
+				    : "is it running, and with this configuration?");
+	if (here >= 0 ? fchdir(here) < 0 : chdir("/") < 0)
+		log_fatal("cannot return to the working directory: %s", strerror(errno));
+	return fd;
+}
+
+static bool
+on_answer(struct chan *chan, void *message)
+{
+	struct client *client = chan_owner(chan);
+
+	if (message != NULL) {
+		ProtobufCBinaryData packed = arena_pack(&client->arena, message);
+
+		last_answer = arena_unpack(&client->arena,
+		    ((ProtobufCMessage *)message)->descriptor, packed.data, packed.len);
+	}
+	client->fd = chan_take_fd(chan);
+	event_base_loopbreak(client->loop);
+	return true;
+}
+
+static bool
+on_error(struct chan *chan, void *message)
+{
+	log_fatal("%s", ((const LogLine *)message)->text);
+}
+static void
+on_closed(struct chan *chan)
+{
+	log_fatal("the daemon closed the connection");
+}
+
+void *
+client_ask(struct client *client, uint32_t type, const void *request,
+    const ProtobufCMessageDescriptor *answer)
+{
+	static struct chan_handler handlers[3] = {
+	    {CONTROL_ERROR, &log_line__descriptor, WIRE_SMALL, on_error}};
+	static const struct chan_spec spec = {"daemon", handlers, true, on_closed};
+
+	if (client->chan == NULL)
+		client->chan = chan_open(client->loop, connect_to_daemon(client), &spec, client);
+	handlers[1] = (struct chan_handler){type, answer, WIRE_LARGE, on_answer};
+	chan_send(client->chan, type, request);
+	event_base_dispatch(client->loop);
+	return last_answer;
+}
+
+bool
+client_read_body(const char *path, struct buf *body)
+{
+	int fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY);
+	bool read = fd >= 0 && buf_read(body, fd, CLIENT_BODY_MAX);
+
+	if (!read)
+		log_error("%s: %s", path,
+		    errno == EFBIG ? "over 25 MiB, the most that GitLab sends" : strerror(errno));
+	if (fd >= 0)
+		close(fd);
+	return read;
+}
+
+void
+client_print(const struct buf *text)
+{
+	if (!base_write_all(STDOUT_FILENO, text->data, text->length) && errno != EPIPE)
+		log_fatal("cannot write: %s", strerror(errno));
+}

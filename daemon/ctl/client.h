@@ -1,0 +1,29 @@
+/* What pipetracectl's commands share: the configuration and the control socket. These exit on
+ * failure. */
+#pragma once
+
+#include "common/buf.h"
+#include "common/role.h"
+#include "proto/wire.pb-c.h"
+
+#define CLIENT_BODY_MAX (25 * MIB)
+
+struct client {
+	const char *argv0;
+	const char *config_path; /* "" for the default */
+	struct arena arena; /* owns the answers */
+	struct event_base *loop;
+	struct chan *chan;
+	int fd; /* that came with the last answer, or -1 */
+};
+
+/* A memory file with one part of the configuration. */
+int client_config(const struct client *, const char *part);
+
+/* Sends a request, and returns the answer of the same type. `answer` is NULL if it has no body. */
+void *client_ask(
+    struct client *, uint32_t type, const void *request, const ProtobufCMessageDescriptor *answer);
+
+/* Reads a webhook body; "-" is stdin. On failure it says why and returns false. */
+bool client_read_body(const char *path, struct buf *);
+void client_print(const struct buf *);

@@ -1,0 +1,80 @@
+/*
+ * pipetracectl
+ *
+ * Holds: whatever its user holds, often root. No part of the configuration that is secret.
+ * Talks to: the ledger's control socket, or a translator of its own.
+ * Distrusts: their answers, and so escapes all text before it reaches the terminal.
+ */
+#include <getopt.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/log.h"
+#include "daemon/ctl/commands.h"
+
+static const struct command {
+	const char *name;
+	int (*run)(struct client *, int, char *[]);
+	const char *arguments, *purpose;
+} commands[] = {
+    {"translate", commands_translate, "[--format tree|json|proto] FILE...",
+	"show webhook bodies as traces; needs no daemon"},
+    {"send", commands_send, "FILE...", "post webhook bodies to the daemon"},
+};
+
+static const struct command *chosen;
+
+static void
+show_usage(FILE *to)
+{
+	fputs("usage: pipetracectl [-f CONFIG] COMMAND\n", to);
+	for (const struct command *c = commands; c < commands + COUNT(commands); c++)
+		if (chosen == NULL || chosen == c)
+			fprintf(to, "  %s %s\n      %s\n", c->name, c->arguments, c->purpose);
+}
+
+void
+commands_usage(void)
+{
+	show_usage(stderr);
+	exit(1);
+}
+
+int
+main(int argc, char *argv[])
+{
+	static const struct option options[] = {{"config", required_argument, NULL, 'f'},
+	    {"help", no_argument, NULL, 'h'}, {"version", no_argument, NULL, 'V'}, {0}};
+	static struct client client = {.config_path = ""};
+
+	log_setup("pipetracectl", LOG_LEVEL_INFO, LOG_PLAIN);
+	for (int option; (option = getopt_long(argc, argv, "+f:hV", options, NULL)) != -1;) {
+		if (option == 'V')
+			return puts("pipetracectl " VERSION) < 0;
+		if (option != 'f') {
+			show_usage(option == 'h' ? stdout : stderr);
+			return option != 'h';
+		}
+		client.config_path = optarg;
+	}
+	for (size_t i = 0; optind < argc && i < COUNT(commands); i++)
+		if (strcmp(argv[optind], commands[i].name) == 0)
+			chosen = &commands[i];
+	if (chosen == NULL)
+		commands_usage();
+	if (optind + 1 < argc && strcmp(argv[optind + 1], "--help") == 0) {
+		show_usage(stdout);
+		return 0;
+	}
+
+	signal(SIGPIPE, SIG_IGN);
+	client.argv0 = argv[0];
+	if ((client.loop = event_base_new()) == NULL)
+		log_fatal("cannot make an event loop");
+	argc -= optind;
+	argv += optind;
+	optind = 0; /* starts getopt afresh */
+	return chosen->run(&client, argc, argv);
+}

@@ -1,0 +1,13 @@
+/* What is known of each pipeline and its attempts. */
+#pragma once
+
+#include "common/arena.h"
+#include "proto/wire.pb-c.h"
+
+/* Bits of attempts.flags. */
+enum { HISTORY_TRIGGER = 1, HISTORY_RETRY = 2, HISTORY_FLAKE = 4 };
+
+Known *history_lookup(struct arena *, const Lookup *);
+
+/* Returns the pipeline's key, or 0 if it changed since the lookup. */
+int64_t history_apply(const Commit *);

@@ -1,0 +1,145 @@
+#include "daemon/ledger/outlet.h"
+
+#include "common/log.h"
+#include "common/role.h"
+#include "common/wire.h"
+#include "daemon/ledger/db.h"
+#include "daemon/ledger/schema.h"
+#include "daemon/ledger/settle.h"
+#include "daemon/ledger/spool.h"
+
+/* The exporter's standing with one queue. */
+struct reader {
+	bool waiting, at_once;
+	int64_t delivered; /* the last acknowledgement, unless it set a record aside */
+};
+
+static struct chan *exporter;
+static struct reader *readers;
+static struct event *batch_timer;
+static uint64_t epoch;
+
+void
+outlet_serve(void)
+{
+	int64_t now = base_wall_ms(), soonest = INT64_MAX;
+
+	for (size_t i = 0; i < spool_n_queues && exporter != NULL; i++) {
+		const struct spool_queue *queue = &spool_queues[i];
+		struct arena arena = {0};
+		Batch batch = BATCH__INIT;
+
+		if (!readers[i].waiting || (queue->records == 0 && !readers[i].at_once))
+			continue;
+		if (!readers[i].at_once && queue->bytes < queue->exporter->max_request_size) {
+			int64_t age = now - spool_oldest(queue);
+
+			/* A negative age means that the clock was set back. */
+			if (age >= 0 && age < role_config->batch_timeout) {
+				soonest = LESSER(soonest, role_config->batch_timeout - age);
+				continue;
+			}
+		}
+		batch.queue = queue->exporter->name;
+		batch.epoch = epoch;
+		spool_read(&arena, queue, &batch);
+		readers[i].waiting = db_failed();
+		if (!db_failed())
+			chan_send(exporter, SPOOL_BATCH, &batch);
+		arena_free(&arena);
+	}
+	if (soonest != INT64_MAX)
+		base_arm(batch_timer, soonest);
+	if (db_failed())
+		settle_soon();
+}
+
+static void
+serve_when_settled(void)
+{
+	if (db_unsettled())
+		settle_soon();
+	else
+		outlet_serve();
+}
+
+static void
+on_batch_timer(evutil_socket_t unused, short what, void *arg)
+{
+	serve_when_settled();
+}
+
+/* Around a reload, either side may know a queue that the other does not. */
+static bool
+on_fetch(struct chan *chan, void *message)
+{
+	const Fetch *fetch = message;
+	const struct spool_queue *queue = spool_find(fetch->queue);
+	Batch none = BATCH__INIT;
+
+	if (queue != NULL) {
+		readers[queue - spool_queues].waiting = true;
+		readers[queue - spool_queues].at_once = fetch->at_once;
+		serve_when_settled();
+	} else if (fetch->at_once) {
+		none.queue = fetch->queue;
+		chan_send(chan, SPOOL_BATCH, &none);
+	}
+	return true;
+}
+
+static bool
+on_ack(struct chan *chan, void *message)
+{
+	const Ack *ack = message;
+	struct spool_queue *queue = spool_find(ack->queue);
+
+	if (queue == NULL || ack->epoch != epoch || ack->seq <= queue->done)
+		return true;
+	if (ack->refusal[0] != '\0') {
+		spool_set_aside(queue, ack->seq, ack->refusal);
+	} else {
+		queue->rejected += (int64_t)LESSER(ack->rejected_spans, INT32_MAX);
+		spool_advance(queue, ack->seq, &queue->delivered);
+		readers[queue - spool_queues].delivered = queue->done;
+	}
+	settle_soon();
+	return true;
+}
+
+void
+outlet_replay(void)
+{
+	for (size_t i = 0; i < spool_n_queues; i++)
+		spool_advance(&spool_queues[i], readers[i].delivered, &spool_queues[i].delivered);
+}
+
+static void
+on_closed(struct chan *chan)
+{
+	exporter = NULL;
+}
+
+void
+outlet_accept(int fd)
+{
+	static const struct chan_handler handlers[] = {
+	    {SPOOL_FETCH, &fetch__descriptor, WIRE_SMALL, on_fetch},
+	    {SPOOL_ACK, &ack__descriptor, WIRE_SMALL, on_ack},
+	    {0},
+	};
+	static const struct chan_spec spec = {"exporter", handlers, false, on_closed};
+
+	chan_close(exporter);
+	for (size_t i = 0; i < spool_n_queues; i++)
+		readers[i].waiting = false;
+	exporter = chan_open(role_loop, fd, &spec, NULL);
+}
+
+void
+outlet_setup(void)
+{
+	readers = base_calloc(spool_n_queues, sizeof(*readers));
+	batch_timer = evtimer_new(role_loop, on_batch_timer, NULL);
+	epoch = schema_epoch();
+}

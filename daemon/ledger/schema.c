@@ -1,0 +1,68 @@
+#include "daemon/ledger/schema.h"
+
+#include "common/log.h"
+#include "daemon/ledger/db.h"
+
+/*
+ * Entry N leads from format N to N + 1. A released entry never changes; append another.
+ * Times are Unix milliseconds, and durations milliseconds.
+ */
+static const char *const migrations[] = {
+    "CREATE TABLE meta (name TEXT PRIMARY KEY, value) WITHOUT ROWID;"
+    "INSERT INTO meta VALUES ('epoch', random());"
+
+    /* `key` follows arrival. `history` is a packed History. `barrier` is the version that the last
+       non-additive commit made. */
+    "CREATE TABLE pipelines (key INTEGER PRIMARY KEY, instance TEXT NOT NULL, id INTEGER NOT NULL,"
+    " version INTEGER NOT NULL, barrier INTEGER NOT NULL, arrived INTEGER NOT NULL, parent_id "
+    "INTEGER NOT NULL,"
+    " root_id INTEGER NOT NULL, active INTEGER, project_id INTEGER, repo TEXT, ref TEXT,"
+    " branch TEXT, sha TEXT, created INTEGER, trace_id BLOB, duration INTEGER, history BLOB,"
+    " UNIQUE (id, instance));"
+
+    /* `detail` is a packed Attempt, kept until the attempt's span has been sent. */
+    "CREATE TABLE attempts (pipeline INTEGER NOT NULL, id INTEGER NOT NULL, run INTEGER NOT NULL,"
+    " flags INTEGER NOT NULL, result INTEGER NOT NULL, started INTEGER NOT NULL,"
+    " finished INTEGER NOT NULL, queued INTEGER NOT NULL, name TEXT NOT NULL, stage TEXT NOT NULL,"
+    " runner_class TEXT NOT NULL, detail BLOB, PRIMARY KEY (pipeline, id)) WITHOUT ROWID;"
+
+    /* The top byte of `seq` is the signal. `queue` is 0, or the one queue that a record is for. */
+    "CREATE TABLE spool (seq INTEGER PRIMARY KEY, queue INTEGER NOT NULL, arrived INTEGER NOT NULL,"
+    " spans INTEGER NOT NULL, body BLOB NOT NULL);"
+    "CREATE TABLE queues (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE,"
+    " signal INTEGER NOT NULL, done INTEGER NOT NULL, delivered INTEGER NOT NULL DEFAULT 0,"
+    " dropped INTEGER NOT NULL DEFAULT 0, rejected INTEGER NOT NULL DEFAULT 0);"
+    "CREATE TABLE aside (id INTEGER PRIMARY KEY AUTOINCREMENT, queue TEXT NOT NULL,"
+    " signal INTEGER NOT NULL, arrived INTEGER NOT NULL, spans INTEGER NOT NULL,"
+    " reason TEXT NOT NULL, body BLOB NOT NULL);",
+};
+
+int
+schema_migrate(void)
+{
+	DB_QUERY(read_version, "PRAGMA user_version");
+	int64_t version = db_number(&read_version, ""), latest = COUNT(migrations);
+	struct arena arena = {0};
+
+	if (version > latest || version < 0)
+		log_fatal("%s has format %lld, from a newer pipetrace; this one reads up to %lld "
+			  "and leaves it untouched",
+		    DB_FILE, (long long)version, (long long)latest);
+	for (; version < latest; version++)
+		db_script(migrations[version]);
+	/*
+	 * Written at every start, to force a sync. A ledger killed between its write and its sync
+	 * leaves commits that are visible but not yet durable, and a duplicate's 200 rests on them.
+	 */
+	db_script(arena_printf(&arena, "PRAGMA user_version = %lld", (long long)latest));
+	arena_free(&arena);
+	return db_commit();
+}
+
+uint64_t
+schema_epoch(void)
+{
+	DB_QUERY(query, "SELECT value FROM meta WHERE name = 'epoch'");
+
+	return (uint64_t)db_number(&query, "");
+}

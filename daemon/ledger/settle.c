@@ -1,0 +1,80 @@
+#include "daemon/ledger/settle.h"
+
+#include "common/role.h"
+#include "common/wire.h"
+#include "daemon/ledger/db.h"
+#include "proto/wire.pb-c.h"
+
+struct answer {
+	struct chan *chan;
+	uint64_t request;
+	uint32_t type;
+	ProtobufCBinaryData body;
+};
+
+static struct arena arena;
+static struct answer *answers;
+static size_t n_answers;
+static struct event *turn_end;
+static void (*after)(int, const char *);
+
+void
+settle_now(void)
+{
+	bool wrote = db_unsettled();
+	int code = db_commit();
+	Verdict failed = VERDICT__INIT;
+
+	failed.code = VERDICT__CODE__FAILED;
+	failed.reason = (char *)db_error();
+	for (size_t i = 0; i < n_answers; i++) {
+		failed.request = answers[i].request;
+		if (answers[i].chan != NULL && code == SQLITE_OK)
+			chan_send_packed(answers[i].chan, answers[i].type, answers[i].body);
+		else if (answers[i].chan != NULL)
+			chan_send(answers[i].chan, HISTORY_VERDICT, &failed);
+	}
+	n_answers = 0;
+	arena_free(&arena);
+	if (wrote)
+		after(code, code == SQLITE_OK ? NULL : db_error());
+}
+
+static void
+on_turn_end(evutil_socket_t unused, short what, void *arg)
+{
+	settle_now();
+}
+
+void
+settle_setup(void (*done)(int, const char *))
+{
+	after = done;
+	turn_end = event_new(role_loop, -1, 0, on_turn_end, NULL);
+}
+
+void
+settle_soon(void)
+{
+	event_active(turn_end, 0, 0);
+}
+
+void
+settle_answer(struct chan *chan, uint64_t request, uint32_t type, const void *message)
+{
+	if (!db_unsettled()) {
+		chan_send(chan, type, message);
+		return;
+	}
+	struct answer answer = {chan, request, type, arena_pack(&arena, message)};
+	ARENA_PUSH(&arena, answers, n_answers, answer);
+	settle_soon();
+}
+
+void
+settle_forget(const struct chan *chan)
+{
+	for (size_t i = 0; i < n_answers; i++)
+		if (answers[i].chan == chan)
+			answers[i].chan = NULL;
+}

@@ -1,0 +1,18 @@
+/*
+ * Group commit. Everything that peers asked for in one turn of the loop shares a transaction and
+ * a sync, and no answer that rests on that transaction leaves before the sync has returned.
+ */
+#pragma once
+
+#include "common/chan.h"
+
+/* `done` runs after each commit, with the cause if it failed and was rolled back. */
+void settle_setup(void (*done)(int code, const char *failure));
+
+/* Commits at the end of this turn. */
+void settle_soon(void);
+void settle_now(void);
+
+/* Sends `message` once all is durable; if the commit fails, a FAILED verdict for `request`. */
+void settle_answer(struct chan *, uint64_t request, uint32_t type, const void *message);
+void settle_forget(const struct chan *);

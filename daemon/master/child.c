@@ -1,0 +1,257 @@
+#include "daemon/master/child.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <syslog.h>
+#include <unistd.h>
+
+#include "common/log.h"
+#include "common/wire.h"
+#include "proto/wire.pb-c.h"
+
+#define WANTS_PER_SECOND 120
+
+/* Who may ask for a channel to whom. */
+static const unsigned may_reach[ROLE_COUNT] = {
+    [ROLE_WORKER] = ROLE_BIT(ROLE_LEDGER) | ROLE_BIT(ROLE_SIGNER),
+    [ROLE_EXPORTER] = ROLE_BIT(ROLE_LEDGER),
+};
+
+struct child child_table[KEEPER_CHILDREN_MAX];
+
+static struct event_base *loop;
+static const struct child_events *events;
+static int keeper_fds[ROLE_COUNT];
+
+struct child *
+child_next(const struct child *previous)
+{
+	for (size_t i = previous ? (size_t)(previous - child_table) + 1 : 0; i < COUNT(child_table);
+	     i++)
+		if (child_table[i].used)
+			return &child_table[i];
+	return NULL;
+}
+
+static void
+order(enum role role, struct keeper_message message, int fd)
+{
+	while (chan_write_fd(keeper_fds[role], &message, sizeof(message), fd) < 0)
+		if (errno != EINTR)
+			log_fatal("the %s's keeper is gone", role_names[role]);
+}
+
+void
+child_order(enum role role, enum keeper_verb verb, int32_t value)
+{
+	order(role, (struct keeper_message){.verb = verb, .value = value}, -1);
+}
+
+static void
+introduce(struct child *to, const struct child *other, int fd)
+{
+	Peer peer = PEER__INIT;
+
+	peer.role = other->role;
+	peer.id = (uint32_t)(other - child_table);
+	chan_send_fd(to->chan, MASTER_PEER, &peer, fd);
+}
+
+static void
+connect_wanted(void)
+{
+	CHILD_FOREACH(client) {
+		CHILD_FOREACH(server) {
+			int pair[2];
+
+			if (!(client->wants & ROLE_BIT(server->role)) || client->chan == NULL ||
+			    server->chan == NULL || !server->ready || server->stopping)
+				continue;
+			/* A worker's certificate and a signer's key were read together. */
+			if (server->role == ROLE_SIGNER && server->generation != client->generation)
+				continue;
+			client->wants &= ~ROLE_BIT(server->role);
+			chan_pair(pair);
+			introduce(server, client, pair[0]);
+			introduce(client, server, pair[1]);
+		}
+	}
+}
+
+static bool
+on_ready(struct chan *chan, void *message)
+{
+	struct child *child = chan_owner(chan);
+
+	if (child->ready)
+		return false;
+	child->ready = true;
+	connect_wanted();
+	events->ready(child);
+	return true;
+}
+
+static bool
+on_want(struct chan *chan, void *message)
+{
+	struct child *child = chan_owner(chan);
+	const Peer *peer = message;
+	int64_t now = base_steady_ms();
+
+	if (peer->role >= ROLE_COUNT || !(may_reach[child->role] & ROLE_BIT(peer->role)))
+		return false;
+	/* An honest child pauses between requests; a flood would jam the channel of its peer. */
+	if (now - child->wants_since > 1000) {
+		child->wants_since = now;
+		child->wants_seen = 0;
+	}
+	if (++child->wants_seen > WANTS_PER_SECOND)
+		return false;
+	child->wants |= ROLE_BIT(peer->role);
+	connect_wanted();
+	return true;
+}
+
+static void
+to_syslog(const char *name, long pid, enum log_level level, const char *message)
+{
+	static const int priorities[] = {LOG_ERR, LOG_WARNING, LOG_INFO, LOG_DEBUG};
+	char *line = log_line(name, pid, level, message, false);
+
+	syslog(priorities[level], "%s", line);
+	free(line);
+}
+
+static void
+own_to_syslog(enum log_level level, const char *message)
+{
+	to_syslog("master", getpid(), level, message);
+}
+
+void
+child_use_syslog(bool on)
+{
+	openlog("pipetraced", 0, LOG_DAEMON);
+	log_divert(on ? own_to_syslog : NULL);
+}
+
+static bool
+on_log(struct chan *chan, void *message)
+{
+	const struct child *child = chan_owner(chan);
+	const LogLine *line = message;
+
+	if (line->level > LOG_LEVEL_DEBUG)
+		return false;
+	to_syslog(role_names[child->role], child->pid, line->level, line->text);
+	return true;
+}
+
+static void
+on_deadline(evutil_socket_t unused, short what, void *arg)
+{
+	const struct child *child = arg;
+
+	log_warn("killing %s %ld, which did not finish in time", role_names[child->role],
+	    (long)child->pid);
+	order(
+	    child->role, (struct keeper_message){KEEPER_KILL, (uint32_t)(child - child_table)}, -1);
+}
+
+static void
+on_closed(struct chan *chan)
+{
+	struct child *child = chan_owner(chan);
+
+	/* It is exiting already, unless it misbehaves. */
+	child->chan = NULL;
+	base_arm(child->deadline, 1000);
+}
+
+void
+child_spawn(enum role role, unsigned generation, bool trial)
+{
+	static const struct chan_handler handlers[] = {
+	    {MASTER_READY, NULL, 0, on_ready},
+	    {MASTER_WANT, &peer__descriptor, WIRE_SMALL, on_want},
+	    {MASTER_LOG, &log_line__descriptor, WIRE_SMALL, on_log},
+	    {0},
+	};
+	static const struct chan_spec spec = {"child", handlers, false, on_closed};
+	uint32_t slot = 0;
+	int pair[2];
+
+	while (child_table[slot].used)
+		if (++slot == COUNT(child_table))
+			log_fatal("too many processes");
+	struct child *child = &child_table[slot];
+	chan_pair(pair);
+	*child = (struct child){.used = true,
+	    .role = role,
+	    .generation = generation,
+	    .started = base_steady_ms(),
+	    .chan = chan_open(loop, pair[0], &spec, child),
+	    .deadline = evtimer_new(loop, on_deadline, child)};
+	order(role, (struct keeper_message){KEEPER_SPAWN, slot, trial}, pair[1]);
+	close(pair[1]);
+}
+
+void
+child_stop(struct child *child, bool flush, int64_t deadline_ms)
+{
+	Stop stop = STOP__INIT;
+
+	if (child->stopping)
+		return;
+	child->stopping = true;
+	stop.flush = flush;
+	if (child->chan != NULL) {
+		chan_send(child->chan, MASTER_STOP, &stop);
+		base_arm(child->deadline, deadline_ms);
+	}
+}
+
+static void
+on_keeper(evutil_socket_t sock, short what, void *arg)
+{
+	enum role role = (enum role)((int *)arg - keeper_fds);
+	struct keeper_message news;
+	int fd;
+
+	if (chan_read_fd(sock, &news, sizeof(news), &fd) != sizeof(news) ||
+	    news.child >= COUNT(child_table))
+		log_fatal("the %s's keeper is gone, and only a new start can replace it",
+		    role_names[role]);
+	news.text[sizeof(news.text) - 1] = '\0';
+
+	struct child *child = &child_table[news.child];
+	bool its_own = child->used && child->role == role;
+	if (news.verb == KEEPER_CONFIGURED) {
+		events->configured(role, &news, fd);
+	} else if (news.verb == KEEPER_STARTED && its_own) {
+		child->pid = news.value;
+	} else if (news.verb == KEEPER_EXITED && its_own) {
+		struct child gone = *child;
+
+		chan_close(child->chan);
+		event_free(child->deadline);
+		*child = (struct child){0};
+		events->exited(&gone, news.value);
+	}
+	if (fd >= 0)
+		close(fd);
+}
+
+void
+child_setup(
+    struct event_base *base, const int keepers[ROLE_COUNT], const struct child_events *callbacks)
+{
+	loop = base;
+	events = callbacks;
+	for (size_t role = 0; role < ROLE_COUNT; role++) {
+		keeper_fds[role] = keepers[role];
+		event_add(event_new(loop, keepers[role], EV_READ | EV_PERSIST, on_keeper,
+			      &keeper_fds[role]),
+		    NULL);
+	}
+}

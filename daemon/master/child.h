@@ -1,0 +1,40 @@
+/* The master's record of its children, its orders to their keepers, and the channels between them.
+ */
+#pragma once
+
+#include "daemon/master/keeper.h"
+
+struct child {
+	bool used, ready, stopping;
+	enum role role;
+	unsigned generation; /* of the configuration that it started with */
+	unsigned wants; /* roles to which it awaits a channel */
+	unsigned wants_seen;
+	int64_t wants_since;
+	pid_t pid;
+	int64_t started;
+	struct chan *chan;
+	struct event *deadline;
+};
+
+struct child_events {
+	void (*ready)(struct child *);
+	void (*exited)(const struct child *, int wait_status);
+	void (*configured)(enum role, const struct keeper_message *, int fd);
+};
+
+extern struct child child_table[KEEPER_CHILDREN_MAX];
+
+#define CHILD_FOREACH(c) \
+	for (struct child * (c) = child_next(NULL); (c) != NULL; (c) = child_next(c))
+
+void child_setup(struct event_base *, const int keepers[ROLE_COUNT], const struct child_events *);
+struct child *child_next(const struct child *previous);
+void child_spawn(enum role, unsigned generation, bool trial);
+
+/* Asks a child to finish, and kills it after `deadline_ms`. */
+void child_stop(struct child *, bool flush, int64_t deadline_ms);
+void child_order(enum role, enum keeper_verb, int32_t value);
+
+/* Sends this process's log, and what children forward, to syslog or back to stderr. */
+void child_use_syslog(bool);

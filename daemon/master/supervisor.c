@@ -1,0 +1,360 @@
+/*
+ * A reload goes: each keeper reads a trial configuration; a new signer and new workers start beside
+ * the old; once they serve, the old ones drain and the other roles restart. Until that last step,
+ * any failure leaves everything as it was.
+ */
+#include "daemon/master/supervisor.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/log.h"
+#include "common/wire.h"
+#include "daemon/master/child.h"
+#include "proto/wire.pb-c.h"
+
+#define TRIAL_MS 20000
+#define STEADY_MS 1000 /* a child that lived this long is replaced at once */
+#define BACKOFF_FIRST_MS 25
+#define BACKOFF_CRASHING_MS 1000
+#define BACKOFF_UNREADY_MS 10000
+#define DRAINING_MAX 64 /* a reload waits while more old processes than this remain */
+
+/* Roles that stop in an earlier wave need those of later waves to finish their work. */
+static const struct {
+	bool overlaps; /* old and new run side by side in a reload */
+	int wave;
+} traits[ROLE_COUNT] = {
+    [ROLE_WORKER] = {true, 0},
+    [ROLE_SIGNER] = {true, 1},
+    [ROLE_EXPORTER] = {false, 1},
+    [ROLE_LEDGER] = {false, 2},
+};
+
+struct generation {
+	unsigned number;
+	const Config *config;
+	struct arena arena;
+};
+
+static enum { STARTING, SERVING, CONFIGURING, TRYING, ENDING } phase;
+static struct supervisor_plan plan;
+static struct event_base *loop;
+static struct event *wakeup, *trial_deadline;
+static struct generation current, trial;
+static enum role configuring;
+static unsigned unchanged_roles;
+static bool reload_wanted;
+static int64_t end_by;
+static int exit_status;
+static struct {
+	int64_t delay, not_before;
+} backoff[ROLE_COUNT];
+
+static int
+wanted(enum role role, const Config *config)
+{
+	const int counts[ROLE_COUNT] = {
+	    [ROLE_LEDGER] = 1,
+	    [ROLE_SIGNER] = 0,
+	    [ROLE_WORKER] = (int)config->workers,
+	    [ROLE_EXPORTER] = 1,
+	};
+
+	return counts[role];
+}
+
+static void
+notify(const char *state)
+{
+	if (plan.notify_fd >= 0)
+		base_write_all(plan.notify_fd, state, strlen(state));
+}
+
+/* Starts what a generation lacks of one role. True if all of it serves. */
+static bool
+staff(enum role role, const struct generation *generation)
+{
+	int present = 0, ready = 0, needed = wanted(role, generation->config);
+	int64_t wait = backoff[role].not_before - base_steady_ms();
+
+	CHILD_FOREACH(child) {
+		bool own = child->generation == generation->number && !child->stopping;
+
+		if (child->role != role)
+			continue;
+		/* A role that does not overlap waits for its predecessor to leave. */
+		present += own || !traits[role].overlaps;
+		ready += own && child->ready;
+	}
+	if (present < needed && wait > 0 && generation == &current)
+		base_arm(wakeup, LESSER(wait, BACKOFF_FIRST_MS));
+	else
+		for (; present < needed; present++)
+			child_spawn(role, generation->number, generation == &trial);
+	return ready >= needed;
+}
+
+static bool
+has_workers(unsigned generation)
+{
+	CHILD_FOREACH(child)
+		if (child->role == ROLE_WORKER && child->generation == generation)
+			return true;
+	return false;
+}
+
+/* Stops the processes of past generations, and returns how many remain. */
+static int
+retire(void)
+{
+	int remaining = 0;
+
+	CHILD_FOREACH(child) {
+		if (child->generation == current.number ||
+		    (phase == TRYING && child->generation == trial.number))
+			continue;
+		remaining++;
+		if (child->role != ROLE_SIGNER || !has_workers(child->generation))
+			child_stop(child, false, current.config->shutdown_timeout + 1000);
+	}
+	return remaining;
+}
+
+static void
+apply_log_settings(void)
+{
+	log_setup(
+	    "master", current.config->log_level, current.config->log_json ? LOG_JSON : LOG_TEXT);
+	child_use_syslog(current.config->log_syslog);
+}
+
+static void
+finish_reload(const char *failure)
+{
+	for (enum role role = 0; role < ROLE_COUNT; role++)
+		child_order(role, KEEPER_SETTLE, failure == NULL);
+	event_del(trial_deadline);
+	arena_free(failure != NULL ? &trial.arena : &current.arena);
+	phase = SERVING;
+	base_arm(wakeup, 0);
+	if (failure != NULL) {
+		log_error("reload failed, so the old configuration stays: %s", failure);
+		return;
+	}
+	CHILD_FOREACH(child)
+		if (child->generation == current.number &&
+		    (unchanged_roles & ROLE_BIT(child->role)))
+			child->generation = trial.number;
+	current = trial;
+	trial.arena = (struct arena){0};
+	apply_log_settings();
+	log_info("reloaded");
+}
+
+static void
+wind_down(void)
+{
+	int first = INT32_MAX;
+
+	CHILD_FOREACH(child)
+		first = LESSER(first, traits[child->role].wave);
+	if (first == INT32_MAX) {
+		log_info("stopped");
+		/* The keepers hold the port and the state directory: outlive them. */
+		for (size_t role = 0; role < ROLE_COUNT; role++)
+			close(plan.keepers[role]);
+		while (wait(NULL) > 0)
+			continue;
+		_exit(exit_status);
+	}
+	/* Each wave gets a moment even when the ones before it used up the time. */
+	CHILD_FOREACH(child)
+		if (traits[child->role].wave == first)
+			child_stop(child, true, GREATER(end_by - base_steady_ms(), 0) + 1000);
+}
+
+/* Moves the processes one step towards what the phase asks for. */
+static void
+reconcile(void)
+{
+	bool serving = true, trial_serving = true;
+
+	if (phase == ENDING) {
+		wind_down();
+		return;
+	}
+	int draining = retire();
+	for (enum role role = ROLE_MASTER + 1; role < ROLE_COUNT; role++) {
+		serving &= staff(role, &current);
+		if (phase == TRYING && traits[role].overlaps)
+			trial_serving &= staff(role, &trial);
+	}
+	if (phase == STARTING && serving) {
+		phase = SERVING;
+		log_info("ready on %s://%s", current.config->tls ? "https" : "http", plan.address);
+		notify("READY=1");
+	}
+	if (phase == TRYING && trial_serving) {
+		finish_reload(NULL);
+	} else if (phase == SERVING && reload_wanted && draining <= DRAINING_MAX) {
+		reload_wanted = false;
+		phase = CONFIGURING;
+		trial.number = GREATER(trial.number, current.number) + 1;
+		unchanged_roles = 0;
+		configuring = ROLE_MASTER;
+		child_order(configuring, KEEPER_CONFIGURE, 0);
+	}
+}
+
+static void
+begin_ending(int status)
+{
+	if (phase == ENDING)
+		return;
+	phase = ENDING;
+	exit_status = status;
+	end_by = base_steady_ms() + current.config->shutdown_timeout;
+	notify("STOPPING=1");
+}
+
+/* These were used while the daemon was still root. */
+static const char *
+needs_restart(const Config *old, const Config *new)
+{
+	if (strcmp(old->endpoint, new->endpoint) != 0)
+		return "a new receivers.gitlab.endpoint needs a restart";
+	if (strcmp(old->state_dir, new->state_dir) != 0)
+		return "a new daemon.state_dir needs a restart";
+	if (strcmp(old->user, new->user) != 0)
+		return "a new daemon.user needs a restart";
+	return NULL;
+}
+
+static void
+on_configured(enum role role, const struct keeper_message *news, int fd)
+{
+	char text[sizeof(news->text)], *rest = memcpy(text, news->text, sizeof(text));
+	const char *last = "", *failure = NULL;
+
+	if (phase != CONFIGURING || role != configuring)
+		return;
+	/* Warnings come first, and a refusal's reason last. */
+	for (const char *line; (line = strsep(&rest, "\n")) != NULL && line[0] != '\0'; last = line)
+		if (last[0] != '\0')
+			log_warn("%s", last);
+	if (news->value == KEEPER_REFUSED)
+		failure = last[0] != '\0' ? last : "pipetrace-config could not run";
+	else if (last[0] != '\0')
+		log_warn("%s", last);
+	if (failure == NULL && role == ROLE_MASTER) {
+		trial.config = role_read_config(&trial.arena, fd);
+		failure = trial.config ? needs_restart(current.config, trial.config)
+				       : "unreadable result";
+	}
+	if (news->value == KEEPER_UNCHANGED)
+		unchanged_roles |= ROLE_BIT(role);
+
+	if (failure != NULL) {
+		finish_reload(failure);
+	} else if (++configuring < ROLE_COUNT) {
+		child_order(configuring, KEEPER_CONFIGURE, 0);
+	} else {
+		phase = TRYING;
+		base_arm(trial_deadline, TRIAL_MS);
+		reconcile();
+	}
+}
+
+static void
+on_ready(struct child *child)
+{
+	reconcile();
+}
+
+static void
+on_exited(const struct child *child, int status)
+{
+	int64_t now = base_steady_ms(), *delay = &backoff[child->role].delay;
+
+	if (!child->stopping || (WIFSIGNALED(status) && WTERMSIG(status) == SIGSYS)) {
+		if (WIFSIGNALED(status))
+			log_error("%s %ld died of signal %d%s", role_names[child->role],
+			    (long)child->pid, WTERMSIG(status),
+			    WTERMSIG(status) == SIGSYS ? ", for a system call outside its sandbox"
+						       : "");
+		else
+			log_error("%s %ld died with status %d", role_names[child->role],
+			    (long)child->pid, WEXITSTATUS(status));
+	}
+	if (child->stopping) {
+		/* expected */
+	} else if (phase == STARTING) {
+		begin_ending(1);
+	} else if (phase == TRYING && child->generation == trial.number) {
+		finish_reload("a new process did not start");
+	} else if (child->ready && now - child->started >= STEADY_MS) {
+		*delay = 0;
+	} else {
+		*delay = LESSER(GREATER(2 * *delay, BACKOFF_FIRST_MS),
+		    child->ready ? BACKOFF_CRASHING_MS : BACKOFF_UNREADY_MS);
+		backoff[child->role].not_before = now + *delay;
+	}
+	reconcile();
+}
+
+static void
+on_wakeup(evutil_socket_t unused, short what, void *arg)
+{
+	reconcile();
+}
+
+static void
+on_trial_deadline(evutil_socket_t unused, short what, void *arg)
+{
+	if (phase == TRYING)
+		finish_reload("the new processes did not get ready in time");
+}
+
+static void
+on_signal(evutil_socket_t number, short what, void *arg)
+{
+	if (number == SIGHUP)
+		reload_wanted = true;
+	else
+		begin_ending(0);
+	reconcile();
+}
+
+void
+supervisor_setup(const struct supervisor_plan *given)
+{
+	static const struct child_events events = {on_ready, on_exited, on_configured};
+	static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
+	sigset_t none;
+
+	plan = *given;
+	current = (struct generation){.number = 1, .config = plan.config};
+	if ((loop = event_base_new()) == NULL)
+		log_fatal("cannot make an event loop");
+	wakeup = evtimer_new(loop, on_wakeup, NULL);
+	trial_deadline = evtimer_new(loop, on_trial_deadline, NULL);
+	for (size_t i = 0; i < COUNT(signals); i++)
+		event_add(evsignal_new(loop, signals[i], on_signal, NULL), NULL);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	child_setup(loop, plan.keepers, &events);
+	apply_log_settings();
+}
+
+void
+supervisor_run(void)
+{
+	reconcile();
+	event_base_dispatch(loop);
+	log_fatal("the event loop failed");
+}

@@ -1,0 +1,25 @@
+/* What a backend's answer means for the data that was sent. */
+#pragma once
+
+#include <curl/curl.h>
+
+#include "common/buf.h"
+
+#define ANSWER_BODY_MAX (64 * KIB)
+
+enum answer_kind {
+	ANSWER_DELIVERED,
+	ANSWER_RETRY, /* a passing fault */
+	ANSWER_PAUSE, /* a fault that the operator must mend */
+	ANSWER_REFUSED, /* this data, as it is, will never be taken */
+};
+
+struct answer {
+	enum answer_kind kind;
+	int64_t wait_ms; /* as the server asked, or 0 */
+	int64_t rejected; /* spans or points, in a partial success */
+	char text[512]; /* the cause, or a partial success's message */
+};
+
+void answer_from_failure(struct answer *, CURLcode, const char *error);
+void answer_from_http(struct answer *, long status, int64_t retry_after_s, const struct buf *body);

@@ -1,0 +1,112 @@
+#include "exporter/deliver/post.h"
+
+#include <string.h>
+
+#include "common/log.h"
+
+#define GZIP_WINDOW (15 + 16)
+
+static size_t
+on_body(char *data, size_t one, size_t size, void *arg)
+{
+	struct post *post = arg;
+
+	buf_add(&post->reply, data, LESSER(size, ANSWER_BODY_MAX - post->reply.length));
+	return post->reply.length < ANSWER_BODY_MAX ? size : 0;
+}
+
+/* A backend may quote the credential that it refuses. */
+static void
+mask_credentials(const Exporter *exporter, char *text)
+{
+	for (size_t i = 0; i < exporter->n_headers; i++) {
+		const char *value = exporter->headers[i]->value, *space = strrchr(value, ' ');
+		const char *secret = space != NULL ? space + 1 : value;
+		size_t length =
+		    LESSER(strlen(secret), 16); /* the text may have been cut within it */
+
+		for (char *at = text;
+		     length >= 6 && (at = memmem(at, strlen(at), secret, length)) != NULL;)
+			for (const char *c = secret; *c != '\0' && *at == *c; c++)
+				*at++ = *c == '*' ? '#' : '*';
+	}
+}
+
+static void
+on_done(struct transfer *transfer, CURLcode code)
+{
+	struct post *post = transfer->owner;
+	struct answer answer;
+	curl_off_t retry_after = 0;
+	long status = 0;
+
+	curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &status);
+	curl_easy_getinfo(transfer->curl, CURLINFO_RETRY_AFTER, &retry_after);
+	/* A status stands even if the rest was cut short, or the server refused before reading all.
+	 */
+	if (status >= 200)
+		answer_from_http(&answer, status, retry_after, &post->reply);
+	else
+		answer_from_failure(&answer, code, transfer_error(transfer, code));
+	mask_credentials(post->exporter, answer.text);
+	buf_free(&post->request);
+	buf_free(&post->reply);
+	post->done(post->owner, &answer);
+}
+
+void
+post_init(struct post *post, const Exporter *exporter, const char *url,
+    void (*done)(void *, const struct answer *), void *owner)
+{
+	struct transfer_trust trust = {exporter->ca, "", "", "", exporter->insecure_skip_verify};
+	struct curl_slist *headers = curl_slist_append(NULL, "Expect:");
+
+	*post =
+	    (struct post){{.done = on_done, .owner = post}, exporter, .done = done, .owner = owner};
+	headers = transfer_header(headers, "Content-Type", "application/x-protobuf");
+	if (exporter->gzip)
+		headers = transfer_header(headers, "Content-Encoding", "gzip");
+	for (size_t i = 0; i < exporter->n_headers; i++)
+		headers = transfer_header(
+		    headers, exporter->headers[i]->key, exporter->headers[i]->value);
+	if (exporter->gzip &&
+	    deflateInit2(
+		&post->gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, 8, Z_DEFAULT_STRATEGY) != Z_OK)
+		log_fatal("zlib does not start");
+
+	transfer_init(&post->transfer, &trust);
+	CURL *curl = post->transfer.curl;
+	curl_easy_setopt(curl, CURLOPT_URL, url);
+	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+	curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)exporter->timeout);
+	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
+	curl_easy_setopt(curl, CURLOPT_WRITEDATA, post);
+}
+
+static void
+compress_into(struct buf *out, z_stream *gzip, const void *data, size_t size)
+{
+	deflateReset(gzip);
+	uLong bound = deflateBound(gzip, size);
+
+	gzip->next_in = (Bytef *)data;
+	gzip->avail_in = (uInt)size;
+	gzip->next_out = (Bytef *)buf_reserve(out, bound);
+	gzip->avail_out = (uInt)bound;
+	if (deflate(gzip, Z_FINISH) != Z_STREAM_END)
+		log_fatal("zlib failed");
+	buf_extend(out, gzip->total_out);
+}
+
+void
+post_send(struct post *post, const void *data, size_t size)
+{
+	if (post->exporter->gzip)
+		compress_into(&post->request, &post->gzip, data, size);
+	else
+		buf_add(&post->request, data, size);
+	curl_easy_setopt(
+	    post->transfer.curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)post->request.length);
+	curl_easy_setopt(post->transfer.curl, CURLOPT_POSTFIELDS, post->request.data);
+	transfer_start(&post->transfer);
+}

@@ -1,0 +1,23 @@
+/* Sends one OTLP request at a time to one backend. */
+#pragma once
+
+#include <zlib.h>
+
+#include "exporter/deliver/answer.h"
+#include "exporter/net/transfer.h"
+#include "proto/config.pb-c.h"
+
+struct post {
+	struct transfer transfer;
+	const Exporter *exporter;
+	z_stream gzip;
+	struct buf request, reply;
+	void (*done)(void *owner, const struct answer *);
+	void *owner;
+};
+
+void post_init(struct post *, const Exporter *, const char *url,
+    void (*done)(void *, const struct answer *), void *owner);
+
+/* Serialized requests laid end to end are one request, so they are sent without being unpacked. */
+void post_send(struct post *, const void *data, size_t size);

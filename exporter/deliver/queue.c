@@ -1,0 +1,292 @@
+#include "exporter/deliver/queue.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/log.h"
+#include "common/text.h"
+#include "common/wire.h"
+#include "exporter/deliver/post.h"
+#include "proto/wire.pb-c.h"
+
+#define BATCH_MAX (48 * MIB)
+
+struct held {
+	int64_t seq;
+	size_t end; /* in the queue's bytes */
+};
+
+struct queue {
+	const Exporter *exporter;
+	struct post post;
+	struct event *retry;
+
+	/* The batch in hand. Records from `next` on are undelivered, and `window` go in one
+	 * request. */
+	struct buf bytes;
+	struct held *records;
+	size_t count, next, window;
+	uint64_t epoch;
+
+	Ack delivered; /* the latest, said again to a restarted ledger */
+	int64_t backoff_ms; /* 0 while all is well */
+	struct log_limit complaints;
+	bool finished;
+};
+
+static struct queue *queues;
+static size_t n_queues;
+static struct role_link ledger;
+static bool stopping, flushing;
+
+static void
+tell(uint32_t type, const void *message)
+{
+	if (ledger.chan != NULL)
+		chan_send(ledger.chan, type, message);
+}
+
+static void
+finish(struct queue *queue)
+{
+	queue->finished = true;
+	event_del(queue->retry);
+	for (size_t i = 0; i < n_queues; i++)
+		if (!queues[i].finished)
+			return;
+	role_exit();
+}
+
+static void
+fetch(struct queue *queue)
+{
+	Fetch request = FETCH__INIT;
+
+	queue->count = queue->next = 0;
+	buf_free(&queue->bytes);
+	request.queue = queue->exporter->name;
+	request.at_once = flushing;
+	if (stopping && (!flushing || ledger.chan == NULL))
+		finish(queue);
+	else
+		tell(SPOOL_FETCH, &request);
+}
+
+static void on_answer(void *owner, const struct answer *);
+
+/* The text comes from a worker, so it is escaped again here. */
+static void
+print(struct queue *queue, const char *text, size_t size)
+{
+	struct answer answer = {ANSWER_DELIVERED};
+	struct buf visible = {0};
+
+	text_visible_lines(&visible, text, size);
+	if (!base_write_all(STDOUT_FILENO, visible.data, visible.length))
+		answer = (struct answer){ANSWER_RETRY, .text = "cannot write to standard output"};
+	buf_free(&visible);
+	on_answer(queue, &answer);
+}
+
+static void
+send_window(struct queue *queue)
+{
+	size_t start = queue->next > 0 ? queue->records[queue->next - 1].end : 0;
+
+	queue->window = LESSER(queue->window, queue->count - queue->next);
+	size_t size = queue->records[queue->next + queue->window - 1].end - start;
+	if (stopping && !flushing)
+		finish(queue);
+	else if (queue->exporter->type == EXPORTER__TYPE__DEBUG)
+		print(queue, buf_text(&queue->bytes) + start, size);
+	else
+		post_send(&queue->post, buf_text(&queue->bytes) + start, size);
+}
+
+static void
+on_retry(evutil_socket_t unused, short what, void *arg)
+{
+	send_window(arg);
+}
+
+static void
+on_delivered(struct queue *queue, const struct answer *answer)
+{
+	const char *name = queue->exporter->name;
+
+	if (queue->backoff_ms > 0 && log_admit(&queue->complaints))
+		log_info("%s: delivering again", name);
+	if ((answer->rejected > 0 || answer->text[0] != '\0') && log_admit(&queue->complaints))
+		log_warn("%s: the backend took the request but rejected %lld spans: %s", name,
+		    (long long)answer->rejected, answer->text);
+	queue->backoff_ms = 0;
+	queue->next += queue->window;
+	queue->delivered.epoch = queue->epoch;
+	queue->delivered.seq = queue->records[queue->next - 1].seq;
+	queue->delivered.rejected_spans = (uint64_t)answer->rejected;
+	tell(SPOOL_ACK, &queue->delivered);
+	if (queue->next < queue->count)
+		send_window(queue);
+	else
+		fetch(queue);
+}
+
+static void
+on_refused(struct queue *queue, const struct answer *answer)
+{
+	Ack aside = ACK__INIT;
+
+	if (queue->window > 1) {
+		queue->window /= 2;
+		send_window(queue);
+		return;
+	}
+	if (log_admit(&queue->complaints))
+		log_error(
+		    "%s: a record was refused (%s) and is set aside; see \"pipetracectl aside\"",
+		    queue->exporter->name, answer->text);
+	aside.queue = queue->exporter->name;
+	aside.epoch = queue->epoch;
+	aside.seq = queue->records[queue->next].seq;
+	aside.refusal = (char *)answer->text;
+	tell(SPOOL_ACK, &aside);
+	/* The rest is fetched anew: were this message lost, a later acknowledgement would cover the
+	 * record. */
+	fetch(queue);
+}
+
+static void
+back_off(struct queue *queue, const struct answer *answer)
+{
+	const Exporter *exporter = queue->exporter;
+	bool paused = answer->kind == ANSWER_PAUSE;
+
+	queue->backoff_ms = paused
+	    ? exporter->retry_max
+	    : LESSER(GREATER(queue->backoff_ms * 3 / 2 + 1, exporter->retry_initial),
+		  exporter->retry_max);
+	/* Jitter, from the clock's low digits: half to one and a half times the interval. */
+	int64_t wait = queue->backoff_ms / 2 + base_wall_ns() / 1000 % (queue->backoff_ms + 1);
+	wait = GREATER(wait, answer->wait_ms);
+	if (log_admit(&queue->complaints))
+		log_at(paused ? LOG_LEVEL_ERROR : LOG_LEVEL_WARN,
+		    "%s: %s%s; the data is kept, and tried again in %s", exporter->name,
+		    paused ? "paused: " : "", answer->text,
+		    text_duration((double)wait / 1000).text);
+	if (stopping)
+		finish(queue);
+	else
+		base_arm(queue->retry, wait);
+}
+
+static void
+on_answer(void *owner, const struct answer *answer)
+{
+	static void (*const reactions[])(struct queue *, const struct answer *) = {
+	    [ANSWER_DELIVERED] = on_delivered,
+	    [ANSWER_RETRY] = back_off,
+	    [ANSWER_PAUSE] = back_off,
+	    [ANSWER_REFUSED] = on_refused};
+
+	reactions[answer->kind](owner, answer);
+}
+
+static bool
+on_batch(struct chan *chan, void *message)
+{
+	const Batch *batch = message;
+	struct queue *queue = queues;
+
+	while (queue < queues + n_queues && strcmp(queue->exporter->name, batch->queue) != 0)
+		queue++;
+	if (queue == queues + n_queues)
+		return false;
+	/* A fetch that was repeated for a flush can be answered twice. */
+	if (queue->count > 0 || queue->finished)
+		return true;
+	queue->epoch = batch->epoch;
+	queue->records = base_realloc(queue->records, batch->n_records * sizeof(*queue->records));
+	for (size_t i = 0; i < batch->n_records; i++) {
+		const Record *record = batch->records[i];
+
+		buf_add(&queue->bytes, record->body.data, record->body.len);
+		queue->records[queue->count++] = (struct held){record->seq, queue->bytes.length};
+		if (batch->epoch == queue->delivered.epoch && record->seq <= queue->delivered.seq)
+			queue->next = queue->count;
+	}
+	queue->window = queue->count;
+	if (queue->next < queue->count) {
+		send_window(queue);
+	} else if (queue->count > 0) {
+		tell(SPOOL_ACK, &queue->delivered);
+		fetch(queue);
+	} else if (flushing) {
+		finish(queue);
+	}
+	return true;
+}
+
+static void
+on_up(void)
+{
+	for (struct queue *queue = queues; queue < queues + n_queues; queue++) {
+		if (queue->delivered.seq != 0)
+			tell(SPOOL_ACK, &queue->delivered);
+		if (queue->count == 0 && !queue->finished)
+			fetch(queue);
+	}
+	role_ready();
+}
+
+static void
+on_time_up(evutil_socket_t unused, short what, void *arg)
+{
+	role_exit();
+}
+
+void
+queue_stop(bool flush)
+{
+	stopping = true;
+	flushing = flush;
+	base_arm(evtimer_new(role_loop, on_time_up, NULL), role_config->shutdown_timeout);
+	if (n_queues == 0)
+		role_exit();
+	for (struct queue *queue = queues; queue < queues + n_queues; queue++) {
+		if (queue->count == 0)
+			fetch(queue);
+		else if (!queue->post.transfer.running)
+			base_arm(queue->retry, 0); /* one last try */
+	}
+}
+
+void
+queue_setup(void)
+{
+	queues = base_calloc(role_config->n_exporters, sizeof(*queues));
+	for (size_t i = 0; i < role_config->n_exporters; i++) {
+		const Exporter *exporter = role_config->exporters[i];
+
+		if (!exporter->traces)
+			continue;
+		struct queue *queue = &queues[n_queues++];
+		*queue = (struct queue){exporter, .retry = evtimer_new(role_loop, on_retry, queue),
+		    .delivered = ACK__INIT};
+		queue->delivered.queue = exporter->name;
+		if (exporter->type != EXPORTER__TYPE__DEBUG)
+			post_init(
+			    &queue->post, exporter, exporter->traces_endpoint, on_answer, queue);
+	}
+}
+
+void
+queue_start(void)
+{
+	static const struct chan_handler handlers[] = {
+	    {SPOOL_BATCH, &batch__descriptor, BATCH_MAX, on_batch}, {0}};
+
+	ledger = (struct role_link){ROLE_LEDGER, handlers, false, on_up};
+	role_link(&ledger);
+}

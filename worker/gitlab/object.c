@@ -1,0 +1,175 @@
+#include "worker/gitlab/object.h"
+
+#include <string.h>
+
+#include "common/text.h"
+#include "common/url.h"
+
+#define TAGS_MAX 32
+#define URL_MAX 512
+
+const struct object_job_keys object_job = {"id", "name", "stage", "status", "started_at",
+    "finished_at", "queued_duration", "failure_reason", "allow_failure"};
+const struct object_job_keys object_job_hook = {"build_id", "build_name", "build_stage",
+    "build_status", "build_started_at", "build_finished_at", "build_queued_duration",
+    "build_failure_reason", "build_allow_failure"};
+
+State
+object_state(const char *status)
+{
+	static const struct {
+		const char *status;
+		State state;
+	} states[] = {
+	    {"success", STATE__SUCCEEDED},
+	    {"failed", STATE__FAILED},
+	    {"canceled", STATE__CANCELED},
+	    {"skipped", STATE__SKIPPED},
+	    {"manual", STATE__MANUAL},
+	    {"created", STATE__IDLE},
+	    {"scheduled", STATE__IDLE},
+	    {"pending", STATE__ACTIVE},
+	    {"running", STATE__ACTIVE},
+	    {"canceling", STATE__ACTIVE},
+	    {"preparing", STATE__ACTIVE},
+	    {"waiting_for_resource", STATE__ACTIVE},
+	    {"waiting_for_callback", STATE__ACTIVE},
+	};
+
+	for (size_t i = 0; i < COUNT(states); i++)
+		if (strcmp(states[i].status, status) == 0)
+			return states[i].state;
+	return STATE__UNKNOWN;
+}
+
+/* Any reason not listed is the work's own failure. */
+static Result
+failure_of(const char *reason)
+{
+	static const char *const timeouts[] = {"job_execution_timeout", "stuck_or_timeout_failure",
+	    "server_timeout_running", "server_timeout_canceling"};
+	static const char *const system_errors[] = {"runner_system_failure", "api_failure",
+	    "no_matching_runner", "runner_unsupported", "scheduler_failure",
+	    "data_integrity_failure", "stale_schedule", "archived_failure", "unmet_prerequisites",
+	    "ci_quota_exceeded", "stuck_pending_with_matching_runners",
+	    "stuck_pending_no_matching_runners", "no_updates_running", "runner_configuration_error",
+	    "runner_external_dependency_failure", "runner_interrupted"};
+
+	for (size_t i = 0; i < COUNT(timeouts); i++)
+		if (strcmp(timeouts[i], reason) == 0)
+			return RESULT__TIMEOUT;
+	for (size_t i = 0; i < COUNT(system_errors); i++)
+		if (strcmp(system_errors[i], reason) == 0)
+			return RESULT__ERROR;
+	return RESULT__FAILURE;
+}
+
+static Runner *
+read_runner(struct arena *arena, const cJSON *job)
+{
+	const cJSON *object = json_object(job, "runner"), *tag;
+
+	if (object == NULL)
+		return NULL;
+	const cJSON *tags = json_array(object, "tags");
+	Runner *runner = arena_message(arena, &runner__descriptor);
+	runner->id = json_id(object, "id");
+	runner->description = json_text(arena, object, "description", MODEL_NAME_MAX);
+	runner->type = json_text(arena, object, "runner_type", MODEL_NAME_MAX);
+	runner->shared = json_flag(object, "is_shared");
+	/* The API gives only the tags that the job asked for, all of which its runner has. */
+	tags = tags != NULL ? tags : json_array(job, "tag_list");
+	cJSON_ArrayForEach(tag, tags) {
+		if (!cJSON_IsString(tag) || runner->n_tags == TAGS_MAX)
+			continue;
+		char *text =
+		    text_clean(arena, tag->valuestring, strlen(tag->valuestring), MODEL_NAME_MAX);
+		ARENA_PUSH(arena, runner->tags, runner->n_tags, text_lower(text));
+	}
+	return runner;
+}
+
+static Environment *
+read_environment(struct arena *arena, const cJSON *object)
+{
+	if (object == NULL)
+		return NULL;
+	Environment *environment = arena_message(arena, &environment__descriptor);
+	environment->name = json_text(arena, object, "name", MODEL_NAME_MAX);
+	environment->action = json_text(arena, object, "action", MODEL_NAME_MAX);
+	environment->tier = json_text(arena, object, "deployment_tier", MODEL_NAME_MAX);
+	return environment;
+}
+
+static int64_t
+time_or_twin(
+    struct arena *arena, const cJSON *job, const struct object_job_keys *keys, const char *name)
+{
+	int64_t time = json_time(job, name);
+
+	return time != 0 || keys != &object_job_hook
+	    ? time
+	    : json_time(job, arena_printf(arena, "%s_iso", name));
+}
+
+Attempt *
+object_attempt(
+    struct arena *arena, const cJSON *job, const struct object_job_keys *keys, Source source)
+{
+	Attempt *attempt = arena_message(arena, &attempt__descriptor);
+
+	if (!cJSON_IsObject(job) || (attempt->id = json_id(job, keys->id)) == 0)
+		return NULL;
+	attempt->source = source;
+	attempt->name = json_text(arena, job, keys->name, MODEL_NAME_MAX);
+	attempt->stage = json_text(arena, job, keys->stage, MODEL_NAME_MAX);
+	attempt->state = object_state(json_raw(job, keys->status));
+	attempt->started = time_or_twin(arena, job, keys, keys->started);
+	attempt->finished = time_or_twin(arena, job, keys, keys->finished);
+	if (attempt->state == STATE__IDLE || attempt->state == STATE__ACTIVE ||
+	    attempt->state == STATE__MANUAL)
+		attempt->finished = 0;
+	if (attempt->finished != 0)
+		attempt->finished = GREATER(attempt->finished, attempt->started);
+	/* Without a start, GitLab measures the queue up to whenever it built the payload. */
+	attempt->queued = attempt->started != 0 ? json_duration(job, keys->queued) : -1;
+	attempt->allow_failure = json_flag(job, keys->allow_failure);
+	attempt->manual = json_flag(job, "manual");
+	attempt->runner = read_runner(arena, job);
+	attempt->environment = read_environment(arena, json_object(job, "environment"));
+	attempt->result = model_result_of(attempt->state);
+	if (attempt->state == STATE__FAILED) { /* Job Hooks give a reason even for a success */
+		attempt->failure_reason = json_text(arena, job, keys->reason, 64);
+		attempt->result = failure_of(attempt->failure_reason);
+	}
+	return attempt;
+}
+
+Project *
+object_project(struct arena *arena, const cJSON *object, const char *fallback, char **instance)
+{
+	const cJSON *level = json_get(object, "visibility_level");
+	struct url url;
+
+	if (!url_parse(arena, &url, json_text(arena, object, "web_url", URL_MAX)) &&
+	    !url_parse(arena, &url, text_clean(arena, fallback, strlen(fallback), URL_MAX)))
+		return NULL;
+	Project *project = arena_message(arena, &project__descriptor);
+	*instance = url.instance;
+	project->id = json_id(object, "id");
+	project->url =
+	    arena_printf(arena, "%s://%s%s", url.tls ? "https" : "http", url.instance, url.path);
+	project->path = json_text(arena, object, "path_with_namespace", MODEL_NAME_MAX);
+	if (project->path[0] == '\0' && url.path[0] != '\0')
+		project->path =
+		    text_clean(arena, url.path + 1, strlen(url.path + 1), MODEL_NAME_MAX);
+	project->group = json_text(arena, object, "namespace", MODEL_NAME_MAX);
+	project->default_branch = json_text(arena, object, "default_branch", MODEL_NAME_MAX);
+	if (cJSON_IsNumber(level))
+		project->visibility = level->valueint >= 20 ? "public"
+		    : level->valueint >= 10		    ? "internal"
+							    : "private";
+	else
+		project->visibility = json_text(arena, object, "visibility", 16);
+	return project->path[0] != '\0' ? project : NULL;
+}

@@ -1,0 +1,76 @@
+/*
+ * One HTTP connection, with or without TLS. Each stage has a deadline that counts from its start,
+ * so a trickle of bytes buys no time.
+ */
+#pragma once
+
+#include <event2/event.h>
+#include <openssl/ssl.h>
+#include <sys/queue.h>
+
+#include "worker/http/request.h"
+
+enum conn_stage {
+	CONN_HANDSHAKE,
+	CONN_IDLE,
+	CONN_HEAD,
+	CONN_BODY,
+	CONN_SERVING,
+	CONN_REPLY,
+	CONN_LINGER
+};
+
+struct conn {
+	struct request request;
+	char peer[48];
+	bool local; /* handed over by the ledger, for pipetracectl */
+
+	/* The service sets these in its head(): */
+	size_t max_body;
+	bool verified; /* the request needs no further proof */
+	int route;
+
+	/* conn.c */
+	int fd;
+	SSL_CTX *tls;
+	SSL *ssl;
+	enum conn_stage stage;
+	struct event *readable, *writable, *deadline;
+	struct buf early; /* received ahead of its turn */
+	struct buf out;
+	size_t sent;
+	bool advancing, unread_input;
+	bool closing, wound_down;
+	int64_t began; /* when the request's first byte came, in Unix nanoseconds */
+
+	/* server.c */
+	TAILQ_ENTRY(conn) by_age, by_source;
+	uint8_t source[16];
+	bool trusted;
+	size_t charged;
+	size_t *budget;
+};
+
+struct conn_service {
+	/* Replies at once to refuse the request; else sets max_body. */
+	void (*head)(struct conn *);
+	/* Must reply, now or later. The connection stays until then, but the body does not. */
+	void (*body)(struct conn *);
+	/* Learns of each reply. May be NULL. */
+	void (*replied)(const struct conn *, int status, const char *line);
+};
+
+void conn_setup(const struct conn_service *);
+
+/* Takes `fd`. Nothing is read before conn_start(). */
+struct conn *conn_new(int fd, SSL_CTX *);
+void conn_start(struct conn *);
+void conn_free(struct conn *);
+
+/* One line of text. `headers` is "" or whole lines. The connection may be gone afterwards. */
+void conn_reply(struct conn *, int status, const char *headers, const char *line);
+void conn_send(struct conn *, int status, const char *headers, const char *type, const void *body,
+    size_t size);
+
+/* The next reply is the last, and a connection with no request under way has `grace_ms` left. */
+void conn_wind_down(struct conn *, int64_t grace_ms);

@@ -1,0 +1,207 @@
+#include "worker/ledger/submit.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/queue.h>
+
+#include "common/wire.h"
+#include "worker/trace/update.h"
+
+#define DEADLINE_MS 8000 /* GitLab waits ten seconds */
+#define HANDLERS_MAX 12
+
+struct submission {
+	TAILQ_ENTRY(submission) entry;
+	struct arena arena;
+	const Event *event;
+	const Event *for_parent; /* goes first */
+	bool quiet;
+	uint64_t request; /* of the message that awaits its answer */
+	bool committing;
+	enum outcome outcome;
+	char reply[160];
+	struct event *deadline;
+	submit_done *done;
+	void *context;
+};
+
+static TAILQ_HEAD(, submission) pending = TAILQ_HEAD_INITIALIZER(pending);
+static struct role_link ledger;
+static const struct submit_events *events;
+static uint64_t last_request;
+static char trouble[256];
+
+static const Event *
+current(const struct submission *s)
+{
+	return s->for_parent != NULL ? s->for_parent : s->event;
+}
+
+static void
+look_up(struct submission *s)
+{
+	Lookup lookup = update_lookup(current(s));
+
+	lookup.request = s->request = ++last_request;
+	s->committing = false;
+	if (ledger.chan != NULL)
+		chan_send(ledger.chan, HISTORY_LOOKUP, &lookup);
+}
+
+static void
+finish(struct submission *s, enum outcome outcome, const char *reply)
+{
+	TAILQ_REMOVE(&pending, s, entry);
+	event_free(s->deadline);
+	s->done(s->context, outcome, reply);
+	arena_free(&s->arena);
+	free(s);
+}
+
+static void
+advance(struct submission *s)
+{
+	if (s->for_parent == NULL) {
+		finish(s, s->outcome, s->reply);
+		return;
+	}
+	s->for_parent = NULL;
+	look_up(s);
+}
+
+static void
+fail(struct submission *s, const char *reason)
+{
+	finish(s, OUTCOME_UNAVAILABLE,
+	    arena_printf(&s->arena, "cannot be stored now: %.200s", reason));
+}
+
+static void
+on_deadline(evutil_socket_t unused, short what, void *arg)
+{
+	fail(arg, "the ledger does not answer");
+}
+
+/* NULL for an answer that came after the deadline. */
+static struct submission *
+awaiting(uint64_t request)
+{
+	struct submission *s;
+
+	TAILQ_FOREACH(s, &pending, entry)
+		if (s->request == request)
+			break;
+	return s;
+}
+
+static bool
+on_known(struct chan *chan, void *message)
+{
+	const Known *known = message;
+	struct submission *s = awaiting(known->request);
+	struct arena arena = {0};
+
+	if (s == NULL || s->committing)
+		return s == NULL;
+	struct update update = update_make(&arena, role_config, current(s), known, s->quiet);
+	s->outcome = update.outcome;
+	snprintf(s->reply, sizeof(s->reply), "%s", update.reply);
+	if (update.commit == NULL) {
+		advance(s);
+	} else if (commit__get_packed_size(update.commit) > WIRE_LARGE) {
+		finish(s, OUTCOME_INVALID, "the pipeline's spans would exceed 192 MiB");
+	} else {
+		update.commit->request = s->request = ++last_request;
+		s->committing = true;
+		chan_send(chan, HISTORY_COMMIT, update.commit);
+	}
+	arena_free(&arena);
+	return true;
+}
+
+static bool
+on_verdict(struct chan *chan, void *message)
+{
+	const Verdict *verdict = message;
+	struct submission *s = awaiting(verdict->request);
+
+	if (s == NULL)
+		return true;
+	if (verdict->code == VERDICT__CODE__SYNCED && s->committing)
+		advance(s);
+	else if (verdict->code == VERDICT__CODE__STALE)
+		look_up(s);
+	else
+		fail(s, verdict->reason);
+	return true;
+}
+
+static bool
+on_health(struct chan *chan, void *message)
+{
+	snprintf(trouble, sizeof(trouble), "%s", ((const Health *)message)->trouble);
+	events->linked();
+	return true;
+}
+
+static void
+on_up(void)
+{
+	struct submission *s;
+
+	TAILQ_FOREACH(s, &pending, entry)
+		look_up(s);
+}
+
+void
+submit_setup(const struct submit_events *given)
+{
+	static struct chan_handler handlers[HANDLERS_MAX] = {
+	    {HISTORY_KNOWN, &known__descriptor, WIRE_LARGE, on_known},
+	    {HISTORY_VERDICT, &verdict__descriptor, WIRE_SMALL, on_verdict},
+	    {HISTORY_HEALTH, &health__descriptor, WIRE_SMALL, on_health},
+	};
+
+	events = given;
+	for (size_t i = 0; given->extra[i].type != 0 && i + 4 < HANDLERS_MAX; i++)
+		handlers[3 + i] = given->extra[i];
+	ledger = (struct role_link){ROLE_LEDGER, handlers, true, on_up};
+	role_link(&ledger);
+}
+
+void
+submit_event(struct arena *arena, const Event *event, bool quiet, submit_done *done, void *context)
+{
+	struct submission *s = base_calloc(1, sizeof(*s));
+
+	*s = (struct submission){.arena = *arena,
+	    .event = event,
+	    .quiet = quiet,
+	    .done = done,
+	    .context = context,
+	    .deadline = evtimer_new(role_loop, on_deadline, s)};
+	*arena = (struct arena){0};
+	TAILQ_INSERT_TAIL(&pending, s, entry);
+	const char *filtered = update_filter(&s->arena, role_config, event);
+	if (filtered != NULL) {
+		finish(s, OUTCOME_FILTERED, filtered);
+		return;
+	}
+	s->for_parent = update_for_parent(&s->arena, event);
+	base_arm(s->deadline, DEADLINE_MS);
+	look_up(s);
+}
+
+const char *
+submit_trouble(void)
+{
+	return ledger.chan == NULL ? "the ledger is not running"
+	    : trouble[0] != '\0'   ? trouble
+				   : NULL;
+}
+
+struct chan *
+submit_channel(void)
+{
+	return ledger.chan;
+}

@@ -1,0 +1,142 @@
+#include "worker/trace/ids.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <openssl/evp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "common/log.h"
+#include "common/text.h"
+
+#define RANDOM_BYTES 7
+#define NEVER (UINT64_C(1) << 56)
+
+/* Kept between uses: setting up a digest costs several times what a short hash does. */
+static EVP_MD_CTX *pristine, *digest;
+
+void
+ids_setup(void)
+{
+	if (pristine != NULL)
+		return;
+	pristine = EVP_MD_CTX_new();
+	digest = EVP_MD_CTX_new();
+	if (pristine == NULL || digest == NULL || !EVP_DigestInit_ex(pristine, EVP_sha256(), NULL))
+		log_fatal("SHA-256 is not available");
+}
+
+ids_bytes
+ids_hash(struct arena *arena, size_t size, const char *format, ...)
+{
+	uint8_t sum[EVP_MAX_MD_SIZE];
+	char text[1024]; /* at most two names and some numbers */
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	if (!EVP_MD_CTX_copy_ex(digest, pristine) ||
+	    !EVP_DigestUpdate(digest, text, strlen(text)) || !EVP_DigestFinal_ex(digest, sum, NULL))
+		log_fatal("SHA-256 failed");
+	return (ids_bytes){size, arena_copy(arena, sum, size)};
+}
+
+static ids_bytes
+big_endian(struct arena *arena, size_t size, int64_t number)
+{
+	uint8_t *bytes = arena_zero(arena, size, 1);
+
+	for (size_t i = 0; i < sizeof(number); i++)
+		bytes[size - 1 - i] = (uint8_t)(number >> (8 * i));
+	return (ids_bytes){size, bytes};
+}
+
+ids_bytes
+ids_trace(struct arena *arena, const Config *config, const char *instance, int64_t root)
+{
+	return config->hashed_ids
+	    ? ids_hash(arena, IDS_TRACE_SIZE, "trace:%s:%" PRId64, instance, root)
+	    : big_endian(arena, IDS_TRACE_SIZE, root);
+}
+
+ids_bytes
+ids_pipeline(struct arena *arena, int64_t root, int64_t pipeline)
+{
+	return ids_hash(arena, IDS_SPAN_SIZE, "pipeline:%" PRId64 ":%" PRId64, root, pipeline);
+}
+
+ids_bytes
+ids_job(struct arena *arena, const Config *config, int64_t root, int64_t job)
+{
+	return ids_hash(arena, IDS_SPAN_SIZE, "%" PRId64 ":%" PRId64 ":%s", root, job,
+	    config->job_span_export ? "export" : "default");
+}
+
+ids_bytes
+ids_trigger(struct arena *arena, int64_t bridge)
+{
+	return big_endian(arena, IDS_SPAN_SIZE, bridge);
+}
+
+static bool
+read_id(struct arena *arena, const char *digits, size_t size, ids_bytes *id)
+{
+	*id = (ids_bytes){size, arena_alloc(arena, size)};
+	return text_unhex(id->data, digits, size) && strspn(digits, "0") < 2 * size &&
+	    digits[2 * size] == '-';
+}
+
+bool
+ids_traceparent(
+    struct arena *arena, const char *text, ids_bytes *trace, ids_bytes *span, bool *sampled)
+{
+	uint8_t version, flags;
+
+	if (strspn(text, "0123456789abcdef-") < 55 || !text_unhex(&version, text, 1) ||
+	    version == 0xff || text[2] != '-' || !text_unhex(&flags, text + 53, 1))
+		return false;
+	*sampled = flags & 1;
+	/* A later version may append fields. */
+	return (text[55] == '\0' || (version > 0 && text[55] == '-')) &&
+	    read_id(arena, text + 3, IDS_TRACE_SIZE, trace) &&
+	    read_id(arena, text + 36, IDS_SPAN_SIZE, span);
+}
+
+uint64_t
+ids_randomness(const char *instance, int64_t root)
+{
+	struct arena arena = {0};
+	ids_bytes hash = ids_hash(&arena, RANDOM_BYTES, "sample:%s:%" PRId64, instance, root);
+	uint64_t value = 0;
+
+	for (size_t i = 0; i < RANDOM_BYTES; i++)
+		value = value << 8 | hash.data[i];
+	arena_free(&arena);
+	return value;
+}
+
+uint64_t
+ids_threshold(double percentage)
+{
+	if (percentage <= 0)
+		return NEVER;
+	/* Four significant hex digits, after the leading f's of a small probability. */
+	int digits = LESSER(4 + (int)(-log2(percentage / 100) / 4), 14);
+	uint64_t scale = UINT64_C(1) << (4 * digits);
+	uint64_t kept = (uint64_t)llround(percentage / 100 * (double)scale);
+
+	return (scale - GREATER(kept, 1)) << (56 - 4 * digits);
+}
+
+char *
+ids_trace_state(struct arena *arena, uint64_t randomness, uint64_t threshold)
+{
+	char *state =
+	    arena_printf(arena, "ot=rv:%014" PRIx64 ";th:%014" PRIx64, randomness, threshold);
+
+	for (size_t n = strlen(state); state[n - 1] == '0' && state[n - 2] != ':'; n--)
+		state[n - 1] = '\0';
+	return state;
+}

@@ -1,0 +1,31 @@
+/* Trace and span ids. They are derived, never random, so that a span can be made again. */
+#pragma once
+
+#include "common/arena.h"
+#include "proto/config.pb-c.h"
+
+#define IDS_TRACE_SIZE 16
+#define IDS_SPAN_SIZE 8
+
+typedef ProtobufCBinaryData ids_bytes;
+
+/* Loads SHA-256, which may read files: call it before confinement. */
+void ids_setup(void);
+
+/* The first `size` bytes of the SHA-256 of a text. */
+ids_bytes ids_hash(struct arena *, size_t size, const char *format, ...) PRINTF(3, 4);
+
+/* GitLab's own scheme. `root` is the root pipeline's id. */
+ids_bytes ids_trace(struct arena *, const Config *, const char *instance, int64_t root);
+ids_bytes ids_pipeline(struct arena *, int64_t root, int64_t pipeline);
+ids_bytes ids_job(struct arena *, const Config *, int64_t root, int64_t job);
+ids_bytes ids_trigger(struct arena *, int64_t bridge);
+
+/* Reads a W3C traceparent. */
+bool ids_traceparent(
+    struct arena *, const char *text, ids_bytes *trace, ids_bytes *span, bool *sampled);
+
+/* Consistent sampling: a trace is kept if its randomness reaches the threshold. */
+uint64_t ids_randomness(const char *instance, int64_t root);
+uint64_t ids_threshold(double percentage);
+char *ids_trace_state(struct arena *, uint64_t randomness, uint64_t threshold);

@@ -1,0 +1,49 @@
+/* Builds OTLP spans for one resource, and packs them into spool records. Strings are not copied. */
+#pragma once
+
+#include "proto/otlp.pb-c.h"
+#include "proto/wire.pb-c.h"
+#include "worker/trace/ids.h"
+
+struct otlp {
+	struct arena *arena;
+	char *trace_state;
+	Otlp__Resource resource;
+	Otlp__Span **spans;
+	size_t n_spans;
+
+	/* Where attributes go: the resource at first, then the newest span. */
+	Otlp__KeyValue ***attributes;
+	size_t *n_attributes;
+};
+
+struct otlp_place {
+	ids_bytes trace, span, parent;
+};
+
+void otlp_begin(struct otlp *, struct arena *, char *trace_state);
+
+/* `level` becomes pipetrace.level. */
+Otlp__Span *otlp_span(struct otlp *, const char *level, struct otlp_place, const char *name,
+    int64_t start, int64_t end);
+
+/* An empty text, and an id of 0, are left out. Ids are strings, as the conventions have them. */
+void otlp_text(struct otlp *, const char *key, const char *value);
+void otlp_id(struct otlp *, const char *key, int64_t id);
+void otlp_texts(struct otlp *, const char *key, char *const *values, size_t count);
+void otlp_integer(struct otlp *, const char *key, int64_t value);
+void otlp_seconds(struct otlp *, const char *key, int64_t ns);
+void otlp_flag(struct otlp *, const char *key, bool value);
+
+/* Adds attributes to the resource, replacing any of the same key. Call it before any span. */
+void otlp_override_resource(struct otlp *, Pair *const *attributes, size_t count);
+
+/* For the newest span. `relation` becomes the link's pipetrace.link. */
+void otlp_link(struct otlp *, const char *relation, ids_bytes trace, ids_bytes span);
+void otlp_error(struct otlp *, const char *type);
+
+/* Appends as many records as the exporters' limits on size and attributes call for. */
+void otlp_pack(const struct otlp *, const Config *, Record ***records, size_t *n_records);
+
+/* Whether any exporter takes this signal. */
+bool otlp_wanted(const Config *, Signal);

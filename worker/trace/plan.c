@@ -1,0 +1,397 @@
+#include "worker/trace/plan.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "worker/trace/ids.h"
+
+/* One moment arrives in several precisions, so moments are compared in whole seconds. */
+static int64_t
+second(int64_t ns)
+{
+	return ns / NS_PER_S;
+}
+
+static bool
+waits(const Attempt *attempt)
+{
+	return attempt->finished != 0 && attempt->run == 0;
+}
+
+int64_t
+plan_stop_time(const Event *event)
+{
+	const Pipeline *pipeline = event->pipeline;
+	int64_t last_end = 0;
+
+	if (model_result_of(pipeline->state) == RESULT__NONE)
+		return 0;
+	/* Blocking leaves finished_at as an earlier run set it. */
+	if (pipeline->finished != 0 && pipeline->state != STATE__MANUAL)
+		return GREATER(pipeline->finished, pipeline->created);
+	for (size_t i = 0; i < event->n_attempts; i++) {
+		const Attempt *attempt = event->attempts[i];
+
+		last_end = GREATER(
+		    last_end, attempt->finished != 0 ? attempt->finished : attempt->started);
+	}
+	return last_end != 0 ? GREATER(last_end, pipeline->created) : 0;
+}
+
+int64_t
+plan_parent_id(const Pipeline *pipeline)
+{
+	return pipeline->upstream != NULL && pipeline->upstream->is_parent
+	    ? pipeline->upstream->pipeline_id
+	    : 0;
+}
+
+bool
+plan_in_first_trace(const History *history, const Run *run)
+{
+	return memcmp(run->trace_id.data, history->runs[0]->trace_id.data, IDS_TRACE_SIZE) == 0;
+}
+
+const Run *
+plan_run_of(const History *history, const Attempt *attempt)
+{
+	const Run *run =
+	    history
+		->runs[attempt->run >= 1 && attempt->run <= history->n_runs ? attempt->run - 1 : 0];
+
+	/* A child's first run is in the first trace, so its trigger must be too. */
+	return attempt->trigger && !plan_in_first_trace(history, run) ? history->runs[0] : run;
+}
+
+static History *
+load_history(const struct plan *plan)
+{
+	History *history = arena_unpack(
+	    plan->arena, &history__descriptor, plan->known->history.data, plan->known->history.len);
+	bool sound = history != NULL && history->n_runs > 0 && history->pipeline != NULL &&
+	    history->pipeline->project != NULL;
+
+	for (size_t i = 0; sound && i < history->n_runs; i++)
+		sound = history->runs[i]->trace_id.len == IDS_TRACE_SIZE &&
+		    history->runs[i]->span_id.len == IDS_SPAN_SIZE;
+	return sound ? history : arena_message(plan->arena, &history__descriptor);
+}
+
+/* How much a report of an attempt is worth. */
+static int
+rank(const Attempt *attempt)
+{
+	return attempt->finished != 0 ? 1 + (int)attempt->source : attempt->started != 0 ? 0 : -1;
+}
+
+static void
+take_report(struct plan *plan, struct plan_entry *entry, const Attempt *report)
+{
+	const Attempt *old = entry->attempt;
+
+	entry->listed = true;
+	if (old != NULL && old->run != 0)
+		return;
+	/* Of unfinished attempts only triggers are kept, for their names. */
+	if (old == NULL || rank(report) > rank(old) ||
+	    (plan->stop != 0 && rank(report) == rank(old) && report->finished != 0)) {
+		entry->attempt = arena_copy(plan->arena, report, sizeof(*report));
+		entry->attempt->awaited_by = old != NULL ? old->awaited_by : 0;
+		entry->changed = report->finished != 0 || report->trigger;
+	}
+	/* A trigger made from its child's extent has no name of its own. */
+	const Attempt *other = entry->attempt == old ? report : old;
+	if (other != NULL && entry->attempt->name[0] == '\0' && other->name[0] != '\0') {
+		entry->attempt->name = other->name;
+		entry->attempt->stage = other->stage;
+		entry->changed = true;
+	}
+}
+
+static int
+by_id(const void *a, const void *b)
+{
+	return ORDER((*(Attempt *const *)a)->id, (*(Attempt *const *)b)->id);
+}
+
+/* Merges the known and the reported attempts. `again` forgets that any was exported. */
+static void
+merge(struct plan *plan, bool again)
+{
+	size_t n_known = plan->known->n_attempts, n_reports = plan->event->n_attempts;
+	Attempt *const *known = plan->known->attempts;
+	Attempt **reports =
+	    arena_copy(plan->arena, plan->event->attempts, n_reports * sizeof(Attempt *));
+
+	qsort(reports, n_reports, sizeof(Attempt *), by_id);
+	plan->entries = ARENA_ARRAY(plan->arena, struct plan_entry, n_known + n_reports);
+	for (size_t k = 0, r = 0; k < n_known || r < n_reports;) {
+		struct plan_entry *entry = &plan->entries[plan->n_entries++];
+		bool is_known = r == n_reports || (k < n_known && known[k]->id <= reports[r]->id);
+		int64_t id = is_known ? known[k]->id : reports[r]->id;
+
+		if (is_known) {
+			entry->attempt = arena_copy(plan->arena, known[k++], sizeof(Attempt));
+			entry->changed = again;
+			if (again)
+				entry->attempt->run = entry->attempt->awaited_by = 0;
+		}
+		for (; r < n_reports && reports[r]->id == id; r++)
+			take_report(plan, entry, reports[r]);
+	}
+}
+
+static bool
+begins_new_run(const struct plan *plan)
+{
+	const History *history = plan->history;
+
+	if (plan->stop == 0 || history->n_runs == 0)
+		return plan->stop != 0;
+	int64_t previous = second(history->runs[history->n_runs - 1]->end);
+	if (second(plan->stop) <= previous || second(plan->stop) < second(history->horizon))
+		return false;
+	for (size_t i = 0; i < plan->n_entries; i++) {
+		const Attempt *attempt = plan->entries[i].attempt;
+
+		if (waits(attempt) && second(model_began(attempt)) >= previous &&
+		    (plan->entries[i].listed || second(model_began(attempt)) < second(plan->stop)))
+			return true;
+	}
+	return false;
+}
+
+static void
+open_run(struct plan *plan, bool quiet)
+{
+	History *history = plan->history;
+	Pipeline *pipeline = arena_copy(plan->arena, plan->event->pipeline, sizeof(*pipeline));
+	Run **runs = ARENA_ARRAY(plan->arena, Run *, history->n_runs + 1);
+
+	if (history->n_runs == 0) {
+		history->root_id = pipeline->root_id != 0 ? pipeline->root_id
+		    : plan_parent_id(pipeline) != 0	  ? plan->known->root_id
+							  : pipeline->id;
+		history->threshold = ids_threshold(plan->config->sampling_percentage);
+		history->quiet = quiet;
+	}
+	pipeline->n_variables = 0;
+	pipeline->traceparent = "";
+	history->pipeline = pipeline;
+	for (size_t i = 0; i < history->n_runs; i++)
+		runs[i] = history->runs[i];
+	plan->run = runs[history->n_runs++] = arena_message(plan->arena, &run__descriptor);
+	history->runs = runs;
+	plan->run->end = plan->stop;
+	plan->run->stage_spans = plan->config->stage_spans;
+	plan->history_changed = true;
+}
+
+/* An attempt that began after the last stop belongs to a run that has yet to stop. */
+static bool
+is_due(const struct plan *plan, const struct plan_entry *entry)
+{
+	const Attempt *attempt = entry->attempt;
+	int64_t began = second(model_began(attempt)), horizon = second(plan->history->horizon);
+
+	return (entry->listed && plan->stop != 0) || attempt->awaited_by != 0 ||
+	    entry->superseded || began < horizon ||
+	    (began == horizon && attempt->source == SOURCE__INFERRED);
+}
+
+static uint32_t
+covering_run(const struct plan *plan, const Attempt *attempt)
+{
+	const History *history = plan->history;
+	int64_t began = second(model_began(attempt));
+
+	for (size_t n = history->n_runs; n > 1; n--)
+		if (began >= second(history->runs[n - 2]->end) &&
+		    (history->runs[n - 1] == plan->run ||
+			began <= second(history->runs[n - 1]->end)))
+			return (uint32_t)n;
+	return attempt->awaited_by >= 1 && attempt->awaited_by <= history->n_runs
+	    ? attempt->awaited_by
+	    : 1;
+}
+
+static bool
+same_job(const Attempt *a, const Attempt *b)
+{
+	return a->name[0] != '\0' && a->trigger == b->trigger && strcmp(a->name, b->name) == 0;
+}
+
+static int
+by_job(const void *a, const void *b)
+{
+	const Attempt *x = (*(struct plan_entry *const *)a)->attempt,
+		      *y = (*(struct plan_entry *const *)b)->attempt;
+	int order =
+	    x->trigger != y->trigger ? ORDER(x->trigger, y->trigger) : strcmp(x->name, y->name);
+
+	return order != 0 ? order : ORDER(x->id, y->id);
+}
+
+/* Decides on the finished attempts of one job, given in order. */
+static void
+export_job(struct plan *plan, struct plan_entry **job, size_t count)
+{
+	bool later_exported = false, counted = false;
+	bool failed = false, flaked = false, failed_before = false, flaked_before = false;
+	Attempt *last_fresh = NULL;
+
+	for (size_t i = count; i-- > 0;) {
+		struct plan_entry *entry = job[i];
+
+		entry->superseded = later_exported;
+		counted |= entry->attempt->run != 0;
+		if (waits(entry->attempt) && is_due(plan, entry)) {
+			entry->attempt->run = covering_run(plan, entry->attempt);
+			entry->fresh = entry->changed = true;
+		}
+		later_exported |= entry->attempt->run != 0;
+	}
+	for (size_t i = 0; i < count && job[i]->attempt->run != 0; i++) {
+		struct plan_entry *entry = job[i];
+		Attempt *attempt = entry->attempt;
+
+		entry->number = (int)i + 1;
+		entry->previous = i > 0 ? job[i - 1]->attempt : NULL;
+		entry->flaky = failed && attempt->result == RESULT__SUCCESS;
+		failed |= model_result_failed(attempt->result);
+		flaked |= entry->flaky;
+		if (!entry->fresh) {
+			flaked_before |= failed_before && attempt->result == RESULT__SUCCESS;
+			failed_before |= model_result_failed(attempt->result);
+			continue;
+		}
+		/* Counts go by what each export adds, so that the order of arrival does not matter.
+		 */
+		attempt->adds_retry = counted;
+		attempt->adds_flake = false;
+		counted = true;
+		last_fresh = attempt;
+		plan->run_retries |=
+		    attempt->run == plan->history->n_runs && job[0]->attempt->run < attempt->run;
+	}
+	if (last_fresh != NULL)
+		last_fresh->adds_flake = flaked && !flaked_before;
+}
+
+static void
+export_due(struct plan *plan)
+{
+	struct plan_entry **finished =
+	    ARENA_ARRAY(plan->arena, struct plan_entry *, plan->n_entries);
+	size_t count = 0;
+
+	for (size_t i = 0; i < plan->n_entries; i++)
+		if (plan->entries[i].attempt->finished != 0)
+			finished[count++] = &plan->entries[i];
+	qsort(finished, count, sizeof(struct plan_entry *), by_job);
+	for (size_t first = 0, next = 1; first < count; first = next++) {
+		while (next < count && same_job(finished[first]->attempt, finished[next]->attempt))
+			next++;
+		export_job(plan, finished + first, next - first);
+	}
+	plan->fresh = finished;
+	for (size_t i = 0; i < plan->n_entries; i++)
+		if (plan->entries[i].fresh)
+			plan->fresh[plan->n_fresh++] = &plan->entries[i];
+}
+
+/* An attempt that outlives its run is exported by its own final report. */
+static void
+await_unfinished(struct plan *plan)
+{
+	for (size_t i = 0; i < plan->n_entries; i++) {
+		struct plan_entry *entry = &plan->entries[i];
+		Attempt *attempt = entry->attempt;
+
+		if (entry->listed && attempt->finished == 0 && attempt->awaited_by == 0 &&
+		    (attempt->state == STATE__ACTIVE || attempt->started != 0)) {
+			attempt->awaited_by = (uint32_t)plan->history->n_runs;
+			entry->changed = true;
+		}
+	}
+}
+
+/* A pipeline's failure is the CI system's, or a timeout, only if every job that failed it says so.
+ */
+static Result
+run_result(const struct plan *plan)
+{
+	Result result = model_result_of(plan->event->pipeline->state), cause = RESULT__NONE;
+
+	for (size_t i = 0; i < plan->n_entries && result == RESULT__FAILURE; i++) {
+		const struct plan_entry *entry = &plan->entries[i];
+		Result own = entry->attempt->result;
+
+		if (entry->listed && !entry->superseded && !entry->attempt->allow_failure &&
+		    model_result_failed(own))
+			cause = cause == RESULT__NONE || cause == own ? own : RESULT__FAILURE;
+	}
+	return cause != RESULT__NONE ? cause : result;
+}
+
+static void
+complete_run(struct plan *plan)
+{
+	const History *history = plan->history;
+	const Pipeline *pipeline = history->pipeline;
+	Run *run = plan->run;
+	int64_t lowest = INT64_MAX;
+
+	run->result = run_result(plan);
+	if (history->n_runs == 1) {
+		run->start = pipeline->created;
+		run->trace_id =
+		    ids_trace(plan->arena, plan->config, pipeline->instance, history->root_id);
+		run->span_id = ids_pipeline(plan->arena, history->root_id, pipeline->id);
+		return;
+	}
+	run->start = run->end;
+	for (size_t i = 0; i < plan->n_fresh; i++) {
+		const Attempt *attempt = plan->fresh[i]->attempt;
+
+		if (attempt->run == history->n_runs) {
+			lowest = LESSER(lowest, attempt->id);
+			run->start = LESSER(run->start, model_enqueued(attempt));
+		}
+	}
+	ids_bytes hash = ids_hash(plan->arena, IDS_TRACE_SIZE + IDS_SPAN_SIZE,
+	    "run:%s:%" PRId64 ":%" PRId64, pipeline->instance, pipeline->id, lowest);
+	run->span_id = (ids_bytes){IDS_SPAN_SIZE, hash.data + IDS_TRACE_SIZE};
+	run->trace_id = plan->run_retries && !plan->config->retry_same_trace
+	    ? (ids_bytes){IDS_TRACE_SIZE, hash.data}
+	    : history->runs[0]->trace_id;
+}
+
+void
+plan_make(struct plan *plan, struct arena *arena, const Config *config, const Event *event,
+    const Known *known, bool quiet)
+{
+	*plan = (struct plan){arena, config, event, known, .stop = plan_stop_time(event)};
+	plan->history = load_history(plan);
+
+	/* History that was only loaded has sent nothing, so a stop that should be sent starts over.
+	 */
+	bool again = plan->history->quiet && !quiet && plan->stop != 0;
+	if (again)
+		plan->history = arena_message(arena, &history__descriptor);
+	merge(plan, again);
+	if (begins_new_run(plan))
+		open_run(plan, quiet);
+	if (plan->history->n_runs == 0)
+		return;
+	if (second(plan->stop) > second(plan->history->horizon)) {
+		plan->history->horizon = plan->stop;
+		plan->history_changed = true;
+	}
+	export_due(plan);
+	if (plan->stop != 0)
+		await_unfinished(plan);
+	if (plan->run != NULL)
+		complete_run(plan);
+}

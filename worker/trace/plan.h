@@ -1,0 +1,57 @@
+/*
+ * What one event changes, given what the ledger knows: which attempts are exported now, under which
+ * run, and whether the event begins a new run. docs/traces.md gives the rules.
+ */
+#pragma once
+
+#include "common/arena.h"
+#include "common/model.h"
+#include "proto/config.pb-c.h"
+#include "proto/wire.pb-c.h"
+
+struct plan_entry {
+	Attempt *attempt;
+	bool listed; /* by this event */
+	bool changed; /* to be written */
+	bool fresh; /* exported by this event */
+
+	/* Among the finished attempts of the same name: */
+	int number; /* from 1 */
+	const Attempt *previous;
+	bool superseded; /* a later one is exported */
+	bool flaky; /* passed after a failure */
+
+	bool critical;
+};
+
+struct plan {
+	struct arena *arena;
+	const Config *config;
+	const Event *event;
+	const Known *known;
+
+	History *history;
+	bool history_changed;
+	struct plan_entry *entries; /* by id */
+	size_t n_entries;
+	struct plan_entry **fresh; /* by id */
+	size_t n_fresh;
+	int64_t stop; /* when the event says that the pipeline stopped, or 0 */
+	Run *run; /* the run that it adds, or NULL */
+	bool run_retries;
+};
+
+/* `quiet` records history without meaning to send spans. The event is left unchanged. */
+void plan_make(
+    struct plan *, struct arena *, const Config *, const Event *, const Known *, bool quiet);
+
+/* When the event says that its pipeline stopped, or 0. */
+int64_t plan_stop_time(const Event *);
+
+/* The pipeline that a child belongs to, or 0. */
+int64_t plan_parent_id(const Pipeline *);
+
+bool plan_in_first_trace(const History *, const Run *);
+
+/* The run whose span is the parent of an exported attempt's. */
+const Run *plan_run_of(const History *, const Attempt *);

@@ -1,0 +1,255 @@
+#include "worker/trace/spans.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "worker/trace/resource.h"
+
+/* The span that started a downstream pipeline: its trigger, or else the upstream pipeline's. */
+static ids_bytes
+upstream_span(const struct plan *plan, const Upstream *upstream, int64_t root)
+{
+	return upstream->bridge_id != 0 ? ids_trigger(plan->arena, upstream->bridge_id)
+					: ids_pipeline(plan->arena, root, upstream->pipeline_id);
+}
+
+static ids_bytes
+run_parent(const struct plan *plan)
+{
+	const History *history = plan->history;
+	const Run *first = history->runs[0];
+
+	if (plan->run != first)
+		return plan_in_first_trace(history, plan->run) ? first->span_id : (ids_bytes){0};
+	if (history->root_id == history->pipeline->id)
+		return (ids_bytes){0};
+	if (plan_parent_id(history->pipeline) != 0)
+		return upstream_span(plan, history->pipeline->upstream, history->root_id);
+	return ids_pipeline(plan->arena, history->root_id, history->root_id);
+}
+
+static void
+describe_upstream(struct otlp *otlp, const struct plan *plan, const Upstream *upstream)
+{
+	int64_t root = plan->known->upstream_root_id != 0 ? plan->known->upstream_root_id
+							  : upstream->pipeline_id;
+
+	otlp_id(otlp, "gitlab.pipeline.source.pipeline.id", upstream->pipeline_id);
+	otlp_id(otlp, "gitlab.pipeline.source.pipeline.job.id", upstream->job_id);
+	if (upstream->project != NULL) {
+		otlp_id(otlp, "gitlab.pipeline.source.pipeline.project.id", upstream->project->id);
+		otlp_text(otlp, "gitlab.pipeline.source.pipeline.project.namespace",
+		    upstream->project->path);
+		otlp_text(
+		    otlp, "gitlab.pipeline.source.pipeline.project.url", upstream->project->url);
+	}
+	if (!upstream->is_parent)
+		otlp_link(otlp, "upstream",
+		    ids_trace(plan->arena, plan->config, plan->event->pipeline->instance, root),
+		    upstream_span(plan, upstream, root));
+}
+
+static void
+add_run(struct otlp *otlp, const struct plan *plan, const struct timing *timing)
+{
+	const Pipeline *pipeline = plan->event->pipeline;
+	const Run *run = plan->run;
+	size_t number = plan->history->n_runs;
+	ids_bytes caller_trace, caller_span;
+	bool sampled;
+
+	otlp_span(otlp, "pipeline",
+	    (struct otlp_place){run->trace_id, run->span_id, run_parent(plan)},
+	    arena_printf(plan->arena, "RUN %s", resource_pipeline_name(pipeline)), run->start,
+	    run->end)
+	    ->kind = OTLP__SPAN__KIND__SERVER;
+	otlp_text(otlp, "cicd.pipeline.action.name", "RUN");
+	otlp_text(otlp, "cicd.pipeline.result", model_result_name(run->result));
+	if (model_result_failed(run->result))
+		otlp_error(otlp, model_result_name(run->result));
+	otlp_text(otlp, "gitlab.pipeline.source", pipeline->source);
+	otlp_integer(otlp, "pipetrace.run.number", (int64_t)number);
+	otlp_seconds(otlp, "pipetrace.time.running", timing->running);
+	otlp_seconds(otlp, "pipetrace.time.queued", timing->queued);
+	otlp_seconds(otlp, "pipetrace.time.waiting", timing->waiting);
+	if (number > 1) {
+		const Run *previous = plan->history->runs[number - 2];
+
+		otlp_seconds(otlp, "pipetrace.run.wait", GREATER(run->start - previous->end, 0));
+		otlp_link(otlp, "previous_run", previous->trace_id, previous->span_id);
+	}
+	if (pipeline->upstream != NULL)
+		describe_upstream(otlp, plan, pipeline->upstream);
+	if (ids_traceparent(
+		plan->arena, pipeline->traceparent, &caller_trace, &caller_span, &sampled))
+		otlp_link(otlp, "caller", caller_trace, caller_span);
+	for (size_t i = 0; i < pipeline->n_variables; i++)
+		otlp_text(otlp,
+		    arena_printf(plan->arena, "pipetrace.variable.%s", pipeline->variables[i]->key),
+		    pipeline->variables[i]->value);
+}
+
+static bool
+is_staged(const History *history, const Attempt *attempt)
+{
+	return attempt->run != 0 && !attempt->trigger && attempt->stage[0] != '\0' &&
+	    plan_run_of(history, attempt)->stage_spans;
+}
+
+static ids_bytes
+stage_id(const struct plan *plan, const Attempt *attempt)
+{
+	return ids_hash(plan->arena, IDS_SPAN_SIZE, "stage:%" PRId64 ":%" PRId64 ":%" PRIu32 ":%s",
+	    plan->history->root_id, plan->history->pipeline->id, attempt->run, attempt->stage);
+}
+
+static int
+by_stage(const void *a, const void *b)
+{
+	const Attempt *x = (*(struct plan_entry *const *)a)->attempt,
+		      *y = (*(struct plan_entry *const *)b)->attempt;
+
+	return x->run != y->run ? ORDER(x->run, y->run) : strcmp(x->stage, y->stage);
+}
+
+/* A stage's span goes out with the first of its jobs to be exported, and covers those. */
+static void
+add_stages(struct otlp *otlp, const struct plan *plan)
+{
+	struct plan_entry **staged = NULL;
+	size_t count = 0;
+
+	for (size_t i = 0; i < plan->n_entries; i++)
+		if (is_staged(plan->history, plan->entries[i].attempt))
+			ARENA_PUSH(plan->arena, staged, count, &plan->entries[i]);
+	if (count > 0)
+		qsort(staged, count, sizeof(struct plan_entry *), by_stage);
+	for (size_t first = 0, next = 0; first < count; first = next) {
+		const Attempt *member = staged[first]->attempt;
+		const Run *run = plan_run_of(plan->history, member);
+		int64_t start = INT64_MAX, end = 0;
+		bool is_new = true;
+
+		for (; next < count && by_stage(&staged[first], &staged[next]) == 0; next++) {
+			start = LESSER(start, model_began(staged[next]->attempt));
+			end = GREATER(end, staged[next]->attempt->finished);
+			is_new &= staged[next]->fresh;
+		}
+		if (is_new)
+			otlp_span(otlp, "stage",
+			    (struct otlp_place){
+				run->trace_id, stage_id(plan, member), run->span_id},
+			    member->stage, start, end);
+	}
+}
+
+static void
+describe_runner(struct otlp *otlp, const Runner *runner)
+{
+	otlp_id(otlp, "cicd.worker.id", runner->id);
+	otlp_text(otlp, "cicd.worker.name", runner->description);
+	otlp_text(otlp, "cicd.worker.type", runner->type);
+	otlp_texts(otlp, "cicd.worker.tags", runner->tags, runner->n_tags);
+	otlp_flag(otlp, "cicd.worker.shared", runner->shared);
+}
+
+static void
+describe_environment(struct otlp *otlp, const Attempt *attempt)
+{
+	const Environment *environment = attempt->environment;
+
+	otlp_text(otlp, "deployment.environment.name", environment->name);
+	otlp_text(otlp, "cicd.pipeline.task.run.environment.name", environment->name);
+	otlp_text(otlp, "gitlab.environment.action", environment->action);
+	otlp_text(otlp, "gitlab.environment.deployment_tier", environment->tier);
+	/* The other actions prepare, verify, access or stop an environment. */
+	if (strcmp(environment->action, "start") != 0)
+		return;
+	otlp_text(otlp, "cicd.pipeline.task.type", "deploy");
+	if (attempt->result == RESULT__SUCCESS || model_result_failed(attempt->result))
+		otlp_text(otlp, "deployment.status",
+		    attempt->result == RESULT__SUCCESS ? "succeeded" : "failed");
+}
+
+static void
+describe_attempt(struct otlp *otlp, const struct plan *plan, const struct plan_entry *entry)
+{
+	const Attempt *attempt = entry->attempt;
+
+	otlp_text(otlp, "cicd.pipeline.task.name", otlp->spans[otlp->n_spans - 1]->name);
+	otlp_id(otlp, "cicd.pipeline.task.run.id", attempt->id);
+	otlp_text(otlp, "cicd.pipeline.task.run.url.full",
+	    arena_printf(plan->arena, "%s/-/jobs/%" PRId64, plan->history->pipeline->project->url,
+		attempt->id));
+	otlp_text(otlp, "cicd.pipeline.task.run.result", model_result_name(attempt->result));
+	otlp_text(otlp, "pipetrace.stage", attempt->stage);
+	otlp_integer(otlp, "pipetrace.attempt", entry->number);
+	otlp_flag(otlp, "gitlab.job.allow_failure", attempt->allow_failure);
+	if (attempt->queued >= 0)
+		otlp_seconds(otlp, "gitlab.job.queued_duration", attempt->queued);
+	if (model_result_failed(attempt->result)) {
+		otlp_error(otlp, attempt->failure_reason);
+		otlp_text(otlp, "gitlab.job.failure_reason", attempt->failure_reason);
+	}
+	const struct {
+		const char *key;
+		bool holds;
+	} marks[] = {
+	    {"pipetrace.critical_path", entry->critical},
+	    {"pipetrace.flaky", entry->flaky},
+	    {"pipetrace.failure_allowed",
+		attempt->allow_failure && model_result_failed(attempt->result)},
+	    {"pipetrace.manual", attempt->manual},
+	    {"pipetrace.inferred", attempt->source == SOURCE__INFERRED},
+	};
+	for (size_t i = 0; i < COUNT(marks); i++)
+		if (marks[i].holds)
+			otlp_flag(otlp, marks[i].key, true);
+	if (attempt->runner != NULL)
+		describe_runner(otlp, attempt->runner);
+	if (attempt->environment != NULL)
+		describe_environment(otlp, attempt);
+}
+
+static ids_bytes
+attempt_id(const struct plan *plan, const Attempt *attempt)
+{
+	return attempt->trigger
+	    ? ids_trigger(plan->arena, attempt->id)
+	    : ids_job(plan->arena, plan->config, plan->history->root_id, attempt->id);
+}
+
+static void
+add_attempt(struct otlp *otlp, const struct plan *plan, const struct plan_entry *entry)
+{
+	const Attempt *attempt = entry->attempt;
+	const Run *run = plan_run_of(plan->history, attempt);
+	struct otlp_place place = {run->trace_id, attempt_id(plan, attempt),
+	    is_staged(plan->history, attempt) ? stage_id(plan, attempt) : run->span_id};
+
+	otlp_span(otlp, attempt->trigger ? "trigger" : "job", place, attempt->name,
+	    model_began(attempt), attempt->finished);
+	describe_attempt(otlp, plan, entry);
+	if (entry->previous != NULL)
+		otlp_link(otlp, "previous_attempt",
+		    plan_run_of(plan->history, entry->previous)->trace_id,
+		    attempt_id(plan, entry->previous));
+	if (attempt->trigger || attempt->queued <= 0)
+		return;
+	place.parent = place.span;
+	place.span = ids_hash(plan->arena, IDS_SPAN_SIZE, "%" PRId64 ":%" PRId64 ":queue",
+	    plan->history->root_id, attempt->id);
+	otlp_span(otlp, "queue", place, "queued", model_enqueued(attempt), attempt->started);
+	otlp_text(otlp, "cicd.pipeline.task.name", attempt->name);
+}
+
+void
+spans_build(struct otlp *otlp, const struct plan *plan, const struct timing *timing)
+{
+	if (plan->run != NULL)
+		add_run(otlp, plan, timing);
+	add_stages(otlp, plan);
+	for (size_t i = 0; i < plan->n_fresh; i++)
+		add_attempt(otlp, plan, plan->fresh[i]);
+}

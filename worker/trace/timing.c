@@ -1,0 +1,84 @@
+#include "worker/trace/timing.h"
+
+#include <stdlib.h>
+
+/* Times in whole seconds can put a job's entry into the queue before the end of what it needed. */
+#define SLACK NS_PER_S
+
+struct interval {
+	int64_t start, end;
+};
+
+static int
+by_start(const void *a, const void *b)
+{
+	return ORDER(((const struct interval *)a)->start, ((const struct interval *)b)->start);
+}
+
+/* How much of the run its attempts cover, each from `from` to its end. */
+static int64_t
+covered(const struct plan *plan, struct plan_entry **ran, size_t count,
+    int64_t (*from)(const Attempt *))
+{
+	struct interval *intervals = ARENA_ARRAY(plan->arena, struct interval, count);
+	int64_t reached = plan->run->start, total = 0;
+
+	for (size_t i = 0; i < count; i++)
+		intervals[i] = (struct interval){
+		    from(ran[i]->attempt), LESSER(ran[i]->attempt->finished, plan->run->end)};
+	qsort(intervals, count, sizeof(*intervals), by_start);
+	for (size_t i = 0; i < count; i++) {
+		total += GREATER(intervals[i].end - GREATER(intervals[i].start, reached), 0);
+		reached = GREATER(reached, intervals[i].end);
+	}
+	return total;
+}
+
+/* Of attempts that end together, the one that took longest sorts last. */
+static int
+by_end(const void *a, const void *b)
+{
+	const Attempt *x = (*(struct plan_entry *const *)a)->attempt,
+		      *y = (*(struct plan_entry *const *)b)->attempt;
+
+	if (x->finished != y->finished)
+		return ORDER(x->finished, y->finished);
+	return model_enqueued(x) != model_enqueued(y) ? ORDER(model_enqueued(y), model_enqueued(x))
+						      : ORDER(x->id, y->id);
+}
+
+/* From the last to end, back through whichever ended last before each was queued. */
+static void
+mark_critical_path(struct plan_entry **ran, size_t count)
+{
+	const Attempt *later = NULL;
+
+	qsort(ran, count, sizeof(struct plan_entry *), by_end);
+	while (count-- > 0) {
+		const Attempt *attempt = ran[count]->attempt;
+
+		if (later == NULL ||
+		    (attempt->finished < model_enqueued(later) + SLACK &&
+			attempt->finished < later->started + SLACK &&
+			attempt->started < later->started)) {
+			ran[count]->critical = true;
+			later = attempt;
+		}
+	}
+}
+
+struct timing
+timing_analyse(struct plan *plan)
+{
+	struct plan_entry **ran = ARENA_ARRAY(plan->arena, struct plan_entry *, plan->n_fresh);
+	size_t count = 0;
+
+	for (size_t i = 0; i < plan->n_fresh; i++)
+		if (plan->fresh[i]->attempt->run == plan->history->n_runs &&
+		    plan->fresh[i]->attempt->started != 0)
+			ran[count++] = plan->fresh[i];
+	int64_t running = covered(plan, ran, count, model_began),
+		busy = covered(plan, ran, count, model_enqueued);
+	mark_critical_path(ran, count);
+	return (struct timing){running, busy - running, plan->run->end - plan->run->start - busy};
+}

@@ -1,0 +1,14 @@
+/* Where a run's time went. */
+#pragma once
+
+#include "worker/trace/plan.h"
+
+/* Nanoseconds, which add up to the run's length. */
+struct timing {
+	int64_t running; /* some job ran */
+	int64_t queued; /* none ran, and some waited for a runner */
+	int64_t waiting; /* neither */
+};
+
+/* Splits the time of the plan's new run, and marks the entries on its critical path. */
+struct timing timing_analyse(struct plan *);

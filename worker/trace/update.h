@@ -1,0 +1,25 @@
+/* One event's exchange with the ledger: what to look up, and then what to commit. */
+#pragma once
+
+#include "common/arena.h"
+#include "common/outcome.h"
+#include "proto/config.pb-c.h"
+#include "proto/wire.pb-c.h"
+
+struct update {
+	Commit *commit; /* NULL if nothing changes */
+	enum outcome outcome;
+	const char *reply; /* one line, for GitLab's delivery log */
+};
+
+/* NULL if the event passes the configured filters; else the reply. */
+const char *update_filter(struct arena *, const Config *, const Event *);
+
+/*
+ * What a child's stop says about its parent: a trigger as long as the child, in case no event ever
+ * reports it. To be applied before the event itself. NULL for any other event.
+ */
+Event *update_for_parent(struct arena *, const Event *);
+
+Lookup update_lookup(const Event *);
+struct update update_make(struct arena *, const Config *, const Event *, const Known *, bool quiet);

@@ -1,0 +1,83 @@
+/*
+ * pipetrace-translate FORMAT: the worker behind "pipetracectl translate".
+ *
+ * Holds: nothing.
+ * Talks to: pipetracectl, which feeds it files on stdin and has the result on stdout.
+ * Distrusts: those files.
+ */
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "common/log.h"
+#include "common/role.h"
+#include "common/text.h"
+#include "common/wire.h"
+#include "worker/gitlab/hook.h"
+#include "worker/trace/ids.h"
+#include "worker/translate/memory.h"
+#include "worker/translate/otlp_json.h"
+
+static struct memory memory;
+static Config *config;
+static const char *format;
+static int status;
+
+static bool
+on_file(struct chan *chan, void *message)
+{
+	const File *file = message;
+	struct arena arena = {0};
+	size_t before = memory.n_records;
+	char *body = arena_copy(&arena, file->contents.data, file->contents.len);
+	struct hook hook = hook_parse(&arena, config, body, file->contents.len);
+	const char *reply =
+	    hook.event != NULL ? memory_apply(&memory, config, hook.event).reply : hook.reason;
+
+	if (memory.n_records == before)
+		log_info("%s: %s", file->name, reply);
+	status |= hook.status != 200;
+	arena_free(&arena);
+	return true;
+}
+
+static void
+on_end(struct chan *chan)
+{
+	struct buf out = {0};
+
+	if (strcmp(format, "json") == 0)
+		otlp_json_write(&out, memory.records, memory.n_records);
+	else
+		for (size_t i = 0; i < memory.n_records; i++)
+			buf_add(&out, memory.records[i]->body.data, memory.records[i]->body.len);
+	_exit(base_write_all(STDOUT_FILENO, out.data, out.length) ? status : 1);
+}
+
+int
+main(int argc, char *argv[])
+{
+	static const struct chan_handler handlers[] = {
+	    {TRANSLATE_FILE, &file__descriptor, WIRE_LARGE, on_file}, {0}};
+	static const struct chan_spec spec = {"caller", handlers, false, on_end};
+	struct event_base *loop = event_base_new();
+
+	log_setup("pipetracectl", LOG_LEVEL_INFO, LOG_PLAIN);
+	if (argc != 2 || loop == NULL ||
+	    (config = role_read_config(&memory.arena, ROLE_FD_MASTER)) == NULL)
+		log_fatal("this program is started by pipetracectl translate");
+	format = argv[1];
+	/* The format stands in for the configured exporters. */
+	config->n_exporters = 1;
+	config->exporters[0]->traces = true;
+	config->exporters[0]->type =
+	    strcmp(format, "tree") == 0 ? EXPORTER__TYPE__DEBUG : EXPORTER__TYPE__OTLP_HTTP;
+	tzset();
+	ids_setup();
+	text_load_widths();
+
+	chan_open(loop, STDIN_FILENO, &spec, NULL);
+	event_base_dispatch(loop);
+	return 1;
+}

@@ -1,0 +1,14 @@
+/* Authenticates webhooks. Each check gives NULL for a pass, or the reason for a 401. */
+#pragma once
+
+#include "proto/config.pb-c.h"
+#include "worker/http/request.h"
+
+/* All that can be judged before the body is read. */
+const char *auth_check_head(const Config *, const struct request *, int64_t now_s);
+
+/* The signature, if one is configured. */
+const char *auth_check_body(const Config *, const struct request *);
+
+/* Whether `given` is among `secrets`, in a time that tells nothing about them. */
+bool auth_is_secret(char *const *secrets, size_t count, const char *given);

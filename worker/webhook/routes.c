@@ -1,0 +1,134 @@
+#include "worker/webhook/routes.h"
+
+#include <string.h>
+
+#include "common/log.h"
+#include "worker/gitlab/hook.h"
+#include "worker/http/server.h"
+#include "worker/ledger/submit.h"
+#include "worker/webhook/auth.h"
+
+enum route { ROUTE_NONE, ROUTE_HEALTH, ROUTE_WEBHOOK };
+
+static void
+health_head(struct conn *conn)
+{
+	conn->max_body = 0;
+}
+
+static void
+health_body(struct conn *conn)
+{
+	/* The cause is for the operator's log, not for strangers. */
+	if (submit_trouble() != NULL)
+		conn_reply(conn, 503, "", "events cannot be stored now");
+	else
+		conn_reply(conn, 200, "", "ok");
+}
+
+static void
+webhook_head(struct conn *conn)
+{
+	const char *refusal = conn->local
+	    ? NULL
+	    : auth_check_head(role_config, &conn->request, base_wall_ms() / 1000);
+
+	/* Anyone can claim a signature, so only a token vouches for a body not yet read. */
+	conn->verified = refusal == NULL &&
+	    (conn->local || role_config->n_secrets > 0 || role_config->n_signing_tokens == 0);
+	conn->max_body = (size_t)role_config->max_body_size;
+	if (refusal != NULL)
+		conn_reply(conn, 401, "", refusal);
+}
+
+static void
+on_submitted(void *context, enum outcome outcome, const char *reply)
+{
+	conn_reply(context,
+	    outcome == OUTCOME_UNAVAILABLE   ? 503
+		: outcome == OUTCOME_INVALID ? 413
+					     : 200,
+	    "", reply);
+}
+
+static void
+webhook_body(struct conn *conn)
+{
+	const char *refusal = conn->local ? NULL : auth_check_body(role_config, &conn->request);
+	struct arena arena = {0};
+
+	if (refusal != NULL) {
+		conn_reply(conn, 401, "", refusal);
+		return;
+	}
+	conn->verified = true;
+	server_trust(conn);
+	server_charge(conn, conn->request.body.length);
+	struct hook hook =
+	    hook_parse(&arena, role_config, conn->request.body.data, conn->request.body.length);
+	if (hook.event != NULL)
+		submit_event(&arena, hook.event, false, on_submitted, conn);
+	else
+		conn_reply(conn, hook.status, "", hook.reason);
+	arena_free(&arena);
+}
+
+static const struct {
+	enum http_method method;
+	const char *allow;
+	void (*head)(struct conn *);
+	void (*body)(struct conn *);
+} routes[] = {
+    [ROUTE_HEALTH] = {HTTP_GET, "Allow: GET, HEAD\r\n", health_head, health_body},
+    [ROUTE_WEBHOOK] = {HTTP_POST, "Allow: POST\r\n", webhook_head, webhook_body},
+};
+
+static enum route
+route_of(const struct conn *conn)
+{
+	if (conn->local || strcmp(conn->request.path, role_config->url_path) == 0)
+		return ROUTE_WEBHOOK;
+	return strcmp(conn->request.path, role_config->health_path) == 0 ? ROUTE_HEALTH
+									 : ROUTE_NONE;
+}
+
+static void
+on_head(struct conn *conn)
+{
+	unsigned method =
+	    conn->request.parser.method == HTTP_HEAD ? HTTP_GET : conn->request.parser.method;
+
+	if ((conn->route = route_of(conn)) == ROUTE_NONE) {
+		conn_reply(
+		    conn, 404, "", "no such path; the hook's URL must end in traces.url_path");
+		return;
+	}
+	if (method != routes[conn->route].method) {
+		conn_reply(
+		    conn, 405, routes[conn->route].allow, "this path does not take that method");
+		return;
+	}
+	routes[conn->route].head(conn);
+	if (conn->stage == CONN_HEAD && method == HTTP_POST && !conn->request.has_length)
+		conn_reply(conn, 411, "", "the request has no Content-Length");
+}
+
+static void
+on_body(struct conn *conn)
+{
+	routes[conn->route].body(conn);
+}
+
+static void
+on_replied(const struct conn *conn, int status, const char *line)
+{
+	/* Strangers have a limit of their own, so that they cannot crowd out what matters. */
+	if (status == 200)
+		log_debug("%s: %d %s", conn->peer, status, line);
+	else if (conn->verified)
+		log_limited(LOG_LEVEL_WARN, "%s: %d %s", conn->peer, status, line);
+	else
+		log_limited(LOG_LEVEL_INFO, "%s: %d %s", conn->peer, status, line);
+}
+
+const struct conn_service routes_service = {on_head, on_body, on_replied};
