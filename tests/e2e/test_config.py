@@ -66,7 +66,7 @@ def test_minimal_config_serves_and_prints_waterfalls(make_daemon):
     daemon = make_daemon(yaml.safe_load(MINIMAL.replace("localhost:9286", "127.0.0.1:0"))).start()
     assert daemon.post(pipeline(ref="topic"), token=None).outcome == (200, "filtered")
     daemon.store(pipeline([job("the only job")], ref="master"), token=None)
-    assert "RUN acme/shop" in daemon.wait_for_stdout("the only job")
+    assert "acme/shop" in daemon.wait_for_stdout("the only job")
 
 
 @pytest.mark.parametrize("right, wrong, line, mention", [

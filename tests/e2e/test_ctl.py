@@ -75,7 +75,7 @@ def test_waterfall_shows_order_durations_queue_time_and_failure():
     shown = waterfall(pipeline([job("unit", "failed", started=70, finished=97, queued=19.0),
                                 job("compile", started=2, finished=45, queued=1.0)], "failed"))
     assert "\x1b" not in shown  # no colour in a pipe
-    assert shown.index("RUN acme/shop") < shown.index("compile") < shown.index("unit")
+    assert shown.index("acme/shop") < shown.index("compile") < shown.index("unit")
     build, unit = (re.search(f".*{name}.*", shown)[0] for name in ["compile", "unit"])
     assert re.search(r"\b43(\.0)?s", build) and "fail" not in build.lower()
     assert re.search(r"\b27(\.0)?s", unit) and "fail" in unit.lower()

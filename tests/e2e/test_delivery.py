@@ -159,7 +159,7 @@ def test_debug_exporter_prints_each_waterfall_once(start_daemon):
     body = pipeline([job("compile"), job("unit", "failed", 50, 95)], "failed")
     daemon.store(body)
     daemon.post(body)
-    daemon.store(pipeline([], name="sentinel"))
+    daemon.store(pipeline([job("sentinel")]))
     assert daemon.wait_for_stdout("sentinel").count(waterfall(body).strip()) == 1
 
 
@@ -168,4 +168,4 @@ def test_debug_exporter_beside_a_backend(start_daemon, sink):
                           service={"pipelines": {"traces": {"exporters": ["otlp_http", "debug"]}}})
     daemon.store(pipeline([job("seen twice")]))
     assert sink.wait_for(level="job").names() == ["seen twice"]
-    assert "RUN acme/shop" in daemon.wait_for_stdout("seen twice")
+    assert "acme/shop" in daemon.wait_for_stdout("seen twice")

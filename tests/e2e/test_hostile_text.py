@@ -88,7 +88,7 @@ def test_hostile_text_in_logs_replies_and_debug_output(make_daemon):
         ]:
             replies.append(daemon.post(body))
             assert replies[-1].status == status, (text, replies[-1])
-    daemon.store(pipeline(name="sentinel"))
+    daemon.store(pipeline([job("sentinel")]))
     assert "before" in daemon.wait_for_stdout("sentinel")
     for output in [daemon.log, daemon.stdout, *(reply.text for reply in replies)]:
         assert not UNSAFE.search(output)
