@@ -21,7 +21,7 @@ _INHERITED = re.compile(r"PATH|(A|L|UB)SAN_\w+|LLVM_PROFILE_FILE|GCOV_\w+")
 def environment(extra=None):
     """A bare environment: the caller's OTEL_* and proxy settings must not steer a test."""
     env = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
-    return {**env, "LANG": "C.UTF-8", **(extra or {})}
+    return {**env, "HOME": "/nonexistent", "LANG": "C.UTF-8", **(extra or {})}
 
 
 def run(*argv, stdin=b"", env=None, text=True):
