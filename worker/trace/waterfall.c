@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "common/text.h"
-#include "worker/trace/ids.h"
+#include "worker/trace/resource.h"
 
 #define NAME_WIDTH_MAX 32
 #define BAR_WIDTH 36
@@ -56,7 +56,10 @@ heading(struct buf *out, const struct plan *plan, const struct timing *timing)
 	    plan->run != NULL ? plan->run : plan_run_of(history, plan->fresh[0]->attempt);
 	char trace[2 * IDS_TRACE_SIZE + 1];
 
-	text_visible(out, pipeline->project->path);
+	buf_puts(out, "RUN ");
+	text_visible(out, resource_pipeline_name(pipeline));
+	if (pipeline->name[0] != '\0')
+		text_visible(out, arena_printf(plan->arena, "  in %s", pipeline->project->path));
 	buf_printf(out, "  pipeline %" PRId64, pipeline->id);
 	if (plan->run != NULL && history->n_runs > 1)
 		buf_printf(out, " run %zu", history->n_runs);
