@@ -139,13 +139,15 @@ check_intake(struct loader *loader)
 void
 check_config(struct loader *loader)
 {
-	check_daemon(loader);
-	if (loader->roles == LOADER_CTL)
+	if (loader->roles == LOADER_CTL) {
+		check_daemon(loader);
 		return;
+	}
 	if (loader_for(loader, ROLE_MASTER))
 		check_listener(loader);
 	check_tls(loader);
 	if (loader_for(loader, ROLE_WORKER))
 		check_intake(loader);
 	wiring_resolve(loader);
+	check_daemon(loader);
 }

@@ -1,6 +1,7 @@
 #include "daemon/config/pem.h"
 
 #include <openssl/pem.h>
+#include <stdio.h>
 #include <string.h>
 
 #define BEGIN "-----BEGIN CERTIFICATE-----"
@@ -70,9 +71,7 @@ pem_certificates(struct loader *loader, const char *text)
 	     text = end) {
 		size_t length = (size_t)(end - text) + strlen(END);
 
-		memcpy(next, text, length);
-		next[length] = '\n';
-		next += length + 1;
+		next += snprintf(next, length + 2, "%.*s\n", (int)length, text);
 	}
 	return out;
 }

@@ -126,7 +126,7 @@ quantity(struct loader *loader, enum key_type type, const char *text)
 	int64_t whole = 0;
 	double real = 0;
 
-	if (type == KEY_REAL ? !units_real(text, &real) : !kinds[type].parse(text, &whole))
+	if (kinds[type].parse != NULL ? !kinds[type].parse(text, &whole) : !units_real(text, &real))
 		loader_fail(loader, "\"%.60s\" is not %s", text, kinds[type].expected);
 	return type == KEY_REAL ? real : (double)whole;
 }

@@ -57,7 +57,7 @@ asset_listen(const char *text)
 		log_fatal("cannot listen on %s: it is not host:port", text);
 	int error =
 	    getaddrinfo(endpoint.host[0] ? endpoint.host : NULL, endpoint.port, &hints, &found);
-	if (error != 0)
+	if (error != 0 || found == NULL)
 		log_fatal("cannot listen on %s: %s", text, gai_strerror(error));
 
 	/* A name with both families gets IPv4, as it does from the Collector. */

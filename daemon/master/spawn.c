@@ -11,7 +11,7 @@
 #include "common/buf.h"
 #include "common/log.h"
 
-extern char **environ;
+extern char **environ; /* NOLINT(readability-redundant-declaration): not every libc declares it */
 
 void
 spawn_find(struct os_program *program, const char *argv0, const char *name)
