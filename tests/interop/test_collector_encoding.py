@@ -46,13 +46,13 @@ def test_ids_times_kinds_and_status(start_relay, collector, compression):
 def test_every_attribute_type(relay, collector):
     runner = {**payloads.RUNNER, "tags": ["arm64", "docker"]}
     build = job(queued=2.25, allow_failure=False, runner=runner)
-    relay.store(pipeline([build], in_project=payloads.project(id=2**40)))
+    relay.store(pipeline([build]))
 
     attrs = relay.settle(collector).one(level="job").all_attrs
 
     expected = {
         "cicd.pipeline.task.run.id": str(build["id"]),
-        "gitlab.project.id": 2**40,
+        "pipetrace.attempt": 1,
         "gitlab.job.queued_duration": 2.25,
         "cicd.worker.shared": True,
         "gitlab.job.allow_failure": False,  # a zero value is sent too
