@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/codec.h"
+#include "common/network.h"
 #include "common/text.h"
 #include "daemon/config/endpoint.h"
 #include "daemon/config/pem.h"
@@ -103,6 +104,10 @@ check_tls(struct loader *loader)
 	if (loader_seek(loader, GITLAB "tls") && !(config->tls && has_key))
 		loader_fail(loader, "needs both cert_file and key_file");
 	pem_check_identity(loader, GITLAB "tls", config->cert, config->key);
+	pem_check_authorities(loader, GITLAB "tls.client_ca_file", config->client_ca);
+	/* One file may hold both, and the key is not for everyone who needs the certificate. */
+	config->cert = pem_certificates(loader, config->cert);
+	config->client_ca = pem_certificates(loader, config->client_ca);
 }
 
 static void
@@ -134,6 +139,12 @@ check_intake(struct loader *loader)
 	}
 	loader_seek(loader, GITLAB "required_headers");
 	check_headers(loader, config->required_headers, config->n_required_headers);
+	loader_seek(loader, GITLAB "allow_from");
+	for (size_t i = 0; i < config->n_allow_from; i++)
+		if (!network_parse(&(struct network){0}, config->allow_from[i]))
+			loader_fail(loader,
+			    "\"%.80s\" is not an address or a network such as 192.0.2.0/24",
+			    config->allow_from[i]);
 }
 
 void
