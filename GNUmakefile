@@ -40,7 +40,8 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(filter $(1),$(SOURCES)))
 
 # One archive per level of trust. A program links its own and the common one, never another's.
 TIERS = daemon worker exporter
-LIBS_common = $(call libs,libevent_core libprotobuf-c) -lm
+LIBS_linux = $(call libs,libseccomp)
+LIBS_common = $(call libs,libevent_core libprotobuf-c) -lm $(LIBS_$(OS))
 LIBS_daemon = $(call libs,sqlite3 yaml-0.1 libcrypto) -pthread
 LIBS_worker = $(call libs,libcjson libssl libcrypto) -lhttp_parser
 LIBS_exporter = $(call libs,libcurl) -lz
@@ -50,13 +51,14 @@ PROGRAMS = bin/pipetraced:daemon/master \
 	bin/pipetracectl:daemon/ctl \
 	libexec/pipetrace-config:daemon/config \
 	libexec/pipetrace-ledger:daemon/ledger \
+	libexec/pipetrace-signer:daemon/signer \
 	libexec/pipetrace-worker:worker/webhook \
 	libexec/pipetrace-translate:worker/translate \
 	libexec/pipetrace-exporter:exporter/deliver
 field = $(word $(3),$(subst $(2), ,$(1)))
 BINARIES = $(foreach p,$(PROGRAMS),$(BUILD)/$(call field,$(p),:,1))
 
-.PHONY: all generated unit clean
+.PHONY: all generated unit helpers clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -108,6 +110,14 @@ $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(ARCHIVES)
 	@mkdir -p $(@D)
 	@$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(ALL_LIBS) $(call libs,cmocka)
 
+HELPERS = $(patsubst tests/tools/%.c,$(BUILD)/helpers/%,$(wildcard tests/tools/*.c))
+
+$(BUILD)/helpers/%: $(BUILD)/obj/tests/tools/%.o $(ARCHIVES)
+	@mkdir -p $(@D)
+	@$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(ALL_LIBS)
+
+helpers: $(HELPERS)
+
 unit: $(UNIT)
 	@set -e; for test in $(UNIT); do $$test; done
 
@@ -116,3 +126,4 @@ clean:
 
 -include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
 include tests/tests.mk
+include tests/fuzz/fuzz.mk

@@ -14,11 +14,6 @@
 #define BACKLOG_MAX (512 * MIB) /* a peer that reads nothing is cut off here */
 #define DESCRIPTORS_MAX 256
 
-struct header {
-	uint32_t type;
-	uint32_t size;
-};
-
 struct parcel {
 	size_t offset; /* in the output */
 	int fd;
@@ -123,7 +118,7 @@ lose(struct chan *chan)
 }
 
 static const struct chan_handler *
-find_handler(const struct chan *chan, const struct header *header)
+find_handler(const struct chan *chan, const struct chan_header *header)
 {
 	for (const struct chan_handler *h = chan->spec->handlers; h->type != 0; h++)
 		if (h->type == header->type)
@@ -146,7 +141,7 @@ deliver(struct chan *chan, const struct chan_handler *handler, const char *body,
 static bool
 dispatch(struct chan *chan)
 {
-	struct header header;
+	struct chan_header header;
 	size_t at = 0;
 
 	while (!chan->closed && chan->in.length - at >= sizeof(header)) {
@@ -281,7 +276,7 @@ chan_owner(const struct chan *chan)
 static uint8_t *
 queue(struct chan *chan, uint32_t type, size_t size)
 {
-	struct header header = {type, (uint32_t)size};
+	struct chan_header header = {type, (uint32_t)size};
 
 	if (!chan->flush_planned)
 		event_active(chan->writable, EV_WRITE, 0);

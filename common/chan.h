@@ -10,6 +10,12 @@
 
 struct chan;
 
+/* Before each body, in the host's byte order. */
+struct chan_header {
+	uint32_t type;
+	uint32_t size;
+};
+
 struct chan_handler {
 	uint32_t type; /* 0 ends a table */
 	const ProtobufCMessageDescriptor *body; /* NULL for none */

@@ -41,6 +41,17 @@ os_seclude(const char *name)
 	prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
 }
 
+#ifdef SANITIZED
+/* The leak check traces the process at its exit, which seclusion forbids. */
+const char *__asan_default_options(void);
+
+const char *
+__asan_default_options(void)
+{
+	return "detect_leaks=0";
+}
+#endif
+
 void
 os_close_from(int first)
 {

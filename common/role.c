@@ -9,6 +9,7 @@
 
 #include "common/log.h"
 #include "common/os.h"
+#include "common/sandbox.h"
 #include "common/wire.h"
 #include "proto/wire.pb-c.h"
 
@@ -177,6 +178,12 @@ role_start(const struct role_spec *spec)
 	event_add(evsignal_new(role_loop, SIGTERM, on_sigterm, NULL), NULL);
 	if (role_config->log_syslog)
 		log_divert(log_to_master);
+}
+
+void
+role_confine(void)
+{
+	sandbox_enter(role_names[self->role], role_config->allow_unconfined);
 }
 
 void

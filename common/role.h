@@ -7,6 +7,7 @@
 enum role { ROLE_MASTER, ROLE_LEDGER, ROLE_SIGNER, ROLE_WORKER, ROLE_EXPORTER, ROLE_COUNT };
 
 #define ROLE_BIT(role) (1U << (role))
+#define ROLE_PROCESSES_MAX 512 /* a process's id is below this */
 
 /* Descriptors that a child finds open. The asset is a listener, or the state directory. */
 enum { ROLE_FD_MASTER = 3, ROLE_FD_CONFIG, ROLE_FD_ASSET };
@@ -44,6 +45,9 @@ extern const Config *role_config;
 
 /* Reads this role's configuration. Nothing is received before role_serve(). */
 void role_start(const struct role_spec *);
+/* Enters the role's sandbox. Everything that needs more must be done by then. */
+void role_confine(void);
+
 void role_link(struct role_link *);
 void role_relink(struct role_link *);
 void role_ready(void);

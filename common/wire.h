@@ -1,6 +1,8 @@
 /* Message types, one enum per channel. Comments name the body, from proto/wire.proto. */
 #pragma once
 
+#include "common/base.h"
+
 /* The master and each child. */
 enum wire_master {
 	MASTER_READY = 1, /* child: it serves */
@@ -31,6 +33,11 @@ enum wire_spool {
 enum wire_control {
 	CONTROL_ERROR = 48, /* ledger: LogLine */
 	CONTROL_SEND, /* no body; answered with a descriptor that leads to a worker */
+};
+
+/* Workers and the signer. */
+enum wire_signer {
+	SIGNER_SIGN = 80, /* worker: Signing; answered by a Signing with the signature */
 };
 
 /* pipetracectl and pipetrace-translate. */

@@ -12,8 +12,10 @@ packages_of() {
 		;;
 	harness) echo openssl python3-pytest python3-pytest-xdist python3-yaml ;;
 	demo) packages_of build && echo curl openssl ;;
-	test) packages_of build && packages_of harness && echo libcmocka-dev ;;
+	test) packages_of build && packages_of harness && echo libcmocka-dev strace curl python3-h2 ;;
 	interop) packages_of build && packages_of harness && echo ca-certificates ;;
+	fuzz) packages_of build && echo clang libclang-rt-dev python3 ;;
+	profiles) packages_of build && packages_of harness && echo testssl.sh systemd apparmor ;;
 	lint) packages_of build && echo libcmocka-dev clang-format clang-tidy flake8 shellcheck ;;
 	*) fail "unknown group '$1'" ;;
 	esac
@@ -70,7 +72,7 @@ check_go() {
 	[ "$oldest" = "$need" ] || fail "Go ${have:-on PATH} is too old; $advice"
 }
 
-[ $# -gt 0 ] || fail "usage: $0 build|demo|test|lint|interop ..."
+[ $# -gt 0 ] || fail "usage: $0 build|demo|test|lint|interop|fuzz|profiles ..."
 groups=$*
 wanted=$(for group; do packages_of "$group" || exit; done)
 

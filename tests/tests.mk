@@ -14,7 +14,7 @@ PYTEST = $(PYTHON) -B -m pytest -q $(PYTEST_FLAGS)
 # $(call own_files,PATTERN): the project's files of that name, without build products.
 own_files = $(shell find $(filter-out build $(BUILD),$(wildcard *)) -type f -name '$(1)')
 
-.PHONY: demo test test-build lint format tidy interop
+.PHONY: demo test test-build lint format tidy interop profiles
 
 demo:
 	@tests/packages.sh demo
@@ -27,7 +27,7 @@ test:
 	@$(MAKE) $(PARALLEL) test-build BUILD=$(BUILD)/asan SANITIZE=1
 
 # Every test, against the one build in $(BUILD).
-test-build: all unit
+test-build: all unit helpers
 	PIPETRACE_BUILD=$(abspath $(BUILD)) $(PYTEST) -n 4 tests/e2e
 
 lint:
@@ -44,7 +44,7 @@ format:
 
 # A stamp for each clean file, so that a rerun checks only what changed.
 TIDY_STAMPS = $(patsubst %.c,$(BUILD)/tidy/%.ok,\
-	$(sort $(SOURCES) $(shell find tests -name '*.c')))
+	$(sort $(SOURCES) $(shell find tests -name '*.c' )))
 
 tidy: $(TIDY_STAMPS)
 
@@ -56,6 +56,21 @@ $(BUILD)/tidy/%.ok: %.c .clang-tidy | generated
 	@touch $@
 
 -include $(wildcard $(TIDY_STAMPS:.ok=.d))
+
+# The service profiles, the listener's TLS settings and the OpenBSD paths, by outside judges.
+profiles:
+	@tests/packages.sh profiles
+	@$(MAKE) $(PARALLEL) all helpers
+	@$(MAKE) $(PARALLEL) openbsd-shim OS=openbsd BUILD=$(BUILD)/openbsd \
+		CPPFLAGS='-include tests/openbsd/shim.h'
+	PIPETRACE_BUILD=$(abspath $(BUILD)) $(PYTEST) -n 2 tests/profiles
+
+# The daemon with its OpenBSD files, linked against stand-ins for that system's calls.
+.PHONY: openbsd-shim
+openbsd-shim: all
+ifeq ($(OS)$(findstring shim.h,$(CPPFLAGS)),openbsdshim.h)
+$(BUILD)/common.a: $(BUILD)/obj/tests/openbsd/shim.o
+endif
 
 # Each folder of tests/interop with a main.go is a program that the tests run.
 GO_TOOLS = $(patsubst tests/interop/%/main.go,$(TOOLS)/%,$(wildcard tests/interop/*/main.go))

@@ -80,18 +80,16 @@ check_daemon(struct loader *loader)
 static void
 check_listener(struct loader *loader)
 {
-	const Config *config = loader->config;
-	bool guarded =
-	    loader_seek(loader, GITLAB "secret") || loader_seek(loader, GITLAB "signing_token");
+	Config *config = loader->config;
 	struct endpoint endpoint;
 
+	config->guarded = config->allow_unauthenticated || loader_seek(loader, GITLAB "secret") ||
+	    loader_seek(loader, GITLAB "signing_token");
 	loader_seek(loader, GITLAB "endpoint");
 	if (!endpoint_parse(&endpoint, config->endpoint))
 		loader_fail(loader, "\"%.80s\" is not host:port", config->endpoint);
-	if (!guarded && !config->allow_unauthenticated && !endpoint_host_is_loopback(endpoint.host))
-		loader_fail(loader,
-		    "a listener beyond loopback needs a secret or a signing_token, or else "
-		    "allow_unauthenticated: true");
+	if (!config->guarded && !endpoint_host_is_loopback(endpoint.host))
+		loader_fail(loader, ENDPOINT_UNGUARDED);
 }
 
 static void

@@ -3,6 +3,8 @@
 
 #include <stdbool.h>
 
+#include "common/base.h"
+
 struct endpoint {
 	char host[256];
 	char port[6];
@@ -10,3 +12,7 @@ struct endpoint {
 
 bool endpoint_parse(struct endpoint *, const char *text);
 bool endpoint_host_is_loopback(const char *host);
+
+#define ENDPOINT_UNGUARDED \
+	"a listener beyond loopback needs a secret or a signing_token, or else " \
+	"allow_unauthenticated: true"

@@ -28,7 +28,7 @@ const struct key keys_config[] = {
 	{GITLAB "endpoint", KEY_STRING, MASTER, "endpoint", "localhost:9286"},
 	{GITLAB "health_path", KEY_STRING, WORKER, "health_path", "/health"},
 	{GITLAB "tls.cert_file", KEY_FILE, WORKER | SIGNER, "cert"},
-	{GITLAB "tls.key_file", KEY_FILE, WORKER | SIGNER, "key"},
+	{GITLAB "tls.key_file", KEY_FILE, SIGNER, "key"},
 	{GITLAB "tls.client_ca_file", KEY_FILE, WORKER, "client_ca"},
 	{GITLAB "tls.min_version", KEY_CHOICE, WORKER, "tls_min_13", "1.2", .choices = "1.2|1.3"},
 	{GITLAB "secret", KEY_LIST, WORKER, "secrets"},

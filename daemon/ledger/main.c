@@ -57,6 +57,7 @@ main(void)
 	if (fchdir(ROLE_FD_ASSET) < 0)
 		log_fatal("state_dir %s: %s", role_config->state_dir, strerror(errno));
 	control_listen();
+	role_confine();
 
 	if (db_open() != SQLITE_OK || schema_migrate() != SQLITE_OK)
 		log_fatal("%s/%s: %s", role_config->state_dir, DB_FILE, db_error());

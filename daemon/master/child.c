@@ -17,7 +17,7 @@ static const unsigned may_reach[ROLE_COUNT] = {
     [ROLE_EXPORTER] = ROLE_BIT(ROLE_LEDGER),
 };
 
-struct child child_table[KEEPER_CHILDREN_MAX];
+struct child child_table[ROLE_PROCESSES_MAX];
 
 static struct event_base *loop;
 static const struct child_events *events;

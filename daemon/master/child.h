@@ -23,7 +23,7 @@ struct child_events {
 	void (*configured)(enum role, const struct keeper_message *, int fd);
 };
 
-extern struct child child_table[KEEPER_CHILDREN_MAX];
+extern struct child child_table[ROLE_PROCESSES_MAX];
 
 #define CHILD_FOREACH(c) \
 	for (struct child * (c) = child_next(NULL); (c) != NULL; (c) = child_next(c))

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "common/log.h"
+#include "common/sandbox.h"
 
 /* Where a keeper's descriptors lie once the launcher's others are closed. */
 enum {
@@ -26,7 +27,7 @@ enum {
 
 static struct keeper_plan plan;
 static int trial_fd = -1;
-static pid_t children[KEEPER_CHILDREN_MAX];
+static pid_t children[ROLE_PROCESSES_MAX];
 
 static void
 tell(struct keeper_message message, int fd)
@@ -196,5 +197,6 @@ keeper_fork(const struct keeper_plan *given)
 	plan.asset_fd = plan.asset_fd < 0 ? -1 : FD_ASSET;
 	account_become(&plan.account);
 	os_seclude("pt-keeper");
+	sandbox_enter("keeper", false);
 	serve();
 }

@@ -8,8 +8,6 @@
 #include "daemon/master/account.h"
 #include "daemon/master/spawn.h"
 
-#define KEEPER_CHILDREN_MAX 512
-
 enum keeper_verb {
 	KEEPER_SPAWN, /* with the child's channel; `value` is 1 to use the trial configuration */
 	KEEPER_KILL,

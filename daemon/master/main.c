@@ -20,6 +20,8 @@
 #include <unistd.h>
 
 #include "common/log.h"
+#include "common/sandbox.h"
+#include "daemon/config/endpoint.h"
 #include "daemon/master/asset.h"
 #include "daemon/master/keeper.h"
 #include "daemon/master/supervisor.h"
@@ -119,7 +121,7 @@ static int
 start_keeper(struct keeper_plan plan, const char *argv0)
 {
 	plan.program.fd = -1;
-	if (plan.role != ROLE_MASTER && plan.role != ROLE_SIGNER)
+	if (plan.role != ROLE_MASTER)
 		spawn_find(&plan.program, argv0, role_names[plan.role]);
 	int unheard = os_memory_file(); /* the full check has said it all */
 	if ((plan.config_fd = spawn_config(&plan.config, role_names[plan.role], unheard)) < 0)
@@ -138,6 +140,7 @@ launch(const struct spawn_config *source, const Config *config, const char *argv
 	struct supervisor_plan plan = {.config = config};
 	struct account accounts[ROLE_COUNT];
 	int assets[ROLE_COUNT];
+	struct endpoint bound;
 
 	log_setup("master", config->log_level, config->log_json ? LOG_JSON : LOG_TEXT);
 	account_resolve(accounts, config);
@@ -147,6 +150,11 @@ launch(const struct spawn_config *source, const Config *config, const char *argv
 	if ((assets[ROLE_WORKER] = asset_inherited_listener()) < 0)
 		assets[ROLE_WORKER] = asset_listen(config->endpoint);
 	plan.address = asset_address(assets[ROLE_WORKER]);
+	/* A socket from the service manager need not be the configured one. */
+	plan.exposed =
+	    !endpoint_parse(&bound, plan.address) || !endpoint_host_is_loopback(bound.host);
+	if (plan.exposed && !config->guarded)
+		log_fatal("%s: " ENDPOINT_UNGUARDED, plan.address);
 	plan.notify_fd = connect_service_manager();
 
 	for (enum role role = 0; role < ROLE_COUNT; role++)
@@ -161,6 +169,7 @@ launch(const struct spawn_config *source, const Config *config, const char *argv
 	account_become(&accounts[ROLE_MASTER]);
 	os_seclude("pipetraced");
 	supervisor_setup(&plan);
+	sandbox_enter("master", config->allow_unconfined);
 	supervisor_run();
 }
 

@@ -14,6 +14,7 @@
 
 #include "common/log.h"
 #include "common/wire.h"
+#include "daemon/config/endpoint.h"
 #include "daemon/master/child.h"
 #include "proto/wire.pb-c.h"
 
@@ -60,7 +61,7 @@ wanted(enum role role, const Config *config)
 {
 	const int counts[ROLE_COUNT] = {
 	    [ROLE_LEDGER] = 1,
-	    [ROLE_SIGNER] = 0,
+	    [ROLE_SIGNER] = config->tls,
 	    [ROLE_WORKER] = (int)config->workers,
 	    [ROLE_EXPORTER] = 1,
 	};
@@ -232,7 +233,7 @@ needs_restart(const Config *old, const Config *new)
 		return "a new daemon.state_dir needs a restart";
 	if (strcmp(old->user, new->user) != 0)
 		return "a new daemon.user needs a restart";
-	return NULL;
+	return plan.exposed && !new->guarded ? ENDPOINT_UNGUARDED : NULL;
 }
 
 static void
@@ -281,7 +282,9 @@ on_exited(const struct child *child, int status)
 {
 	int64_t now = base_steady_ms(), *delay = &backoff[child->role].delay;
 
-	if (!child->stopping || (WIFSIGNALED(status) && WTERMSIG(status) == SIGSYS)) {
+	/* Status 0 is a child that asks for a fresh start. */
+	if ((!child->stopping && status != 0) ||
+	    (WIFSIGNALED(status) && WTERMSIG(status) == SIGSYS)) {
 		if (WIFSIGNALED(status))
 			log_error("%s %ld died of signal %d%s", role_names[child->role],
 			    (long)child->pid, WTERMSIG(status),

@@ -16,6 +16,7 @@ main(void)
 	role_start(&spec);
 	transfer_setup();
 	queue_setup();
+	role_confine();
 
 	queue_start();
 	role_serve();

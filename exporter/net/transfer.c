@@ -1,10 +1,12 @@
 #include "exporter/net/transfer.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "common/buf.h"
 #include "common/log.h"
 #include "common/role.h"
+#include "common/sandbox.h"
 
 #define CONNECT_TIMEOUT_MS 10000L
 
@@ -27,6 +29,12 @@ on_event(evutil_socket_t fd, short what, void *arg)
 		struct transfer *transfer = (void *)private;
 		curl_multi_remove_handle(multi, transfer->curl);
 		transfer->running = false;
+		if (result != CURLE_OK && sandbox_outdated()) {
+			log_info(
+			    "the resolver's files were replaced: starting afresh to read them");
+			_exit(0);
+		}
+
 		transfer->done(transfer, result);
 	}
 }

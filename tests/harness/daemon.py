@@ -21,6 +21,7 @@ PATH = "/v0.1/traces"
 SECRET = "test-webhook-secret"
 
 _READY = re.compile(r"ready on (https?)://\S+:(\d+)\b.*\n")
+_RELOADED = re.compile(r"(reloaded|reload failed.*)\n")
 _DIED = re.compile(r"\b(\d+) died")
 
 
@@ -79,7 +80,7 @@ class Daemon:
     `tls` is the client context for an HTTPS listener; `popen` goes to subprocess.Popen.
     """
 
-    def __init__(self, folder, config, env=None, tls=None, args=(), **popen):
+    def __init__(self, folder, config, env=None, tls=None, args=(), command=None, **popen):
         self.folder = Path(folder)
         self.config_file = self.folder / "pipetrace.yaml"
         self.state_dir = self.folder / "state"
@@ -87,6 +88,7 @@ class Daemon:
         self.master = self.scheme = self.port = None
         self.expected_deaths = set()
         self._args, self._popen = args, popen
+        self._command = command or [programs.PIPETRACED]
         self._log, self._stdout = self.folder / "stderr.log", self.folder / "stdout.log"
         self._log.touch()
         self._checked = 0
@@ -110,7 +112,7 @@ class Daemon:
         already = len(self.log)
         with self._log.open("ab") as log, self._stdout.open("ab") as stdout:
             self.master = subprocess.Popen(
-                [programs.PIPETRACED, "-f", self.config_file, *self._args],
+                [*self._command, "-f", self.config_file, *self._args],
                 stdin=subprocess.DEVNULL, stdout=stdout, stderr=log, start_new_session=True,
                 env=programs.environment(self.env), **self._popen)
 
@@ -138,6 +140,21 @@ class Daemon:
     def restart(self):
         self.stop()
         return self.start()
+
+    def reload(self, config=None):
+        """Send SIGHUP, with a new config if given, and return the master's verdict."""
+        if config:
+            self.configure(config)
+        already = len(self.log)
+        self.master.send_signal(signal.SIGHUP)
+        return wait_until(lambda: _RELOADED.search(self.log, already),
+                          lambda: f"the reload:\n{self.log}")[0].strip()
+
+    def reload_fully(self, config=None):
+        """reload(), insisting on success, and waiting until the old workers have gone."""
+        old = set(self.pids("worker"))
+        assert self.reload(config) == "reloaded"
+        wait_until(lambda: not old & set(self.pids()), "the old workers to leave")
 
     def kill(self, pid, signum=signal.SIGKILL):
         """Signal one of this daemon's processes, whose death then is no fault."""
@@ -207,9 +224,9 @@ class Daemon:
     def url(self):
         return f"{self.scheme}://127.0.0.1:{self.port}"
 
-    def connect(self, tls=None):
+    def connect(self, tls=None, source="127.0.0.1"):
         """A connected socket, through TLS if the listener speaks it."""
-        sock = socket.create_connection(("127.0.0.1", self.port), TIMEOUT)
+        sock = socket.create_connection(("127.0.0.1", self.port), TIMEOUT, (source, 0))
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if self.scheme == "https":
             return (tls or self.tls).wrap_socket(sock, server_hostname="127.0.0.1")

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,28 @@ class Process:
         """The words of one line of /proc/PID/status, such as Uid."""
         lines = Path(f"/proc/{self.pid}/status").read_text().splitlines()
         return dict(line.split(":", 1) for line in lines)[field].split()
+
+
+def pss_kib(pid):
+    return int(re.search(r"Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())[1])
+
+
+def cpu_seconds(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def memory(pid):
+    """Every writable page that is resident. Needs root."""
+    pages = []
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as mem:
+        smaps = Path(f"/proc/{pid}/smaps").read_text()
+        for start, end, rss in re.findall(r"^(\w+)-(\w+) rw.*?^Rss: +(\d+)", smaps, re.M | re.S):
+            size = int(end, 16) - int(start, 16)
+            if int(rss) and size < 1 << 27:  # larger ones are a sanitizer's shadow
+                mem.seek(int(start, 16))
+                pages.append(mem.read(size))
+    return b"".join(pages)
 
 
 def in_session(session):

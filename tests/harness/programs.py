@@ -14,6 +14,9 @@ BUILD = ROOT / os.environ.get("PIPETRACE_BUILD", "build")
 PIPETRACED = BUILD / "bin" / "pipetraced"
 PIPETRACECTL = BUILD / "bin" / "pipetracectl"
 
+PROBE = BUILD / "helpers" / "probe"
+SANITIZED = "-fsanitize" in (BUILD / "flags").read_text()
+
 SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error:")
 _INHERITED = re.compile(r"PATH|(A|L|UB)SAN_\w+|LLVM_PROFILE_FILE|GCOV_\w+")
 

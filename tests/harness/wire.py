@@ -84,3 +84,20 @@ def decode(schema, message, data):
         else:
             result[name] = value
     return result
+
+
+def _to_varint(number):
+    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _to_varint(
+        number >> 7)
+
+
+def message(*pairs):
+    """Encode (number, value) pairs: integers as varints, text and bytes by length."""
+    out = b""
+    for number, value in pairs:
+        if isinstance(value, int):
+            out += _to_varint(number << 3 | VARINT) + _to_varint(value)
+        else:
+            raw = value.encode() if isinstance(value, str) else value
+            out += _to_varint(number << 3 | LENGTH) + _to_varint(len(raw)) + raw
+    return out

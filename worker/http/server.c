@@ -31,6 +31,7 @@ static struct conns buckets[BUCKETS]; /* by source; all lists are oldest first *
 static int64_t count, max_count;
 static size_t unverified_bytes, verified_bytes;
 static SSL_CTX *tls;
+static struct network *allowed;
 static struct event *acceptable, *accept_again, *drain_timer;
 static bool accepting;
 static void (*drained)(void);
@@ -171,6 +172,15 @@ enrol(int fd, SSL_CTX *context, const uint8_t source[16], const char *peer)
 }
 
 static bool
+is_allowed(const struct network *address)
+{
+	for (size_t i = 0; i < role_config->n_allow_from; i++)
+		if (network_contains(&allowed[i], address))
+			return true;
+	return role_config->n_allow_from == 0;
+}
+
+static bool
 accept_one(int listener)
 {
 	struct sockaddr_storage from = {0};
@@ -188,6 +198,11 @@ accept_one(int listener)
 	}
 	struct network address = network_of(&from);
 	struct network_text peer = network_text(&address);
+	if (!is_allowed(&address)) {
+		log_limited(LOG_LEVEL_INFO, "%s: refused, for it is not in allow_from", peer.text);
+		close(fd);
+		return true;
+	}
 	if (!network_is_v4(&address))
 		memset(address.bytes + 8, 0, 8); /* one site has a whole /64 */
 	if (make_room(address.bytes))
@@ -271,6 +286,10 @@ server_setup(int listener, SSL_CTX *context, const struct conn_service *service)
 	}
 	for (size_t i = 0; i < BUCKETS; i++)
 		TAILQ_INIT(&buckets[i]);
+	allowed = base_calloc(role_config->n_allow_from, sizeof(*allowed));
+	for (size_t i = 0; i < role_config->n_allow_from; i++)
+		if (!network_parse(&allowed[i], role_config->allow_from[i]))
+			log_fatal("allow_from is malformed");
 	conn_setup(service);
 	acceptable = event_new(role_loop, listener, EV_READ | EV_PERSIST, on_acceptable, NULL);
 	accept_again = evtimer_new(role_loop, on_accept_again, NULL);

@@ -4,8 +4,12 @@
 #include <openssl/pem.h>
 
 #include "common/log.h"
+#include "worker/http/remote_key.h"
 
 #define TLS12_CIPHERS "ECDHE+AESGCM:ECDHE+CHACHA20"
+#ifndef SSL_OP_NO_RENEGOTIATION /* LibreSSL */
+#define SSL_OP_NO_RENEGOTIATION SSL_OP_NO_CLIENT_RENEGOTIATION
+#endif
 
 static void
 require(bool done, const char *what)
@@ -31,6 +35,20 @@ use_chain(SSL_CTX *context, const char *pem)
 	BIO_free(bio);
 }
 
+static void
+demand_client_certificate(SSL_CTX *context, const char *authorities)
+{
+	BIO *bio = BIO_new_mem_buf(authorities, -1);
+
+	for (X509 *cert; (cert = PEM_read_bio_X509(bio, NULL, NULL, "")) != NULL; X509_free(cert))
+		require(X509_STORE_add_cert(SSL_CTX_get_cert_store(context), cert) == 1 &&
+			SSL_CTX_add_client_CA(context, cert) == 1,
+		    "use tls.client_ca_file");
+	BIO_free(bio);
+	ERR_clear_error();
+	SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
+}
+
 SSL_CTX *
 tls_context(const Config *config)
 {
@@ -51,10 +69,37 @@ tls_context(const Config *config)
 	SSL_CTX_set_read_ahead(context, 1);
 	use_chain(context, config->cert);
 
-	BIO *bio = BIO_new_mem_buf(config->key, -1);
-	EVP_PKEY *key = PEM_read_bio_PrivateKey(bio, NULL, NULL, "");
+	EVP_PKEY *key = remote_key_for(SSL_CTX_get0_certificate(context));
 	require(key != NULL && SSL_CTX_use_PrivateKey(context, key) == 1, "use the key");
 	EVP_PKEY_free(key);
-	BIO_free(bio);
+	if (config->client_ca[0] != '\0')
+		demand_client_certificate(context, config->client_ca);
 	return context;
+}
+
+bool
+tls_self_test(SSL_CTX *context)
+{
+	SSL_CTX *client_context = SSL_CTX_new(TLS_client_method());
+	SSL *client = SSL_new(client_context), *server = SSL_new(context);
+	BIO *near = NULL, *far = NULL;
+	bool done = false;
+
+	require(client != NULL && server != NULL && BIO_new_bio_pair(&near, 0, &far, 0) == 1,
+	    "test a handshake");
+	SSL_set_bio(client, near, near);
+	SSL_set_bio(server, far, far);
+	SSL_set_verify(server, SSL_VERIFY_NONE, NULL);
+	/* The client checks the signature against the certificate even without checking the chain.
+	 */
+	for (int flights = 0; flights < 16 && !done; flights++) {
+		bool connected = SSL_connect(client) == 1;
+
+		done = SSL_accept(server) == 1 && connected;
+	}
+	ERR_clear_error();
+	SSL_free(client);
+	SSL_free(server);
+	SSL_CTX_free(client_context);
+	return done;
 }

@@ -12,6 +12,7 @@
 
 #include "common/log.h"
 #include "common/role.h"
+#include "common/sandbox.h"
 #include "common/text.h"
 #include "common/wire.h"
 #include "worker/gitlab/hook.h"
@@ -76,6 +77,7 @@ main(int argc, char *argv[])
 	tzset();
 	ids_setup();
 	text_load_widths();
+	sandbox_enter("translate", config->allow_unconfined);
 
 	chan_open(loop, STDIN_FILENO, &spec, NULL);
 	event_base_dispatch(loop);

@@ -1,23 +1,43 @@
 /*
  * pipetrace-worker
  *
- * Holds: the public listener and the webhook secrets. No credential for anything outside.
- * Talks to: the internet, and the ledger.
+ * Holds: the public listener and the webhook secrets. No TLS key, and no credential for
+ *        anything outside.
+ * Talks to: the internet, the signer and the ledger.
  * Distrusts: every byte that it receives.
  */
+#include "common/log.h"
 #include "common/text.h"
 #include "common/wire.h"
+#include "worker/http/remote_key.h"
 #include "worker/http/server.h"
 #include "worker/http/tls.h"
 #include "worker/ledger/submit.h"
 #include "worker/trace/otlp.h"
 #include "worker/webhook/routes.h"
 
+static SSL_CTX *tls;
+static bool ledger_met, key_proven;
+
+/* Connections wait in the kernel's queue while no handshake could succeed. */
+static void
+review_links(void)
+{
+	if (tls != NULL && remote_key_usable() && !key_proven &&
+	    !(key_proven = tls_self_test(tls)) && remote_key_usable())
+		log_fatal(
+		    "a trial handshake failed: the signer's key does not fit the certificate");
+	bool able = ledger_met && (tls == NULL || (key_proven && remote_key_usable()));
+	server_accept(able);
+	if (able)
+		role_ready();
+}
+
 static void
 on_linked(void)
 {
-	server_accept(true);
-	role_ready();
+	ledger_met = true;
+	review_links();
 }
 
 static bool
@@ -47,9 +67,12 @@ main(void)
 	ids_setup();
 	if (otlp_wanted(role_config, SIGNAL__WATERFALL))
 		text_load_widths();
-	server_setup(
-	    ROLE_FD_ASSET, role_config->tls ? tls_context(role_config) : NULL, &routes_service);
+	tls = role_config->tls ? tls_context(role_config) : NULL;
+	server_setup(ROLE_FD_ASSET, tls, &routes_service);
+	role_confine();
 
+	if (tls != NULL)
+		remote_key_link(review_links);
 	submit_setup(&events);
 	role_serve();
 }

@@ -1,0 +1,11 @@
+/* The TLS private key, and the one thing that is done with it. */
+#pragma once
+
+#include "common/arena.h"
+#include "proto/wire.pb-c.h"
+
+/* Exits on a bad key. Reads files, so it comes before confinement. */
+void key_load(const char *pem);
+
+/* Gives no bytes for a request that no handshake would make. */
+ProtobufCBinaryData key_sign(struct arena *, const Signing *);

@@ -1,0 +1,57 @@
+/*
+ * pipetrace-signer
+ *
+ * Holds: the listener's private key, and nothing else.
+ * Talks to: workers, which ask for one signature per handshake.
+ * Distrusts: their requests.
+ */
+#include "common/role.h"
+#include "common/wire.h"
+#include "daemon/signer/key.h"
+
+static struct chan *workers[ROLE_PROCESSES_MAX];
+
+static bool
+on_sign(struct chan *chan, void *message)
+{
+	struct arena arena = {0};
+	Signing answer = SIGNING__INIT;
+
+	answer.data = key_sign(&arena, message);
+	if (answer.data.len > 0) {
+		chan_send(chan, SIGNER_SIGN, &answer);
+		chan_flush(chan);
+	}
+	arena_free(&arena);
+	return answer.data.len > 0;
+}
+
+static void
+on_closed(struct chan *chan)
+{
+	*(struct chan **)chan_owner(chan) = NULL;
+}
+
+static void
+accept_worker(enum role peer, uint32_t id, int fd)
+{
+	static const struct chan_handler handlers[] = {
+	    {SIGNER_SIGN, &signing__descriptor, WIRE_SMALL, on_sign}, {0}};
+	static const struct chan_spec spec = {"worker", handlers, false, on_closed};
+	struct chan **slot = &workers[id % COUNT(workers)];
+
+	chan_close(*slot);
+	*slot = chan_open(role_loop, fd, &spec, slot);
+}
+
+int
+main(void)
+{
+	static const struct role_spec spec = {ROLE_SIGNER, NULL, accept_worker};
+
+	role_start(&spec);
+	key_load(role_config->key);
+	role_confine();
+	role_ready();
+	role_serve();
+}

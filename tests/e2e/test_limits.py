@@ -1,0 +1,150 @@
+"""Deadlines, caps and access rules on the public listener."""
+
+import contextlib
+import resource
+import select
+import socket
+import ssl
+import time
+
+import pytest
+from harness import processes, programs
+from harness.daemon import PATH, SECRET, make_config, read_reply
+from harness.payloads import encode, pipeline, signature_headers
+from harness.wait import wait_until
+
+SIGNING = "whsec_AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8="
+PATIENT = {"handshake_timeout": "10m", "header_timeout": "10m", "body_timeout": "10m"}
+
+
+def head(length, headers=None):
+    lines = "".join(f"{k}: {v}\r\n" for k, v in (headers or {"X-Gitlab-Token": SECRET}).items())
+    return f"POST {PATH} HTTP/1.1\r\nContent-Length: {length}\r\n{lines}\r\n".encode()
+
+
+def is_closed(sock):
+    poller = select.poll()
+    poller.register(sock, select.POLLRDHUP)
+    return bool(poller.poll(0))
+
+
+@pytest.fixture
+def dial():
+    """Opens bare TCP connections, from any loopback address, that close after the test."""
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    with contextlib.ExitStack() as stack:
+        yield lambda daemon, source="127.0.0.1": stack.enter_context(
+            socket.create_connection(("127.0.0.1", daemon.port), 20, (source, 0)))
+
+
+@pytest.mark.parametrize("limit, opening, stage", [
+    ("handshake_timeout", b"\x16\x03\x01\x30\x00", "handshake"),
+    ("header_timeout", b"POST / HTTP/1.1\r\nX-Slow: ", "headers"),
+    ("body_timeout", head(100_000), "body")])
+def test_trickle_buys_no_time(start_daemon, server_cert, dial, limit, opening, stage):
+    daemon = start_daemon(receiver={"limits": {**PATIENT, limit: "200ms"},
+                                    "tls": server_cert.config if stage == "handshake" else None})
+    sock = dial(daemon)
+    sock.sendall(opening)
+
+    def trickle():
+        with contextlib.suppress(ConnectionError):
+            sock.sendall(b"a")
+        return is_closed(sock)
+    wait_until(trickle, "the deadline")
+    daemon.wait_for_log(f"its {stage} took too long")
+
+
+@pytest.mark.parametrize("tls", [False, True])
+def test_5000_strangers_do_not_lock_gitlab_out(start_daemon, server_cert, dial, tls):
+    daemon = start_daemon(receiver={"limits": PATIENT, "tls": server_cert.config if tls else None},
+                          daemon={"workers": 2})
+    daemon.store(pipeline())
+    workers = [p for p in daemon.processes() if p.name == "pipetrace-worker"]
+    before = sum(int(p.status("RssAnon")[0]) for p in workers)
+    for n in range(5000):
+        sock = dial(daemon, f"127.0.1.{n % 50 + 1}")
+        if n % 2:
+            with contextlib.suppress(ConnectionError):
+                sock.sendall(b"\x16\x03\x01\x02\x00\x01" if tls else b"POST /slow HTTP/1.1\r\nA")
+        if n % 500 == 499:
+            started = time.monotonic()
+            daemon.store(pipeline())
+            assert time.monotonic() - started < 10  # GitLab's limit
+    grown = sum(int(p.status("RssAnon")[0]) for p in workers) - before
+    print(f"the workers grew by {grown} KiB")
+    assert programs.SANITIZED or grown < 2 * 1024 * (48 if tls else 3)
+    assert daemon.log.count("closed to stay within") <= 2 * 10 * 6
+
+
+def test_oldest_stranger_goes_first_and_friends_stay(start_daemon, dial):
+    daemon = start_daemon(receiver={"limits": {**PATIENT, "max_connections": 3}})
+    friend, body = dial(daemon), encode(pipeline())
+    friend.sendall(head(len(body)) + body)
+    assert read_reply(friend).status == 200
+    oldest, second, third = (dial(daemon) for _ in range(3))
+    wait_until(lambda: is_closed(oldest), "the oldest stranger to go")
+    assert not any(map(is_closed, [friend, second, third]))
+
+
+def test_one_source_pushes_out_only_its_own(start_daemon, dial):
+    daemon = start_daemon(receiver={"limits": {**PATIENT, "max_connections_per_source": 2}})
+    other = dial(daemon, "127.0.0.2")
+    crowd = [dial(daemon, "127.0.0.3") for _ in range(6)]
+    wait_until(lambda: all(map(is_closed, crowd[:4])), "the crowd to thin")
+    assert not any(map(is_closed, [other, *crowd[4:]]))
+
+
+def test_unverified_bodies_share_one_budget(start_daemon, dial):
+    daemon = start_daemon(receiver={"secret": None, "signing_token": SIGNING,
+                                    "limits": {**PATIENT, "max_unverified_size": "1MiB"}})
+    forgers = [dial(daemon) for _ in range(8)]
+    for sock in forgers:
+        with contextlib.suppress(ConnectionError):
+            sock.sendall(head(10**7, signature_headers(SIGNING, b"other")) + b" " * 400_000)
+    wait_until(lambda: sum(map(is_closed, forgers)) >= 6, "all but two forgers to go")
+    body = pipeline()
+    daemon.store(body, headers=signature_headers(SIGNING, body))
+
+
+@pytest.mark.parametrize("body, status, cause", [
+    (b"[" * 10**6, 400, "nested"), (b"[" + b"0," * 5 * 10**6 + b"0]", 413, "too many values")],
+    ids=["deep", "wide"])
+def test_costly_json_is_refused(common_daemon, body, status, cause):
+    reply = common_daemon.post(body)
+    assert reply.status == status and cause in reply.text
+
+
+def test_descriptor_limit_neither_spins_nor_locks_out(make_daemon, dial):
+    daemon = make_daemon(
+        make_config(receiver={"limits": PATIENT}),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))).start()
+    for _ in range(200):
+        dial(daemon)
+    daemon.store(pipeline())
+    worker, = daemon.pids("worker")
+    before = processes.cpu_seconds(worker)
+    time.sleep(0.5)
+    assert processes.cpu_seconds(worker) - before < 0.1
+
+
+def test_refusals_are_logged_at_a_limited_rate(daemon):
+    assert {daemon.post({}, token="wrong").status for _ in range(100)} == {401}
+    assert 1 <= daemon.log.count("X-Gitlab-Token is wrong") <= 20
+
+
+def test_allow_from(start_daemon, dial):
+    daemon = start_daemon(receiver={"allow_from": ["127.0.0.0/31", "2001:db8::/32"]})
+    daemon.store(pipeline())
+    assert dial(daemon, "127.0.0.2").recv(1) == b""
+    daemon.wait_for_log("127.0.0.2: refused")
+
+
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+def test_client_certificates(start_daemon, ca, server_cert, folder, version):
+    daemon = start_daemon(receiver={"tls": {**server_cert.config, "client_ca_file": str(ca.cert)}})
+    daemon.store(pipeline(), tls=ca.context(version, ca.client()))
+    for identity in (None, type(ca)(folder, "other").client()):
+        with pytest.raises(OSError):
+            daemon.post(pipeline(), tls=ca.context(version, identity))

@@ -1,0 +1,65 @@
+/* What a hostile peer might write to the ledger. The first byte chooses which peer it is. */
+#include <unistd.h>
+
+#include "daemon/config/document.h"
+#include "daemon/ledger/db.h"
+#include "daemon/ledger/intake.h"
+#include "daemon/ledger/outlet.h"
+#include "daemon/ledger/schema.h"
+#include "daemon/ledger/settle.h"
+#include "daemon/ledger/spool.h"
+#include "tests/fuzz/fuzz.h"
+
+static void
+on_settled(int code, const char *failure)
+{
+	FUZZ_CHECK(failure == NULL); /* a failed commit would be other peers' loss */
+	outlet_serve();
+}
+
+static void
+start_ledger(void)
+{
+	static const char yaml[] =
+	    "exporters: {debug: {}, otlp_http: {endpoint: 'http://localhost'}}";
+	static struct loader loader = {"fuzz.yaml", LOADER_ALL_ROLES, true};
+
+	signal(SIGPIPE, SIG_IGN);
+	role_loop = event_base_new();
+	FUZZ_CHECK(document_load(&loader, yaml, sizeof(yaml) - 1));
+	role_config = loader.config;
+	FUZZ_CHECK(
+	    sqlite3_open(":memory:", &db_handle) == SQLITE_OK && schema_migrate() == SQLITE_OK);
+	spool_load(role_config);
+	outlet_setup();
+	settle_setup(on_settled);
+	settle_now();
+}
+
+int
+LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static unsigned long runs;
+	int pair[2];
+
+	if (role_loop == NULL)
+		start_ledger();
+	if (size == 0)
+		return 0;
+	chan_pair(pair);
+	if (data[0] % 2 == 0)
+		intake_accept(ROLE_WORKER, 0, pair[0]);
+	else
+		outlet_accept(pair[0]);
+	base_write_all(pair[1], data + 1, size - 1);
+	close(pair[1]);
+	for (int turn = 0; turn < 3; turn++)
+		event_base_loop(role_loop, EVLOOP_NONBLOCK);
+	if (++runs % 1000 == 0) {
+		db_script("DELETE FROM pipelines; DELETE FROM attempts; DELETE FROM spool; DELETE "
+			  "FROM aside");
+		spool_load(role_config);
+		settle_now();
+	}
+	return 0;
+}

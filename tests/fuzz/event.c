@@ -1,0 +1,76 @@
+/* Webhook bodies, one a line, all the way to spans and waterfalls. The first byte sets options. */
+#include <string.h>
+
+#include "common/text.h"
+#include "tests/fuzz/fuzz.h"
+#include "worker/gitlab/hook.h"
+#include "worker/trace/otlp.h"
+#include "worker/translate/memory.h"
+
+static void
+check_attributes(Otlp__KeyValue *const *attributes, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (attributes[i]->value->value_case == OTLP__ANY_VALUE__VALUE_STRING_VALUE)
+			FUZZ_CHECK(text_is_utf8(attributes[i]->value->string_value));
+}
+
+static void
+check_record(struct arena *arena, const Record *record)
+{
+	if (record->signal == SIGNAL__WATERFALL) {
+		FUZZ_CHECK(memchr(record->body.data, '\033', record->body.len) == NULL);
+		return;
+	}
+	const Otlp__TraceRequest *request = arena_unpack(
+	    arena, &otlp__trace_request__descriptor, record->body.data, record->body.len);
+	FUZZ_CHECK(request != NULL);
+	const Otlp__ResourceSpans *group = request->resource_spans[0];
+	check_attributes(group->resource->attributes, group->resource->n_attributes);
+	for (size_t i = 0; i < group->scope_spans[0]->n_spans; i++) {
+		const Otlp__Span *span = group->scope_spans[0]->spans[i];
+
+		FUZZ_CHECK(span->trace_id.len == 16 && span->span_id.len == 8 &&
+		    span->name[0] != '\0' && text_is_utf8(span->name));
+		FUZZ_CHECK((int64_t)span->start_time_unix_nano > 0 &&
+		    span->start_time_unix_nano <= span->end_time_unix_nano);
+		check_attributes(span->attributes, span->n_attributes);
+	}
+}
+
+int
+LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	Exporter backend = EXPORTER__INIT;
+	Config config = CONFIG__INIT;
+	struct memory memory = {0};
+
+	if (size == 0)
+		return 0;
+	ids_setup();
+	backend.traces = true;
+	backend.type = data[0] & 16 ? EXPORTER__TYPE__DEBUG : EXPORTER__TYPE__OTLP_HTTP;
+	backend.max_request_size = 16384;
+	backend.max_attributes = 256;
+	config.exporters = (Exporter *[]){&backend};
+	config.n_exporters = 1;
+	config.sampling_percentage = 100;
+	config.stage_spans = data[0] & 1;
+	config.retry_same_trace = data[0] & 2;
+	config.hashed_ids = data[0] & 4;
+	config.user_attributes = data[0] & 8;
+	for (size_t at = 1, length; at < size; at += length + 1) {
+		const uint8_t *end = memchr(data + at, '\n', size - at);
+
+		length = end != NULL ? (size_t)(end - data) - at : size - at;
+		char *body = memcpy(base_calloc(length, 1), data + at, length);
+		struct hook hook = hook_parse(&memory.arena, &config, body, length);
+		free(body);
+		if (hook.event != NULL)
+			memory_apply(&memory, &config, hook.event);
+	}
+	for (size_t i = 0; i < memory.n_records; i++)
+		check_record(&memory.arena, memory.records[i]);
+	arena_free(&memory.arena);
+	return 0;
+}

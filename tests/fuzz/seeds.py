@@ -1,0 +1,64 @@
+"""usage: seeds.py TARGET FOLDER. Writes a fuzz target's starting inputs."""
+
+import re
+import struct
+import sys
+from pathlib import Path
+
+from harness.payloads import encode, job, job_hook, pipeline
+from harness.wire import message
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def request():
+    signed = b"webhook-id: 1\r\nwebhook-timestamp: 1000\r\nwebhook-signature: v1,AAAA v2,BB\r\n"
+    yield b"\xffPOST /v0.1/traces?a=b HTTP/1.1\r\n" + signed + b"Content-Length: 2\r\n\r\n{}"
+    yield b"\x03POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1;x\r\na\r\n0\r\nA: b\r\n\r\n"
+    yield b"\x00GET http://host/health HTTP/1.0\r\nConnection: upgrade\r\nUpgrade: h2c\r\n\r\n"
+
+
+def event():
+    failed, retried = job(status="failed"), job(started=200, finished=230)
+    first = pipeline([failed], status="failed")
+    number = first["object_attributes"]["id"]
+    child = {**pipeline(source="parent_pipeline"), "source_pipeline": {
+        "project": first["project"], "pipeline_id": number, "bridge_id": 5}}
+    for options in (0, 15, 16):
+        for hooks in ([first], [job_hook(failed, first), child, {**first, "bridges": [job()]}],
+                      [first, pipeline([retried], id=number, finished=240)]):
+            yield bytes([options]) + b"\n".join(map(encode, hooks))
+
+
+def times():
+    yield from [b"2026-07-28 22:09:25 UTC", b"2026-07-28 15:09:25 -0700", b"1h30m", b"25MiB",
+                b"2026-07-28T22:09:25.869+02:00", b"2001:db8::/32", b"https://u@host:443/a%20b/",
+                b"00-000000000000000000000000a24630a5-d57d4350c5866fa0-01"]
+
+
+def config():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        yield from re.findall(rb"```yaml\n(.*?)```", page.read_bytes(), re.S)
+    yield from (path.read_bytes() for path in ROOT.glob("etc/examples/*.yaml"))
+
+
+def frame(kind, *fields):
+    body = message(*fields)
+    return struct.pack("II", kind, len(body)) + body
+
+
+def channel():
+    attempt = message((1, 7), (2, "test"), (3, "build"), (5, 10**18), (6, 2 * 10**18), (17, 1))
+    summary = message((1, 42), (2, "acme/shop"), (3, "main"), (4, "main"), (9, 1))
+    yield b"\0" + frame(16, (1, 1), (2, "host"), (3, 9)) + frame(
+        17, (2, "host"), (3, 9), (7, "history"), (8, summary), (9, attempt),
+        (10, message((2, "spans"), (3, 2))), (12, message((3, 1), (4, 2))), (13, 1))
+    yield b"\1" + frame(32, (1, "otlp_http"), (2, 1)) + frame(
+        33, (1, "otlp_http"), (2, 1), (3, 1), (4, "refused"))
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[2])
+    folder.mkdir(parents=True, exist_ok=True)
+    for index, seed in enumerate(globals()[sys.argv[1]]()):
+        (folder / f"seed-{index}").write_bytes(seed)

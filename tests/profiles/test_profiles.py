@@ -1,0 +1,110 @@
+"""The shipped profiles and the listener's TLS, as their own tools judge them."""
+
+import grp
+import json
+import os
+import re
+import shutil
+import ssl
+import subprocess
+
+import pytest
+from harness import programs
+from harness.daemon import make_config
+from harness.payloads import pipeline
+from harness.wait import wait_until
+
+ETC = programs.ROOT / "etc"
+PATH = f"{os.environ['PATH']}:/usr/sbin:/sbin"
+
+
+def run(*argv, check=True, **env):
+    done = subprocess.run(list(map(str, argv)), capture_output=True, text=True, timeout=600,
+                          env={"PATH": PATH, **env})
+    assert not check or done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def test_systemd_scores_the_unit_at_most_1_5():
+    done = run("systemd-analyze", "security", "--offline=true", ETC / "systemd/pipetrace.service")
+    score = re.search(r"exposure level for pipetrace.service: ([\d.]+)", done.stdout)
+    print(score[0])
+    assert float(score[1]) <= 1.5 and not done.stderr
+
+
+def test_units_verify(folder):
+    for name in ("pipetrace.service", "pipetrace.socket"):
+        text = (ETC / "systemd" / name).read_text()
+        (folder / name).write_text(text.replace("/usr/bin/pipetraced", str(programs.PIPETRACED))
+                                   .replace("/bin/kill", "/bin/true"))
+    done = run("systemd-analyze", "verify", "--man=no", *folder.iterdir())
+    assert "pipetrace" not in done.stderr
+
+
+def test_sysusers_gives_each_role_a_user(folder):
+    (folder / "etc").mkdir()
+    done = run("systemd-sysusers", "--dry-run", "--root", folder,
+               ETC / "systemd/pipetrace.sysusers")
+    roles = set(run(programs.PROBE, "--roles").stdout.split()) - {"master", "translate"}
+    assert set(re.findall(r"Creating user '?_pipetrace-(\w+)", done.stderr)) == roles
+
+
+def test_apparmor_profile_parses():
+    done = run("apparmor_parser", "--skip-kernel-load", "--skip-cache", "--names",
+               ETC / "apparmor/pipetraced")
+    assert done.stdout.split() == ["pipetraced"]
+    run("apparmor_parser", "--skip-kernel-load", "--skip-cache", ETC / "apparmor/pipetraced")
+
+
+@pytest.mark.parametrize("key", ["ecdsa", "rsa"])
+def test_testssl_finds_nothing_of_medium_severity(start_daemon, ca, folder, key):
+    daemon = start_daemon(receiver={"tls": ca.server(key).config})
+    report = folder / "report.json"
+    run("testssl", "--quiet", "--warnings", "off", "--nodns", "none", "--jsonfile", report,
+        "--protocols", "--std", "--fs", "--server-defaults", "--server-preference",
+        "--vulnerable", f"127.0.0.1:{daemon.port}", check=False)
+    findings = {finding["id"]: finding for finding in json.loads(report.read_text())}
+    assert findings["TLS1_3"]["severity"] == "OK" and "heartbleed" in findings
+    assert [finding for name, finding in findings.items()
+            if finding["severity"] in ("MEDIUM", "HIGH", "CRITICAL", "FATAL")
+            and not name.startswith("cert")] == []
+
+
+def test_renewal_hook_installs_a_pair_and_reloads(start_daemon, ca, folder):
+    def renew(cert, key, reload):
+        return run(ETC / "renew-certificate.sh", cert, key, check=False,
+                   PIPETRACE_TLS_DIR=str(folder), PIPETRACE_RELOAD=reload,
+                   PIPETRACE_KEY_GROUP=grp.getgrgid(os.getgid() or 65534).gr_name)
+
+    first, second = ca.server(), ca.server()
+    assert renew(first.cert, first.key, "true").returncode == 0
+    daemon = start_daemon(receiver={"tls": {"cert_file": str(folder / "chain.pem"),
+                                            "key_file": str(folder / "key.pem")}})
+    assert "is not the key of" in renew(second.cert, first.key, "false").stderr
+    worker, = daemon.pids("worker")
+    assert renew(second.cert, second.key, f"kill -HUP {daemon.master.pid}").returncode == 0
+    wait_until(lambda: worker not in daemon.pids(), "the reload")
+    with daemon.connect() as sock:
+        assert sock.getpeercert(True) == ssl.PEM_cert_to_DER_cert(second.cert.read_text())
+
+
+def test_openbsd_paths_run_against_the_shim(make_daemon, sink, ca, server_cert, folder):
+    # With no fexecve, the roles' users must be able to walk to the executables.
+    for part in ("bin", "libexec"):
+        shutil.copytree(programs.BUILD / "openbsd" / part, folder / part)
+    daemon = make_daemon(make_config(sink, receiver={"tls": server_cert.config}),
+                         command=[folder / "bin/pipetraced"], tls=ca.context()).start()
+    daemon.store(pipeline())
+    sink.wait_for(level="job")
+    assert "shim: unveil . rwc" in daemon.log and "shim: unveil /etc/ssl/cert.pem r" in daemon.log
+    promises = re.findall(r'\{"\w+",\s+"([a-z ]+)"', (programs.ROOT / "common/policy.c").read_text())
+    unused = {"stdio"}  # the translator's
+    assert set(re.findall(r"shim: pledge (.*)", daemon.log)) == set(promises) - unused
+
+
+def test_no_openssl_3_interface_is_used():
+    """LibreSSL has no providers, fetched algorithms, parameter arrays or EVP_MAC."""
+    lacking = r"\b(OSSL_\w+|EVP_MAC\w*|EVP_KDF\w*|EVP_Q_\w+|\w+_fetch|EVP_PKEY_fromdata\w*" \
+              r"|EVP_PKEY_CTX_new_from_\w+|SSL_CTX_new_ex|\w+_params?)@OPENSSL"
+    symbols = run("nm", "--dynamic", "--undefined-only", *programs.BUILD.glob("libexec/*")).stdout
+    assert "SSL_accept@OPENSSL" in symbols and not re.findall(lacking, symbols)

@@ -1,0 +1,13 @@
+/* A private key that lives in the signer. OpenSSL waits while each signature is fetched. */
+#pragma once
+
+#include <openssl/x509.h>
+
+#include "common/base.h"
+
+/* A key with the certificate's public half, or NULL. The caller frees it. */
+EVP_PKEY *remote_key_for(X509 *);
+
+/* Links to the signer. `changed` runs whenever remote_key_usable() changes. */
+void remote_key_link(void (*changed)(void));
+bool remote_key_usable(void);
