@@ -7,7 +7,8 @@ set -eu
 chain=${1:-${RENEWED_LINEAGE:?name the chain and the key}/fullchain.pem}
 key=${2:-${RENEWED_LINEAGE:?name the chain and the key}/privkey.pem}
 dir=${PIPETRACE_TLS_DIR:-/etc/pipetrace/tls}
-group=${PIPETRACE_KEY_GROUP:-_pipetrace-signer}
+# The key's group stays as it is; the first key gets the group of the daemon's own user.
+group=${PIPETRACE_KEY_GROUP:-$(find "$dir/key.pem" -exec ls -ln {} + 2>/dev/null | awk '{print $4}')}
 
 if [ "$(openssl x509 -in "$chain" -noout -pubkey)" != "$(openssl pkey -in "$key" -pubout)" ]; then
 	echo "$0: $key is not the key of $chain" >&2
@@ -16,7 +17,7 @@ fi
 
 install -d -m 755 "$dir"
 install -m 644 "$chain" "$dir/chain.pem.new"
-install -m 640 -g "$group" "$key" "$dir/key.pem.new"
+install -m 640 -g "${group:-_pipetrace}" "$key" "$dir/key.pem.new"
 mv "$dir/key.pem.new" "$dir/key.pem"
 mv "$dir/chain.pem.new" "$dir/chain.pem"
 

@@ -88,7 +88,7 @@ cat "$dir/waterfall"
 
 step "The daemon has stopped. To connect a real GitLab:"
 cat <<END
-1. Write a random secret to /etc/pipetrace/secret, and this to /etc/pipetrace/pipetrace.yaml:
+1. Write a random secret to /etc/pipetrace/secret, and this to /etc/pipetrace/config.yaml:
 
      receivers:
        gitlab:
@@ -101,7 +101,7 @@ cat <<END
        pipelines:
          traces: {receivers: [gitlab], exporters: [otlp_http]}
 
-2. Run: sudo $daemon -f /etc/pipetrace/pipetrace.yaml
+2. Run: sudo $daemon
 3. In your project or group, open Settings > Webhooks and add https://YOUR-HOST/v0.1/traces
    with that secret token. Tick "Pipeline events" and "Job events".
 END

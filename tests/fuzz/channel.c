@@ -1,4 +1,5 @@
 /* What a hostile peer might write to the ledger. The first byte chooses which peer it is. */
+#include <signal.h>
 #include <unistd.h>
 
 #include "daemon/config/document.h"
