@@ -169,3 +169,12 @@ arena_pack(struct arena *arena, const void *message)
 
 	return (ProtobufCBinaryData){protobuf_c_message_pack(message, data), data};
 }
+
+void *
+arena_clone(struct arena *arena, const void *message)
+{
+	ProtobufCBinaryData packed = arena_pack(arena, message);
+
+	return arena_unpack(
+	    arena, ((const ProtobufCMessage *)message)->descriptor, packed.data, packed.len);
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <protobuf-c/protobuf-c.h>
+#include <stddef.h>
 
 #include "common/base.h"
 
@@ -37,3 +38,6 @@ void *arena_grow(struct arena *, void *items, size_t count, size_t size);
 void *arena_message(struct arena *, const ProtobufCMessageDescriptor *);
 void *arena_unpack(struct arena *, const ProtobufCMessageDescriptor *, const void *, size_t);
 ProtobufCBinaryData arena_pack(struct arena *, const void *message);
+
+/* A deep copy of a message. */
+void *arena_clone(struct arena *, const void *message);

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "common/base.h"
 #include "common/buf.h"
 #include "common/log.h"
 
@@ -194,6 +195,21 @@ on_readable(evutil_socket_t sock, short what, void *arg)
 			return;
 	}
 	lose(chan);
+}
+
+void
+chan_finish(struct chan *chan)
+{
+	if (chan == NULL)
+		return;
+
+	ssize_t n = read(chan->fd, buf_reserve(&chan->in, READ_SIZE), READ_SIZE);
+
+	buf_extend(&chan->in, (size_t)GREATER(n, 0));
+	chan->dispatching = true;
+	dispatch(chan);
+	chan->dispatching = false;
+	chan_close(chan);
 }
 
 /* Sends up to the next descriptor's message, which starts a write of its own. */

@@ -5,6 +5,9 @@
 #pragma once
 
 #include <event2/event.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 #include "common/arena.h"
 
@@ -45,6 +48,9 @@ void chan_send_fd(struct chan *, uint32_t type, const void *message, int fd);
 
 /* The descriptor that came with the message being handled, or -1. The caller owns it. */
 int chan_take_fd(struct chan *);
+
+/* Handles what the peer has sent so far, and then closes the channel. */
+void chan_finish(struct chan *);
 
 /* Writes what the socket takes now. True if nothing is left. */
 bool chan_flush(struct chan *);

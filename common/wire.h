@@ -10,6 +10,7 @@ enum wire_master {
 	MASTER_LOG, /* child: LogLine, when logs go to syslog */
 	MASTER_PEER, /* master: Peer and a descriptor */
 	MASTER_STOP, /* master: Stop */
+	MASTER_ROSTER, /* master: Roster, to the ledger, on each change */
 };
 
 /* Workers and the ledger. */
@@ -20,6 +21,7 @@ enum wire_history {
 	HISTORY_VERDICT, /* ledger: Verdict */
 	HISTORY_HEALTH, /* ledger: Health, at first and on each change */
 	HISTORY_GUEST, /* ledger: a descriptor, on which pipetracectl speaks HTTP */
+	HISTORY_ACTIVITY, /* worker: Activity */
 };
 
 /* The exporter and the ledger. */
@@ -27,12 +29,19 @@ enum wire_spool {
 	SPOOL_FETCH = 32, /* exporter: Fetch; answered by BATCH */
 	SPOOL_ACK, /* exporter: Ack */
 	SPOOL_BATCH, /* ledger: Batch */
+	SPOOL_TROUBLE, /* exporter: Trouble */
 };
 
 /* pipetracectl and the ledger. Any request may be answered by CONTROL_ERROR. */
 enum wire_control {
 	CONTROL_ERROR = 48, /* ledger: LogLine */
 	CONTROL_SEND, /* no body; answered with a descriptor that leads to a worker */
+	CONTROL_STATUS, /* no body; answered with a Status */
+	CONTROL_ASIDE, /* AsideRange; answered with an AsideList, as are the next two */
+	CONTROL_REQUEUE,
+	CONTROL_DISCARD,
+	CONTROL_HOLD, /* no body; once answered, the database file is whole and stays unchanged */
+	CONTROL_RELEASE, /* no body; the answer proves that the hold lasted */
 };
 
 /* Workers and the signer. */
@@ -47,6 +56,7 @@ enum wire_translate {
 
 /* In the state directory. */
 #define WIRE_CONTROL_SOCKET "control.sock"
+#define WIRE_DATABASE "ledger.db"
 
 /* Size limits: for messages without lists, and for those that carry a whole pipeline. */
 #define WIRE_SMALL (8 * KIB)

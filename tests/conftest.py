@@ -51,8 +51,8 @@ def server_cert(ca):
 def make_sink():
     """Starts further backends; takes the arguments of Sink."""
     with contextlib.ExitStack() as stack:
-        def make(**options):
-            backend = stack.enter_context(Sink(**options))
+        def make(kind=Sink, **options):
+            backend = stack.enter_context(kind(**options))
             stack.callback(backend.check)
             return backend
         yield make

@@ -10,9 +10,9 @@ packages_of() {
 			libprotobuf-c-dev protobuf-c-compiler libcurl4-openssl-dev libssl-dev \
 			libyaml-dev libsqlite3-dev zlib1g-dev libseccomp-dev
 		;;
-	harness) echo openssl python3-pytest python3-pytest-xdist python3-yaml ;;
+	harness) echo openssl python3-pytest python3-pytest-xdist python3-yaml python3-h2 ;;
 	demo) packages_of build && echo curl openssl ;;
-	test) packages_of build && packages_of harness && echo libcmocka-dev strace curl python3-h2 ;;
+	test) packages_of build && packages_of harness && echo libcmocka-dev strace curl ;;
 	interop) packages_of build && packages_of harness && echo ca-certificates ;;
 	fuzz) packages_of build && echo clang libclang-rt-dev python3 ;;
 	profiles) packages_of build && packages_of harness && echo testssl.sh systemd apparmor ;;

@@ -14,7 +14,7 @@ PYTEST = $(PYTHON) -B -m pytest -q $(PYTEST_FLAGS)
 # $(call own_files,PATTERN): the project's files of that name, without build products.
 own_files = $(shell find $(filter-out build $(BUILD),$(wildcard *)) -type f -name '$(1)')
 
-.PHONY: demo test test-build lint format tidy interop profiles
+.PHONY: demo test test-build faults lint format tidy interop profiles
 
 demo:
 	@tests/packages.sh demo
@@ -25,6 +25,12 @@ test:
 	@tests/packages.sh test
 	@$(MAKE) $(PARALLEL) test-build
 	@$(MAKE) $(PARALLEL) test-build BUILD=$(BUILD)/asan SANITIZE=1
+
+# The fault suite at full length; "make test" runs it short.
+faults:
+	@tests/packages.sh test
+	@$(MAKE) $(PARALLEL) all helpers
+	PIPETRACE_BUILD=$(abspath $(BUILD)) PIPETRACE_FULL=1 $(PYTEST) -n 2 tests/e2e/test_faults.py
 
 # Every test, against the one build in $(BUILD).
 test-build: all unit helpers
@@ -75,9 +81,14 @@ endif
 # Each folder of tests/interop with a main.go is a program that the tests run.
 GO_TOOLS = $(patsubst tests/interop/%/main.go,$(TOOLS)/%,$(wildcard tests/interop/*/main.go))
 
+# Jaeger has a module of its own, since it needs an older Collector.
+$(TOOLS)/jaeger: tests/interop/jaeger/go.mod tests/interop/jaeger/go.sum
+	cd $(<D) && go build -trimpath -o $(abspath $@) github.com/jaegertracing/jaeger/cmd/jaeger
+	@touch $@
+
 interop:
 	@tests/packages.sh interop
-	@$(MAKE) $(PARALLEL) all $(GO_TOOLS)
+	@$(MAKE) $(PARALLEL) all $(GO_TOOLS) $(TOOLS)/jaeger
 	@unformatted=$$(gofmt -d tests/interop) && [ -z "$$unformatted" ] || \
 		{ printf 'gofmt:\n%s\n' "$$unformatted"; exit 1; }
 	cd tests/interop && go vet -trimpath ./...

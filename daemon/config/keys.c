@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/role.h"
+
 #define ALL (LOADER_ALL_ROLES | LOADER_TRANSLATE)
 #define MASTER ROLE_BIT(ROLE_MASTER)
 #define LEDGER ROLE_BIT(ROLE_LEDGER)
@@ -21,6 +23,10 @@ const struct key keys_config[] = {
 	{"daemon.state_dir", KEY_STRING, MASTER | LEDGER | LOADER_CTL, "state_dir"},
 	{"daemon.shutdown_timeout", KEY_DURATION, ALL, "shutdown_timeout", "10s", "100ms", "1h"},
 	{"daemon.allow_unconfined", KEY_BOOL, ALL, "allow_unconfined", "false"},
+	{"daemon.storage.max_size", KEY_SIZE, LEDGER, "storage_size", "4GiB", "4MiB"},
+	{"daemon.storage.retention", KEY_DURATION, LEDGER, "retention", "120d", "1s", "3650d"},
+	{"daemon.tracing.enabled", KEY_BOOL, WORKER, "self_tracing", "false"},
+	{"daemon.tracing.sampling_percentage", KEY_REAL, WORKER, "self_percentage", "1", "0", "100"},
 	{"daemon.log.level", KEY_CHOICE, ALL, "log_level", "info", .choices = "error|warn|info|debug"},
 	{"daemon.log.format", KEY_CHOICE, ALL, "log_json", "text", .choices = "text|json"},
 	{"daemon.log.output", KEY_CHOICE, ALL, "log_syslog", "stderr", .choices = "stderr|syslog"},
@@ -77,9 +83,16 @@ const struct key keys_exporter[] = {
 	{"compression", KEY_CHOICE, EXPORTER, "gzip", "gzip", .choices = "none|gzip", .exporters = OTLP},
 	{"timeout", KEY_DURATION, EXPORTER, "timeout", "30s", "0", "1h", .exporters = OTLP},
 	{"tls.ca_file", KEY_FILE, EXPORTER, "ca", .exporters = OTLP},
+	{"proxy_url", KEY_STRING, EXPORTER, "proxy_url", .exporters = OTLP},
+	{"tls.cert_file", KEY_FILE, EXPORTER, "cert", .exporters = OTLP},
+	{"tls.key_file", KEY_FILE, EXPORTER, "key", .exporters = OTLP},
+	{"tls.insecure", KEY_BOOL, EXPORTER, "insecure", "false", .exporters = OTLP},
 	{"tls.insecure_skip_verify", KEY_BOOL, EXPORTER, "insecure_skip_verify", "false", .exporters = OTLP},
 	{"retry_on_failure.initial_interval", KEY_DURATION, EXPORTER, "retry_initial", "1s", "1ms", "1d", .exporters = OTLP},
 	{"retry_on_failure.max_interval", KEY_DURATION, EXPORTER, "retry_max", "30s", "1ms", "1d", .exporters = OTLP},
+	{"retry_on_failure.max_elapsed_time", KEY_DURATION, EXPORTER, "retry_elapsed", "0", "0", .exporters = OTLP},
+	{"sending_queue.max_size", KEY_SIZE, LEDGER, "quota", "1GiB", "16KiB", .exporters = OTLP},
+	{"sending_queue.on_full", KEY_CHOICE, LEDGER, "drop_oldest", "refuse", .choices = "refuse|drop_oldest", .exporters = OTLP},
 	{"max_request_size", KEY_SIZE, LEDGER | SPANS, "max_request_size", "990000", "16KiB", "32MiB", .exporters = OTLP},
 	{"max_attributes", KEY_INTEGER, SPANS, "max_attributes", "8192", "256", "1000000", .exporters = OTLP},
 	{0},
@@ -89,6 +102,8 @@ const struct key keys_exporter[] = {
 const struct keys_exporter_type keys_exporter_types[] = {
     {"otlp_http", EXPORTER__TYPE__OTLP_HTTP},
     {"otlphttp", EXPORTER__TYPE__OTLP_HTTP},
+    {"otlp_grpc", EXPORTER__TYPE__OTLP_GRPC},
+    {"otlp", EXPORTER__TYPE__OTLP_GRPC},
     {"debug", EXPORTER__TYPE__DEBUG},
     {0},
 };

@@ -48,7 +48,9 @@ static void PRINTF(3, 0)
 	char cause[600];
 
 	vsnprintf(cause, sizeof(cause), format, args);
-	if (loader->at.line > 0)
+	if (loader->at.variable != NULL)
+		buf_printf(&line, "$%s: ", loader->at.variable);
+	else if (loader->at.line > 0)
 		buf_printf(&line, "%s:%zu: ", loader->file, loader->at.line);
 	else if (loader->file[0] != '\0')
 		buf_printf(&line, "%s: ", loader->file);
@@ -77,7 +79,7 @@ loader_fail(struct loader *loader, const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	say(loader, "", format, args);
+	say(loader, loader->lenient ? "warning: ignored for " : "", format, args);
 	va_end(args);
 	longjmp(loader->failed, 1);
 }

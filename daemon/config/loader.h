@@ -2,9 +2,14 @@
 #pragma once
 
 #include <setjmp.h>
+#include <stdbool.h>
+#include <stddef.h>
 
+#include "common/arena.h"
+#include "common/base.h"
 #include "common/buf.h"
 #include "common/role.h"
+#include "proto/config.pb-c.h"
 
 #define LOADER_FILE_MAX (4 * MIB)
 #define LOADER_ALL_ROLES (ROLE_BIT(ROLE_COUNT) - 1)
@@ -14,6 +19,7 @@
 struct loader_mark {
 	const char *path;
 	size_t line;
+	const char *variable; /* that set it, if the file did not */
 };
 
 struct loader {
@@ -31,6 +37,7 @@ struct loader {
 	size_t n_marks;
 	struct loader_mark at; /* what messages are about */
 	jmp_buf failed;
+	bool lenient; /* the failure will be caught, so it is only a warning */
 };
 
 /* Points messages at a key, if present. Returns whether it is. */

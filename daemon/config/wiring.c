@@ -2,9 +2,17 @@
 
 #include <string.h>
 
+#include "common/arena.h"
+#include "common/base.h"
+#include "common/role.h"
+#include "common/text.h"
 #include "daemon/config/check.h"
+#include "daemon/config/endpoint.h"
+#include "daemon/config/environment.h"
+#include "daemon/config/keys.h"
 #include "daemon/config/pem.h"
 #include "daemon/config/value.h"
+#include "proto/config.pb-c.h"
 
 #define TRACES "service.pipelines.traces."
 
@@ -67,25 +75,64 @@ path_of(struct loader *loader, const Exporter *exporter, const char *key)
 	return arena_printf(&loader->arena, "exporters.%s%s", exporter->name, key);
 }
 
+/* gRPC's endpoint is host:port, with TLS unless the scheme or tls.insecure says otherwise. */
+static char *
+grpc_base(struct loader *loader, const Exporter *exporter)
+{
+	const char *endpoint = exporter->endpoint, *name = text_after(endpoint, "dns:///");
+
+	if (name == NULL && strstr(endpoint, "://") != NULL)
+		return exporter->endpoint;
+	if (!endpoint_parse(&(struct endpoint){0}, name != NULL ? name : endpoint))
+		loader_fail(loader, "expected host:port, such as otel.example.com:4317");
+	return arena_printf(&loader->arena, "%s://%s", exporter->insecure ? "http" : "https",
+	    name != NULL ? name : endpoint);
+}
+
+/* The address to which a signal is posted, unless the key `own` gave it already. */
+static void
+complete_url(struct loader *loader, Exporter *exporter, char **url, const char *own,
+    const char *http_path, const char *grpc_path)
+{
+	bool grpc = exporter->type == EXPORTER__TYPE__OTLP_GRPC;
+
+	if ((*url)[0] != '\0') {
+		loader_seek(loader, path_of(loader, exporter, own));
+	} else if (exporter->endpoint[0] != '\0') {
+		loader_seek(loader, path_of(loader, exporter, ".endpoint"));
+
+		const char *base = grpc ? grpc_base(loader, exporter) : exporter->endpoint;
+
+		*url = arena_printf(&loader->arena, "%s%s%s", base,
+		    base[strlen(base) - 1] == '/' ? "" : "/", grpc ? grpc_path : http_path);
+	} else {
+		loader_seek(loader, path_of(loader, exporter, ""));
+		loader_fail(loader, "needs an endpoint, such as %s",
+		    grpc ? "otel.example.com:4317" : "https://otel.example.com:4318");
+	}
+	check_url(loader, *url, exporter->n_headers > 0);
+}
+
 static void
 complete(struct loader *loader, Exporter *exporter)
 {
 	loader_seek(loader, path_of(loader, exporter, ".headers"));
 	check_headers(loader, exporter->headers, exporter->n_headers);
 	pem_check_authorities(loader, path_of(loader, exporter, ".tls.ca_file"), exporter->ca);
-	if (exporter->traces_endpoint[0] != '\0') {
-		loader_seek(loader, path_of(loader, exporter, ".traces_endpoint"));
-	} else if (exporter->endpoint[0] != '\0') {
-		const char *base = exporter->endpoint;
-
-		loader_seek(loader, path_of(loader, exporter, ".endpoint"));
-		exporter->traces_endpoint = arena_printf(&loader->arena, "%s%sv1/traces", base,
-		    base[strlen(base) - 1] == '/' ? "" : "/");
-	} else {
-		loader_seek(loader, path_of(loader, exporter, ""));
-		loader_fail(loader, "needs an endpoint, such as https://otel.example.com:4318");
+	if ((exporter->cert[0] == '\0') != (exporter->key[0] == '\0')) {
+		loader_seek(loader,
+		    path_of(loader, exporter,
+			exporter->cert[0] != '\0' ? ".tls.cert_file" : ".tls.key_file"));
+		loader_fail(loader, "a client certificate needs both cert_file and key_file");
 	}
-	check_url(loader, exporter->traces_endpoint, exporter->n_headers > 0);
+	pem_check_identity(
+	    loader, path_of(loader, exporter, ".tls"), exporter->cert, exporter->key);
+	if (exporter->proxy_url[0] != '\0') {
+		loader_seek(loader, path_of(loader, exporter, ".proxy_url"));
+		check_url(loader, exporter->proxy_url, false);
+	}
+	complete_url(loader, exporter, &exporter->traces_endpoint, ".traces_endpoint", "v1/traces",
+	    "opentelemetry.proto.collector.trace.v1.TraceService/Export");
 }
 
 void
@@ -99,7 +146,7 @@ wiring_resolve(struct loader *loader)
 	check_defined(loader, TRACES "exporters", config->trace_exporters,
 	    config->n_trace_exporters, "exporters", "debug");
 	resolve_processors(loader);
-
+	environment_apply(loader);
 	if (!loader_seek(loader, "exporters.debug") &&
 	    (config->n_exporters == 0 ||
 		listed(config->trace_exporters, config->n_trace_exporters, "debug")))

@@ -1,16 +1,23 @@
 #include "daemon/ctl/client.h"
 
 #include <errno.h>
+#include <event2/event.h>
 #include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "common/chan.h"
 #include "common/log.h"
+#include "common/text.h"
 #include "common/wire.h"
+#include "daemon/ctl/commands.h"
 #include "daemon/master/spawn.h"
+#include "proto/config.pb-c.h"
 
 static void *last_answer;
 
@@ -48,6 +55,7 @@ connect_to_daemon(struct client *client)
 				    : "is it running, and with this configuration?");
 	if (here >= 0 ? fchdir(here) < 0 : chdir("/") < 0)
 		log_fatal("cannot return to the working directory: %s", strerror(errno));
+	client->state_dir = config->state_dir;
 	return fd;
 }
 
@@ -56,12 +64,7 @@ on_answer(struct chan *chan, void *message)
 {
 	struct client *client = chan_owner(chan);
 
-	if (message != NULL) {
-		ProtobufCBinaryData packed = arena_pack(&client->arena, message);
-
-		last_answer = arena_unpack(&client->arena,
-		    ((ProtobufCMessage *)message)->descriptor, packed.data, packed.len);
-	}
+	last_answer = message != NULL ? arena_clone(&client->arena, message) : NULL;
 	client->fd = chan_take_fd(chan);
 	event_base_loopbreak(client->loop);
 	return true;
@@ -72,6 +75,13 @@ on_error(struct chan *chan, void *message)
 {
 	log_fatal("%s", ((const LogLine *)message)->text);
 }
+
+static bool
+on_failed_commit(struct chan *chan, void *message)
+{
+	log_fatal("nothing was changed: %s", ((const Verdict *)message)->reason);
+}
+
 static void
 on_closed(struct chan *chan)
 {
@@ -82,13 +92,14 @@ void *
 client_ask(struct client *client, uint32_t type, const void *request,
     const ProtobufCMessageDescriptor *answer)
 {
-	static struct chan_handler handlers[3] = {
-	    {CONTROL_ERROR, &log_line__descriptor, WIRE_SMALL, on_error}};
+	static struct chan_handler handlers[4] = {
+	    {CONTROL_ERROR, &log_line__descriptor, WIRE_SMALL, on_error},
+	    {HISTORY_VERDICT, &verdict__descriptor, WIRE_SMALL, on_failed_commit}};
 	static const struct chan_spec spec = {"daemon", handlers, true, on_closed};
 
 	if (client->chan == NULL)
 		client->chan = chan_open(client->loop, connect_to_daemon(client), &spec, client);
-	handlers[1] = (struct chan_handler){type, answer, WIRE_LARGE, on_answer};
+	handlers[2] = (struct chan_handler){type, answer, WIRE_LARGE, on_answer};
 	chan_send(client->chan, type, request);
 	event_base_dispatch(client->loop);
 	return last_answer;
@@ -113,4 +124,25 @@ client_print(const struct buf *text)
 {
 	if (!base_write_all(STDOUT_FILENO, text->data, text->length) && errno != EPIPE)
 		log_fatal("cannot write: %s", strerror(errno));
+}
+
+bool
+client_wants_json(int argc, char *argv[])
+{
+	if (argc > 2 || (argc == 2 && strcmp(argv[1], "--json") != 0))
+		commands_usage();
+	return argc == 2;
+}
+
+void
+client_line(struct buf *out, const char *format, ...)
+{
+	char line[4096];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(line, sizeof(line), format, args);
+	va_end(args);
+	text_visible(out, line);
+	buf_puts(out, "\n");
 }

@@ -2,6 +2,11 @@
  * failure. */
 #pragma once
 
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/arena.h"
+#include "common/base.h"
 #include "common/buf.h"
 #include "common/role.h"
 #include "proto/wire.pb-c.h"
@@ -15,6 +20,7 @@ struct client {
 	struct event_base *loop;
 	struct chan *chan;
 	int fd; /* that came with the last answer, or -1 */
+	const char *state_dir; /* once connected */
 };
 
 /* A memory file with one part of the configuration. */
@@ -27,3 +33,9 @@ void *client_ask(
 /* Reads a webhook body; "-" is stdin. On failure it says why and returns false. */
 bool client_read_body(const char *path, struct buf *);
 void client_print(const struct buf *);
+
+/* Whether the only option, --json, is given. Exits with the usage on any other argument. */
+bool client_wants_json(int argc, char *argv[]);
+
+/* Appends one line, with all of it made safe for a terminal. */
+void client_line(struct buf *, const char *format, ...) PRINTF(2, 3);

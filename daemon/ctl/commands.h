@@ -5,6 +5,11 @@
 
 int commands_translate(struct client *, int argc, char *argv[]);
 int commands_send(struct client *, int argc, char *argv[]);
+int commands_status(struct client *, int argc, char *argv[]);
+int commands_aside(struct client *, int argc, char *argv[]);
+int commands_requeue(struct client *, int argc, char *argv[]);
+int commands_discard(struct client *, int argc, char *argv[]);
+int commands_backup(struct client *, int argc, char *argv[]);
 
 /* Shows how the running command is used, and exits. */
 _Noreturn void commands_usage(void);

@@ -5,13 +5,16 @@
  * Talks to: the ledger's control socket, or a translator of its own.
  * Distrusts: their answers, and so escapes all text before it reaches the terminal.
  */
+#include <event2/event.h>
 #include <getopt.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/base.h"
 #include "common/log.h"
+#include "daemon/ctl/client.h"
 #include "daemon/ctl/commands.h"
 
 static const struct command {
@@ -22,6 +25,11 @@ static const struct command {
     {"translate", commands_translate, "[--format tree|json|proto] FILE...",
 	"show webhook bodies as traces; needs no daemon"},
     {"send", commands_send, "FILE...", "post webhook bodies to the daemon"},
+    {"status", commands_status, "[--json]", "show processes, events and exporters"},
+    {"aside", commands_aside, "[--json]", "list the records that a backend refused"},
+    {"requeue", commands_requeue, "[--to EXPORTER] --all | ID...", "send set-aside records again"},
+    {"discard", commands_discard, "--all | ID...", "delete set-aside records"},
+    {"backup", commands_backup, "FILE", "copy the database while the daemon runs"},
 };
 
 static const struct command *chosen;

@@ -1,20 +1,30 @@
 #include "daemon/ledger/control.h"
 
 #include <errno.h>
+#include <event2/event.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "common/arena.h"
 #include "common/log.h"
+#include "common/role.h"
 #include "common/wire.h"
+#include "daemon/ledger/aside.h"
+#include "daemon/ledger/capacity.h"
+#include "daemon/ledger/db.h"
 #include "daemon/ledger/intake.h"
+#include "daemon/ledger/settle.h"
+#include "daemon/ledger/status.h"
 #include "proto/wire.pb-c.h"
 
 #define CLIENTS_MAX 64
 
 static int n_clients;
+static const struct chan *holder; /* the client that is making a backup */
+static sqlite3 *hold;
 
 void
 control_refuse(struct chan *chan, const char *reason)
@@ -41,9 +51,110 @@ on_send(struct chan *chan, void *message)
 	return true;
 }
 
+/* A failed read is left for the next commit to report, so that status works when little else does.
+ */
+static bool
+on_status(struct chan *chan, void *message)
+{
+	struct arena arena = {0};
+
+	chan_send(chan, CONTROL_STATUS, status_describe(&arena));
+	settle_soon();
+	arena_free(&arena);
+	return true;
+}
+
+static bool
+serve_aside(struct chan *chan, uint32_t type, const AsideRange *range)
+{
+	const char *refusal = capacity_broken() ? capacity_refusal(false) : NULL;
+	struct arena arena = {0};
+	const AsideList *list = refusal == NULL ? aside_list(&arena, range) : NULL;
+
+	if (refusal == NULL && type == CONTROL_REQUEUE)
+		refusal = aside_requeue(&arena, list, range->to);
+	else if (refusal == NULL && type == CONTROL_DISCARD)
+		aside_discard(list);
+	if (refusal != NULL)
+		control_refuse(chan, refusal);
+	else
+		settle_answer(chan, 0, type, list);
+	arena_free(&arena);
+	return true;
+}
+
+static bool
+on_aside(struct chan *chan, void *message)
+{
+	return serve_aside(chan, CONTROL_ASIDE, message);
+}
+
+static bool
+on_requeue(struct chan *chan, void *message)
+{
+	return serve_aside(chan, CONTROL_REQUEUE, message);
+}
+
+static bool
+on_discard(struct chan *chan, void *message)
+{
+	return serve_aside(chan, CONTROL_DISCARD, message);
+}
+
+static void
+release(const struct chan *chan)
+{
+	if (holder != chan)
+		return;
+	sqlite3_close(hold);
+	holder = NULL;
+}
+
+/*
+ * A reader that begins when the log is fully checkpointed keeps every later checkpoint out of the
+ * file, which the client can then copy while new commits gather in the log.
+ */
+static bool
+on_hold(struct chan *chan, void *message)
+{
+	int logged = 0, copied = 0;
+
+	settle_now();
+	if (holder != NULL ||
+	    sqlite3_wal_checkpoint_v2(
+		db_handle, NULL, SQLITE_CHECKPOINT_PASSIVE, &logged, &copied) != SQLITE_OK ||
+	    logged != copied) {
+		control_refuse(chan,
+		    "the database is busy with a report or a backup, or cannot be written; try "
+		    "again");
+		return true;
+	}
+	holder = chan;
+	if (db_connect(WIRE_DATABASE, SQLITE_OPEN_READONLY, &hold) == SQLITE_OK &&
+	    sqlite3_exec(hold, "BEGIN; SELECT count(*) FROM meta", NULL, NULL, NULL) == SQLITE_OK) {
+		chan_send(chan, CONTROL_HOLD, NULL);
+	} else {
+		control_refuse(chan, sqlite3_errmsg(hold));
+		release(chan);
+	}
+	return true;
+}
+
+static bool
+on_release(struct chan *chan, void *message)
+{
+	if (holder != chan)
+		return false;
+	release(chan);
+	chan_send(chan, CONTROL_RELEASE, NULL);
+	return true;
+}
+
 static void
 on_closed(struct chan *chan)
 {
+	settle_forget(chan);
+	release(chan);
 	n_clients--;
 }
 
@@ -52,6 +163,12 @@ on_connection(evutil_socket_t listener, short what, void *arg)
 {
 	static const struct chan_handler handlers[] = {
 	    {CONTROL_SEND, NULL, 0, on_send},
+	    {CONTROL_STATUS, NULL, 0, on_status},
+	    {CONTROL_ASIDE, &aside_range__descriptor, WIRE_SMALL, on_aside},
+	    {CONTROL_REQUEUE, &aside_range__descriptor, WIRE_SMALL, on_requeue},
+	    {CONTROL_DISCARD, &aside_range__descriptor, WIRE_SMALL, on_discard},
+	    {CONTROL_HOLD, NULL, 0, on_hold},
+	    {CONTROL_RELEASE, NULL, 0, on_release},
 	    {0},
 	};
 	static const struct chan_spec spec = {"control client", handlers, false, on_closed};

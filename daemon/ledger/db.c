@@ -1,11 +1,17 @@
 #include "daemon/ledger/db.h"
 
+#include <errno.h>
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "common/base.h"
+#include "common/log.h"
+
 sqlite3 *db_handle;
 
+static struct db_query *prepared;
 static int failure = SQLITE_OK;
 static char failure_text[256];
 
@@ -60,7 +66,8 @@ db_open(void)
 	    "PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216;"
 	    "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = OFF; PRAGMA trusted_schema = OFF";
 
-	if (succeeded(db_connect(DB_FILE, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, &db_handle)))
+	if (succeeded(
+		db_connect(WIRE_DATABASE, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, &db_handle)))
 		succeeded(sqlite3_exec(db_handle, settings, NULL, NULL, NULL));
 	return db_commit();
 }
@@ -68,20 +75,54 @@ db_open(void)
 void
 db_close(void)
 {
-	for (sqlite3_stmt *statement; (statement = sqlite3_next_stmt(db_handle, NULL)) != NULL;)
-		sqlite3_finalize(statement);
+	for (; prepared != NULL; prepared = prepared->next) {
+		sqlite3_finalize(prepared->statement);
+		prepared->statement = NULL;
+	}
 	sqlite3_close(db_handle);
 	db_handle = NULL;
+}
+
+bool
+db_is_damage(int code)
+{
+	return code == SQLITE_CORRUPT || code == SQLITE_NOTADB;
+}
+
+void
+db_set_aside(void)
+{
+	static const char *const suffixes[] = {"-shm", "-wal", ""};
+	char name[64];
+
+	sqlite3_db_config(db_handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+	db_close();
+	snprintf(name, sizeof(name), DB_DAMAGED "%" PRId64, base_wall_ms());
+	for (size_t i = 0; i < COUNT(suffixes); i++) {
+		char from[sizeof(name)], to[sizeof(name) + 8];
+
+		snprintf(from, sizeof(from), WIRE_DATABASE "%s", suffixes[i]);
+		snprintf(to, sizeof(to), "%s%s", name, suffixes[i]);
+		if (rename(from, to) < 0 && errno != ENOENT)
+			log_fatal("cannot rename the damaged %s: %s", from, strerror(errno));
+	}
+	log_error(
+	    "the database is damaged (%s); it is kept in state_dir as %s, and a new one begins",
+	    failure_text, name);
 }
 
 static sqlite3_stmt *
 bind(struct db_query *query, const char *types, va_list args)
 {
-	if (failure != SQLITE_OK ||
-	    (query->statement == NULL &&
-		!succeeded(sqlite3_prepare_v3(db_handle, query->sql, -1, SQLITE_PREPARE_PERSISTENT,
-		    &query->statement, NULL))))
+	if (failure != SQLITE_OK)
 		return NULL;
+	if (query->statement == NULL) {
+		if (!succeeded(sqlite3_prepare_v3(db_handle, query->sql, -1,
+			SQLITE_PREPARE_PERSISTENT, &query->statement, NULL)))
+			return NULL;
+		query->next = prepared;
+		prepared = query;
+	}
 	for (int i = 0; types[i] != '\0'; i++) {
 		if (types[i] == 'i') {
 			succeeded(
@@ -195,6 +236,7 @@ db_unsettled(void)
 {
 	return failure != SQLITE_OK || !sqlite3_get_autocommit(db_handle);
 }
+
 bool
 db_failed(void)
 {

@@ -5,25 +5,34 @@
 #pragma once
 
 #include <sqlite3.h>
+#include <stdbool.h>
+#include <stdint.h>
 
 #include "common/arena.h"
+#include "common/wire.h"
 
-#define DB_FILE "ledger.db"
+#define DB_PAGE_SIZE 8192
+#define DB_DAMAGED WIRE_DATABASE ".damaged-"
 
 /* A statement that is prepared at first use. Give it static storage. */
 struct db_query {
 	const char *sql;
 	sqlite3_stmt *statement;
+	struct db_query *next; /* among those prepared */
 };
 
 extern sqlite3 *db_handle;
 
-/* Opens DB_FILE in the working directory. Returns an SQLite code. */
+/* Opens the database in the working directory. Returns an SQLite code. */
 int db_open(void);
 
 /* Another connection to `file`, for a thread of its own. */
 int db_connect(const char *file, int flags, sqlite3 **);
 void db_close(void);
+
+/* Closes a damaged database, renames its files, which are left as they are, and says so. */
+void db_set_aside(void);
+bool db_is_damage(int code);
 
 /*
  * `types` has a letter per parameter: i int64_t, s string, b ProtobufCBinaryData (NULL if empty).

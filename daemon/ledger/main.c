@@ -12,21 +12,33 @@
 #include <unistd.h>
 
 #include "common/log.h"
+#include "common/role.h"
 #include "common/wire.h"
+#include "daemon/ledger/capacity.h"
 #include "daemon/ledger/control.h"
 #include "daemon/ledger/db.h"
 #include "daemon/ledger/intake.h"
 #include "daemon/ledger/outlet.h"
+#include "daemon/ledger/retention.h"
 #include "daemon/ledger/schema.h"
 #include "daemon/ledger/settle.h"
 #include "daemon/ledger/spool.h"
+#include "daemon/ledger/status.h"
 
 static void
-on_settled(int code, const char *failure)
+on_settled(int code)
 {
-	if (failure != NULL)
-		log_fatal("%s", failure);
-	outlet_serve();
+	capacity_settled(code);
+	if (!db_unsettled())
+		outlet_serve();
+}
+
+static int
+open_database(void)
+{
+	int code = db_open();
+
+	return code != SQLITE_OK ? code : schema_migrate();
 }
 
 static void
@@ -50,7 +62,8 @@ stop(bool flush)
 int
 main(void)
 {
-	static const struct role_spec spec = {ROLE_LEDGER, stop, accept_peer};
+	static const struct role_spec spec = {
+	    ROLE_LEDGER, stop, accept_peer, &status_roster_handler};
 
 	role_start(&spec);
 	umask(077);
@@ -59,12 +72,21 @@ main(void)
 	control_listen();
 	role_confine();
 
-	if (db_open() != SQLITE_OK || schema_migrate() != SQLITE_OK)
-		log_fatal("%s/%s: %s", role_config->state_dir, DB_FILE, db_error());
+	int code = open_database();
+
+	if (db_is_damage(code)) {
+		db_set_aside();
+		code = open_database();
+	}
+	if (code != SQLITE_OK)
+		log_fatal("%s/%s: %s", role_config->state_dir, WIRE_DATABASE, db_error());
+	settle_setup(on_settled);
+	capacity_setup(intake_set_trouble);
+	retention_setup();
+	status_setup();
 	spool_load(role_config);
 	outlet_setup();
-	settle_setup(on_settled);
-	settle_now();
 	role_ready();
+	settle_soon();
 	role_serve();
 }

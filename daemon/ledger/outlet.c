@@ -1,17 +1,27 @@
 #include "daemon/ledger/outlet.h"
 
+#include <event2/event.h>
+#include <stdio.h>
+
+#include "common/arena.h"
+#include "common/chan.h"
 #include "common/log.h"
 #include "common/role.h"
 #include "common/wire.h"
+#include "daemon/ledger/capacity.h"
 #include "daemon/ledger/db.h"
 #include "daemon/ledger/schema.h"
 #include "daemon/ledger/settle.h"
 #include "daemon/ledger/spool.h"
+#include "proto/wire.pb-c.h"
 
 /* The exporter's standing with one queue. */
 struct reader {
 	bool waiting, at_once;
 	int64_t delivered; /* the last acknowledgement, unless it set a record aside */
+	bool failing, paused;
+	char last_error[512];
+	int64_t last_error_at;
 };
 
 static struct chan *exporter;
@@ -24,7 +34,7 @@ outlet_serve(void)
 {
 	int64_t now = base_wall_ms(), soonest = INT64_MAX;
 
-	for (size_t i = 0; i < spool_n_queues && exporter != NULL; i++) {
+	for (size_t i = 0; i < spool_n_queues && exporter != NULL && !capacity_broken(); i++) {
 		const struct spool_queue *queue = &spool_queues[i];
 		struct arena arena = {0};
 		Batch batch = BATCH__INIT;
@@ -88,20 +98,64 @@ on_fetch(struct chan *chan, void *message)
 	return true;
 }
 
+static void
+note_error(struct reader *reader, const char *text)
+{
+	snprintf(reader->last_error, sizeof(reader->last_error), "%s", text);
+	reader->last_error_at = base_wall_ms();
+}
+
+static bool
+on_trouble(struct chan *chan, void *message)
+{
+	const Trouble *trouble = message;
+	const struct spool_queue *queue = spool_find(trouble->queue);
+
+	if (queue == NULL)
+		return true;
+
+	struct reader *reader = &readers[queue - spool_queues];
+
+	reader->paused = trouble->paused;
+	if ((reader->failing = trouble->text[0] != '\0'))
+		note_error(reader, trouble->text);
+	return true;
+}
+
+void
+outlet_describe(size_t queue, Status__Queue *status)
+{
+	struct reader *reader = &readers[queue];
+
+	status->state = exporter == NULL ? "down"
+	    : reader->paused		 ? "paused"
+	    : reader->failing		 ? "retrying"
+					 : "ok";
+	status->last_error = reader->last_error;
+	status->last_error_at = reader->last_error_at;
+}
+
 static bool
 on_ack(struct chan *chan, void *message)
 {
 	const Ack *ack = message;
 	struct spool_queue *queue = spool_find(ack->queue);
 
-	if (queue == NULL || ack->epoch != epoch || ack->seq <= queue->done)
+	if (queue == NULL || ack->epoch != epoch)
+		return true;
+
+	struct reader *reader = &readers[queue - spool_queues];
+
+	if (ack->refusal[0] == '\0')
+		reader->delivered = GREATER(reader->delivered, LESSER(ack->seq, spool_head(queue)));
+	if (ack->seq <= queue->done || capacity_broken())
 		return true;
 	if (ack->refusal[0] != '\0') {
+		note_error(reader, ack->refusal);
 		spool_set_aside(queue, ack->seq, ack->refusal);
 	} else {
 		queue->rejected += (int64_t)LESSER(ack->rejected_spans, INT32_MAX);
 		spool_advance(queue, ack->seq, &queue->delivered);
-		readers[queue - spool_queues].delivered = queue->done;
 	}
 	settle_soon();
 	return true;
@@ -126,13 +180,15 @@ outlet_accept(int fd)
 	static const struct chan_handler handlers[] = {
 	    {SPOOL_FETCH, &fetch__descriptor, WIRE_SMALL, on_fetch},
 	    {SPOOL_ACK, &ack__descriptor, WIRE_SMALL, on_ack},
+	    {SPOOL_TROUBLE, &trouble__descriptor, WIRE_SMALL, on_trouble},
 	    {0},
 	};
 	static const struct chan_spec spec = {"exporter", handlers, false, on_closed};
 
-	chan_close(exporter);
+	/* The last acknowledgement of an exporter that left may still be unread. */
+	chan_finish(exporter);
 	for (size_t i = 0; i < spool_n_queues; i++)
-		readers[i].waiting = false;
+		readers[i].waiting = readers[i].failing = readers[i].paused = false;
 	exporter = chan_open(role_loop, fd, &spec, NULL);
 }
 

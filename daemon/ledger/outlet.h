@@ -1,13 +1,19 @@
 /* The ledger's side of the exporter's channel: hands out batches and takes acknowledgements. */
 #pragma once
 
+#include <stddef.h>
+
 #include "common/base.h"
+#include "proto/wire.pb-c.h"
 
 void outlet_setup(void);
 void outlet_accept(int fd);
 
 /* Answers the fetches that can be answered now. Call it only when all is committed. */
 void outlet_serve(void);
+
+/* Fills in how delivery goes for one queue, and its last error. */
+void outlet_describe(size_t queue, Status__Queue *);
 
 /* After a rollback, acknowledgements may have to be applied again. */
 void outlet_replay(void);

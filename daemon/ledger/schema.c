@@ -1,6 +1,8 @@
 #include "daemon/ledger/schema.h"
 
+#include "common/arena.h"
 #include "common/log.h"
+#include "common/wire.h"
 #include "daemon/ledger/db.h"
 
 /*
@@ -47,7 +49,7 @@ schema_migrate(void)
 	if (version > latest || version < 0)
 		log_fatal("%s has format %lld, from a newer pipetrace; this one reads up to %lld "
 			  "and leaves it untouched",
-		    DB_FILE, (long long)version, (long long)latest);
+		    WIRE_DATABASE, (long long)version, (long long)latest);
 	for (; version < latest; version++)
 		db_script(migrations[version]);
 	/*

@@ -1,5 +1,8 @@
 #include "daemon/ledger/settle.h"
 
+#include <event2/event.h>
+
+#include "common/arena.h"
 #include "common/role.h"
 #include "common/wire.h"
 #include "daemon/ledger/db.h"
@@ -16,7 +19,7 @@ static struct arena arena;
 static struct answer *answers;
 static size_t n_answers;
 static struct event *turn_end;
-static void (*after)(int, const char *);
+static void (*after)(int);
 
 void
 settle_now(void)
@@ -37,7 +40,7 @@ settle_now(void)
 	n_answers = 0;
 	arena_free(&arena);
 	if (wrote)
-		after(code, code == SQLITE_OK ? NULL : db_error());
+		after(code);
 }
 
 static void
@@ -47,7 +50,7 @@ on_turn_end(evutil_socket_t unused, short what, void *arg)
 }
 
 void
-settle_setup(void (*done)(int, const char *))
+settle_setup(void (*done)(int))
 {
 	after = done;
 	turn_end = event_new(role_loop, -1, 0, on_turn_end, NULL);

@@ -4,10 +4,12 @@
  */
 #pragma once
 
+#include <stdint.h>
+
 #include "common/chan.h"
 
-/* `done` runs after each commit, with the cause if it failed and was rolled back. */
-void settle_setup(void (*done)(int code, const char *failure));
+/* `done` runs after each commit, with its SQLite code. A failed one was rolled back. */
+void settle_setup(void (*done)(int code));
 
 /* Commits at the end of this turn. */
 void settle_soon(void);

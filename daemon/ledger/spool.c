@@ -1,7 +1,9 @@
 #include "daemon/ledger/spool.h"
 
+#include <stdio.h>
 #include <string.h>
 
+#include "common/base.h"
 #include "common/log.h"
 #include "daemon/ledger/db.h"
 
@@ -190,6 +192,12 @@ spool_read(struct arena *arena, const struct spool_queue *queue, Batch *batch)
 }
 
 int64_t
+spool_head(const struct spool_queue *queue)
+{
+	return heads[queue->signal];
+}
+
+int64_t
 spool_oldest(const struct spool_queue *queue)
 {
 	DB_QUERY(query, "SELECT arrived" RANGE " ORDER BY seq LIMIT 1");
@@ -238,4 +246,19 @@ spool_set_aside(struct spool_queue *queue, int64_t seq, const char *reason)
 
 	spool_advance(queue, seq, NULL);
 	return count;
+}
+
+int64_t
+spool_shed(struct spool_queue *queue, int64_t bytes)
+{
+	DB_QUERY(query, "SELECT seq, length(body)" RANGE " ORDER BY seq");
+	sqlite3_stmt *row = db_select(&query, "iii", queue->done, LAST(queue->signal), queue->id);
+	int64_t seq = 0, before = queue->dropped;
+
+	for (int64_t left = queue->bytes; left > bytes && db_row(row);
+	     left -= sqlite3_column_int64(row, 1))
+		seq = sqlite3_column_int64(row, 0);
+	db_done(row);
+	spool_advance(queue, seq, &queue->dropped);
+	return queue->dropped - before;
 }

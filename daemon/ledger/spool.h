@@ -4,6 +4,9 @@
  */
 #pragma once
 
+#include <stddef.h>
+#include <stdint.h>
+
 #include "common/arena.h"
 #include "proto/config.pb-c.h"
 #include "proto/wire.pb-c.h"
@@ -30,11 +33,17 @@ void spool_append(const Record *, const struct spool_queue *only);
 /* Fills a batch from the front of a queue, with one record at least if there is any. */
 void spool_read(struct arena *, const struct spool_queue *, Batch *);
 
+/* The last sequence number given out for the queue's signal. */
+int64_t spool_head(const struct spool_queue *);
+
 /* When the queue's first record arrived, or 0. */
 int64_t spool_oldest(const struct spool_queue *);
 
 /* Finishes with everything up to `seq`, and adds its spans to `*counter`. */
 void spool_advance(struct spool_queue *, int64_t seq, int64_t *counter);
+
+/* Drops from the front until the backlog is at most `bytes`. Returns the number of spans. */
+int64_t spool_shed(struct spool_queue *, int64_t bytes);
 
 /* The same, but the records are copied aside first. Returns their number. */
 int spool_set_aside(struct spool_queue *, int64_t seq, const char *reason);

@@ -13,8 +13,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base.h"
+#include "common/buf.h"
 #include "common/log.h"
 #include "common/text.h"
+#include "common/wire.h"
 #include "daemon/config/endpoint.h"
 
 #define FIRST_INHERITED_FD 3
@@ -135,7 +138,7 @@ hand_over(int dir_fd, const struct account *owner)
 	while (done && (entry = readdir(dir)) != NULL) {
 		struct stat file;
 
-		if (text_after(entry->d_name, "ledger.db") == NULL)
+		if (text_after(entry->d_name, WIRE_DATABASE) == NULL)
 			continue;
 		int fd = openat(dir_fd, entry->d_name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
 		if (fd < 0)

@@ -1,11 +1,16 @@
 #include "daemon/master/child.h"
 
 #include <errno.h>
+#include <event2/event.h>
 #include <stdlib.h>
 #include <syslog.h>
 #include <unistd.h>
 
+#include "common/arena.h"
+#include "common/base.h"
+#include "common/chan.h"
 #include "common/log.h"
+#include "common/role.h"
 #include "common/wire.h"
 #include "proto/wire.pb-c.h"
 
@@ -22,6 +27,7 @@ struct child child_table[ROLE_PROCESSES_MAX];
 static struct event_base *loop;
 static const struct child_events *events;
 static int keeper_fds[ROLE_COUNT];
+static int64_t master_started;
 
 struct child *
 child_next(const struct child *previous)
@@ -78,6 +84,32 @@ connect_wanted(void)
 	}
 }
 
+/* The ledger answers "pipetracectl status", since the master takes no connections. */
+static void
+tell_roster(void)
+{
+	struct arena arena = {0};
+	Roster roster = ROSTER__INIT;
+	int64_t boot = base_wall_ms() - base_steady_ms();
+	Process master = {PROTOBUF_C_MESSAGE_INIT(&process__descriptor), "master", getpid(),
+	    boot + master_started};
+
+	ARENA_PUSH(&arena, roster.processes, roster.n_processes, &master);
+	CHILD_FOREACH(child) {
+		Process *process = arena_message(&arena, &process__descriptor);
+
+		process->role = (char *)role_names[child->role];
+		process->pid = child->pid;
+		process->started = boot + child->started;
+		process->leaving = child->stopping;
+		ARENA_PUSH(&arena, roster.processes, roster.n_processes, process);
+	}
+	CHILD_FOREACH(child)
+		if (child->role == ROLE_LEDGER && child->ready && child->chan != NULL)
+			chan_send(child->chan, MASTER_ROSTER, &roster);
+	arena_free(&arena);
+}
+
 static bool
 on_ready(struct chan *chan, void *message)
 {
@@ -86,6 +118,7 @@ on_ready(struct chan *chan, void *message)
 	if (child->ready)
 		return false;
 	child->ready = true;
+	tell_roster();
 	connect_wanted();
 	events->ready(child);
 	return true;
@@ -238,6 +271,7 @@ on_keeper(evutil_socket_t sock, short what, void *arg)
 		*child = (struct child){0};
 		events->exited(&gone, news.value);
 	}
+	tell_roster();
 	if (fd >= 0)
 		close(fd);
 }
@@ -248,6 +282,7 @@ child_setup(
 {
 	loop = base;
 	events = callbacks;
+	master_started = base_steady_ms();
 	for (size_t role = 0; role < ROLE_COUNT; role++) {
 		keeper_fds[role] = keepers[role];
 		event_add(event_new(loop, keepers[role], EV_READ | EV_PERSIST, on_keeper,

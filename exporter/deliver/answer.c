@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/arena.h"
+#include "common/codec.h"
 #include "common/text.h"
 #include "proto/reply.pb-c.h"
 
@@ -43,6 +45,23 @@ static const struct rule http_statuses[] = {
     {0, ANSWER_REFUSED},
 };
 
+#define GRPC_RESOURCE_EXHAUSTED 8
+#define RETRY_INFO "type.googleapis.com/google.rpc.RetryInfo"
+
+static const struct rule grpc_statuses[] = {
+    {1, ANSWER_RETRY}, /* CANCELLED */
+    {4, ANSWER_RETRY}, /* DEADLINE_EXCEEDED */
+    {10, ANSWER_RETRY}, /* ABORTED */
+    {11, ANSWER_RETRY}, /* OUT_OF_RANGE */
+    {14, ANSWER_RETRY}, /* UNAVAILABLE */
+    {15, ANSWER_RETRY}, /* DATA_LOSS */
+    {5, ANSWER_PAUSE, FIX_ENDPOINT}, /* NOT_FOUND */
+    {7, ANSWER_PAUSE, FIX_CREDENTIALS}, /* PERMISSION_DENIED */
+    {12, ANSWER_PAUSE, FIX_ENDPOINT " and compression"}, /* UNIMPLEMENTED */
+    {16, ANSWER_PAUSE, FIX_CREDENTIALS}, /* UNAUTHENTICATED */
+    {0, ANSWER_REFUSED},
+};
+
 static void
 judge(struct answer *answer, const struct rule *rule, long code, const char *cause)
 {
@@ -56,8 +75,18 @@ judge(struct answer *answer, const struct rule *rule, long code, const char *cau
 void
 answer_from_failure(struct answer *answer, CURLcode code, const char *error)
 {
-	*answer = (struct answer){0};
-	judge(answer, failures, code, error);
+	static const struct rule alert[] = {
+	    {0, ANSWER_PAUSE, "check tls.cert_file and tls.key_file"}};
+
+	/* A gRPC server's early refusal of a large request can reach libcurl as a bare reset. */
+	*answer = (struct answer){.maybe_too_large = code == CURLE_HTTP2_STREAM};
+	/* libcurl has no code for a refused client certificate, only OpenSSL's words. */
+	judge(answer,
+	    strstr(error, " alert ") != NULL &&
+		    (strstr(error, "certificate") != NULL || strstr(error, "unknown ca") != NULL)
+		? alert
+		: failures,
+	    code, error);
 }
 
 static void
@@ -93,5 +122,58 @@ answer_from_http(struct answer *answer, long status, int64_t retry_after_s, cons
 	const char *message = detail != NULL ? detail->message : "";
 	judge(answer, status / 100 == 3 ? redirect : http_statuses, status,
 	    arena_printf(&arena, "HTTP %ld%s%s", status, message[0] != '\0' ? ": " : "", message));
+	arena_free(&arena);
+}
+
+/* The delay that a RetryInfo asks for, or -1. */
+static int64_t
+retry_info_ms(struct arena *arena, const char *base64)
+{
+	ProtobufCBinaryData packed = codec_unbase64(arena, base64);
+	const Reply__Status *status =
+	    arena_unpack(arena, &reply__status__descriptor, packed.data, packed.len);
+
+	for (size_t i = 0; status != NULL && i < status->n_details; i++) {
+		const Reply__Status__Any *any = status->details[i];
+		const Reply__RetryInfo *info = arena_unpack(
+		    arena, &reply__retry_info__descriptor, any->value.data, any->value.len);
+
+		if (strcmp(any->type_url, RETRY_INFO) != 0 || info == NULL)
+			continue;
+		if (info->retry_delay == NULL)
+			return 0;
+		return LESSER(GREATER(info->retry_delay->seconds, 0), WAIT_MAX_MS / 1000) * 1000 +
+		    (GREATER(info->retry_delay->nanos, 0) + NS_PER_MS - 1) / NS_PER_MS;
+	}
+	return -1;
+}
+
+void
+answer_from_grpc(struct answer *answer, long http_status, const struct answer_trailers *trailers,
+    const struct buf *body)
+{
+	static const struct rule not_grpc[] = {
+	    {0, ANSWER_PAUSE, "it may not be gRPC, so " FIX_ENDPOINT}};
+	struct arena arena = {0};
+
+	*answer = (struct answer){0};
+	if (!trailers->present && http_status / 100 == 2) {
+		judge(answer, not_grpc, 0, "the reply has no grpc-status");
+	} else if (!trailers->present) {
+		answer_from_http(answer, http_status, 0, &(struct buf){0});
+	} else if (trailers->status == 0) {
+		read_success(answer, body->data, body->length);
+	} else {
+		const char *message =
+		    codec_unpercent(&arena, buf_text(&trailers->message), trailers->message.length);
+		int64_t wait_ms = retry_info_ms(&arena, buf_text(&trailers->details));
+
+		judge(answer, grpc_statuses, trailers->status,
+		    arena_printf(&arena, "gRPC status %ld: %s", trailers->status,
+			message != NULL ? message : buf_text(&trailers->message)));
+		if (trailers->status == GRPC_RESOURCE_EXHAUSTED && wait_ms >= 0)
+			answer->kind = ANSWER_RETRY;
+		answer->wait_ms = GREATER(wait_ms, 0);
+	}
 	arena_free(&arena);
 }

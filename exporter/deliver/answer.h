@@ -2,7 +2,10 @@
 #pragma once
 
 #include <curl/curl.h>
+#include <stdbool.h>
+#include <stdint.h>
 
+#include "common/base.h"
 #include "common/buf.h"
 
 #define ANSWER_BODY_MAX (64 * KIB)
@@ -18,8 +21,20 @@ struct answer {
 	enum answer_kind kind;
 	int64_t wait_ms; /* as the server asked, or 0 */
 	int64_t rejected; /* spans or points, in a partial success */
+	bool maybe_too_large; /* a retry should send less */
 	char text[512]; /* the cause, or a partial success's message */
 };
 
 void answer_from_failure(struct answer *, CURLcode, const char *error);
 void answer_from_http(struct answer *, long status, int64_t retry_after_s, const struct buf *body);
+
+/* gRPC's trailers. */
+struct answer_trailers {
+	bool present;
+	long status;
+	struct buf message, details; /* still percent-encoded, and base64 */
+};
+
+/* `body` is the reply's message, out of its frame. */
+void answer_from_grpc(
+    struct answer *, long http_status, const struct answer_trailers *, const struct buf *body);

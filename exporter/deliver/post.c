@@ -2,9 +2,17 @@
 
 #include <string.h>
 
+#include "common/base.h"
 #include "common/log.h"
+#include "exporter/deliver/grpc.h"
 
 #define GZIP_WINDOW (15 + 16)
+
+static bool
+is_grpc(const struct post *post)
+{
+	return post->exporter->type == EXPORTER__TYPE__OTLP_GRPC;
+}
 
 static size_t
 on_body(char *data, size_t one, size_t size, void *arg)
@@ -38,17 +46,27 @@ on_done(struct transfer *transfer, CURLcode code)
 	struct post *post = transfer->owner;
 	struct answer answer;
 	curl_off_t retry_after = 0;
-	long status = 0;
+	long status = 0, from_proxy = 0;
 
 	curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &status);
 	curl_easy_getinfo(transfer->curl, CURLINFO_RETRY_AFTER, &retry_after);
+	curl_easy_getinfo(transfer->curl, CURLINFO_HTTP_CONNECTCODE, &from_proxy);
 	/* A status stands even if the rest was cut short, or the server refused before reading all.
 	 */
-	if (status >= 200)
+	if (is_grpc(post) && (post->trailers.present || code == CURLE_OK || status >= 300)) {
+		grpc_unframe(&post->reply);
+		answer_from_grpc(&answer, status, &post->trailers, &post->reply);
+	} else if (!is_grpc(post) && status >= 200) {
 		answer_from_http(&answer, status, retry_after, &post->reply);
-	else
+	} else if (from_proxy == 407) {
+		answer_from_http(&answer, from_proxy, 0, &post->reply);
+	} else {
 		answer_from_failure(&answer, code, transfer_error(transfer, code));
+	}
 	mask_credentials(post->exporter, answer.text);
+	buf_free(&post->trailers.message);
+	buf_free(&post->trailers.details);
+	post->trailers.present = false;
 	buf_free(&post->request);
 	buf_free(&post->reply);
 	post->done(post->owner, &answer);
@@ -58,14 +76,21 @@ void
 post_init(struct post *post, const Exporter *exporter, const char *url,
     void (*done)(void *, const struct answer *), void *owner)
 {
-	struct transfer_trust trust = {exporter->ca, "", "", "", exporter->insecure_skip_verify};
-	struct curl_slist *headers = curl_slist_append(NULL, "Expect:");
+	struct transfer_trust trust = {exporter->ca, exporter->cert, exporter->key,
+	    exporter->proxy_url, exporter->insecure_skip_verify};
+	struct curl_slist *headers;
 
 	*post =
 	    (struct post){{.done = on_done, .owner = post}, exporter, .done = done, .owner = owner};
-	headers = transfer_header(headers, "Content-Type", "application/x-protobuf");
-	if (exporter->gzip)
-		headers = transfer_header(headers, "Content-Encoding", "gzip");
+	transfer_init(&post->transfer, &trust);
+	if (is_grpc(post)) {
+		headers = grpc_prepare(post->transfer.curl, exporter, url, &post->trailers);
+	} else {
+		headers = transfer_header(NULL, "Content-Type", "application/x-protobuf");
+		if (exporter->gzip)
+			headers = transfer_header(headers, "Content-Encoding", "gzip");
+	}
+	headers = curl_slist_append(headers, "Expect:");
 	for (size_t i = 0; i < exporter->n_headers; i++)
 		headers = transfer_header(
 		    headers, exporter->headers[i]->key, exporter->headers[i]->value);
@@ -73,8 +98,6 @@ post_init(struct post *post, const Exporter *exporter, const char *url,
 	    deflateInit2(
 		&post->gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, 8, Z_DEFAULT_STRATEGY) != Z_OK)
 		log_fatal("zlib does not start");
-
-	transfer_init(&post->transfer, &trust);
 	CURL *curl = post->transfer.curl;
 	curl_easy_setopt(curl, CURLOPT_URL, url);
 	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
@@ -101,10 +124,14 @@ compress_into(struct buf *out, z_stream *gzip, const void *data, size_t size)
 void
 post_send(struct post *post, const void *data, size_t size)
 {
+	if (is_grpc(post))
+		buf_add(&post->request, (char[GRPC_PREFIX_SIZE]){0}, GRPC_PREFIX_SIZE);
 	if (post->exporter->gzip)
 		compress_into(&post->request, &post->gzip, data, size);
 	else
 		buf_add(&post->request, data, size);
+	if (is_grpc(post))
+		grpc_frame(&post->request, post->exporter->gzip);
 	curl_easy_setopt(
 	    post->transfer.curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)post->request.length);
 	curl_easy_setopt(post->transfer.curl, CURLOPT_POSTFIELDS, post->request.data);

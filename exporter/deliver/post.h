@@ -1,8 +1,10 @@
 /* Sends one OTLP request at a time to one backend. */
 #pragma once
 
+#include <stddef.h>
 #include <zlib.h>
 
+#include "common/buf.h"
 #include "exporter/deliver/answer.h"
 #include "exporter/net/transfer.h"
 #include "proto/config.pb-c.h"
@@ -12,6 +14,7 @@ struct post {
 	const Exporter *exporter;
 	z_stream gzip;
 	struct buf request, reply;
+	struct answer_trailers trailers;
 	void (*done)(void *owner, const struct answer *);
 	void *owner;
 };

@@ -1,17 +1,24 @@
 #include "exporter/deliver/queue.h"
 
 #include <errno.h>
+#include <event2/event.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "common/base.h"
+#include "common/buf.h"
+#include "common/chan.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "common/wire.h"
+#include "exporter/deliver/answer.h"
 #include "exporter/deliver/post.h"
+#include "proto/config.pb-c.h"
 #include "proto/wire.pb-c.h"
 
 #define BATCH_MAX (48 * MIB)
+#define WINDOW_MAX 65536
 
 struct held {
 	int64_t seq;
@@ -28,10 +35,12 @@ struct queue {
 	struct buf bytes;
 	struct held *records;
 	size_t count, next, window;
+	size_t window_max; /* halved by a refusal, and doubled by a success */
 	uint64_t epoch;
 
 	Ack delivered; /* the latest, said again to a restarted ledger */
 	int64_t backoff_ms; /* 0 while all is well */
+	int64_t failing_since;
 	struct log_limit complaints;
 	bool finished;
 };
@@ -46,6 +55,17 @@ tell(uint32_t type, const void *message)
 {
 	if (ledger.chan != NULL)
 		chan_send(ledger.chan, type, message);
+}
+
+static void
+tell_trouble(const struct queue *queue, const char *text, bool paused)
+{
+	Trouble trouble = TROUBLE__INIT;
+
+	trouble.queue = queue->exporter->name;
+	trouble.text = (char *)text;
+	trouble.paused = paused;
+	tell(SPOOL_TROUBLE, &trouble);
 }
 
 static void
@@ -95,7 +115,7 @@ send_window(struct queue *queue)
 {
 	size_t start = queue->next > 0 ? queue->records[queue->next - 1].end : 0;
 
-	queue->window = LESSER(queue->window, queue->count - queue->next);
+	queue->window = LESSER(queue->window_max, queue->count - queue->next);
 	size_t size = queue->records[queue->next + queue->window - 1].end - start;
 	if (stopping && !flushing)
 		finish(queue);
@@ -121,7 +141,10 @@ on_delivered(struct queue *queue, const struct answer *answer)
 	if ((answer->rejected > 0 || answer->text[0] != '\0') && log_admit(&queue->complaints))
 		log_warn("%s: the backend took the request but rejected %lld spans: %s", name,
 		    (long long)answer->rejected, answer->text);
-	queue->backoff_ms = 0;
+	if (queue->backoff_ms > 0)
+		tell_trouble(queue, "", false);
+	queue->backoff_ms = queue->failing_since = 0;
+	queue->window_max = LESSER(2 * queue->window_max, WINDOW_MAX);
 	queue->next += queue->window;
 	queue->delivered.epoch = queue->epoch;
 	queue->delivered.seq = queue->records[queue->next - 1].seq;
@@ -134,27 +157,32 @@ on_delivered(struct queue *queue, const struct answer *answer)
 }
 
 static void
-on_refused(struct queue *queue, const struct answer *answer)
+set_window_aside(struct queue *queue, const char *reason)
 {
 	Ack aside = ACK__INIT;
 
-	if (queue->window > 1) {
-		queue->window /= 2;
-		send_window(queue);
-		return;
-	}
 	if (log_admit(&queue->complaints))
-		log_error(
-		    "%s: a record was refused (%s) and is set aside; see \"pipetracectl aside\"",
-		    queue->exporter->name, answer->text);
+		log_error("%s: %zu record%s set aside (%s); see \"pipetracectl aside\"",
+		    queue->exporter->name, queue->window, queue->window == 1 ? " is" : "s are",
+		    reason);
 	aside.queue = queue->exporter->name;
 	aside.epoch = queue->epoch;
-	aside.seq = queue->records[queue->next].seq;
-	aside.refusal = (char *)answer->text;
+	aside.seq = queue->records[queue->next + queue->window - 1].seq;
+	aside.refusal = (char *)reason;
 	tell(SPOOL_ACK, &aside);
 	/* The rest is fetched anew: were this message lost, a later acknowledgement would cover the
-	 * record. */
+	 * records. */
 	fetch(queue);
+}
+
+static void
+on_refused(struct queue *queue, const struct answer *answer)
+{
+	queue->window_max = GREATER(queue->window / 2, 1);
+	if (queue->window > 1)
+		send_window(queue);
+	else
+		set_window_aside(queue, answer->text);
 }
 
 static void
@@ -162,6 +190,19 @@ back_off(struct queue *queue, const struct answer *answer)
 {
 	const Exporter *exporter = queue->exporter;
 	bool paused = answer->kind == ANSWER_PAUSE;
+	int64_t now = base_steady_ms();
+
+	tell_trouble(queue, answer->text, paused);
+	if (answer->maybe_too_large)
+		queue->window_max = GREATER(queue->window / 2, 1);
+	/* Time spent waiting for the operator does not count against max_elapsed_time. */
+	if (paused || queue->failing_since == 0)
+		queue->failing_since = now;
+	if (exporter->retry_elapsed > 0 && now - queue->failing_since >= exporter->retry_elapsed) {
+		queue->failing_since = 0;
+		set_window_aside(queue, answer->text);
+		return;
+	}
 
 	queue->backoff_ms = paused
 	    ? exporter->retry_max
@@ -216,7 +257,6 @@ on_batch(struct chan *chan, void *message)
 		if (batch->epoch == queue->delivered.epoch && record->seq <= queue->delivered.seq)
 			queue->next = queue->count;
 	}
-	queue->window = queue->count;
 	if (queue->next < queue->count) {
 		send_window(queue);
 	} else if (queue->count > 0) {
@@ -273,7 +313,7 @@ queue_setup(void)
 			continue;
 		struct queue *queue = &queues[n_queues++];
 		*queue = (struct queue){exporter, .retry = evtimer_new(role_loop, on_retry, queue),
-		    .delivered = ACK__INIT};
+		    .window_max = WINDOW_MAX, .delivered = ACK__INIT};
 		queue->delivered.queue = exporter->name;
 		if (exporter->type != EXPORTER__TYPE__DEBUG)
 			post_init(

@@ -134,6 +134,7 @@ def test_malformed_message_costs_only_its_channel(daemon, frame):
         client.sendall(frame)
         assert client.recv(1) == b""
     daemon.store(pipeline())
+    daemon.expects_malformed = True
     assert daemon.pids("ledger") == ledger and "malformed message" in daemon.log
 
 

@@ -1,8 +1,13 @@
 /* What a hostile peer might write to the ledger. The first byte chooses which peer it is. */
+#include <event2/event.h>
 #include <signal.h>
 #include <unistd.h>
 
+#include "common/base.h"
+#include "common/chan.h"
+#include "common/role.h"
 #include "daemon/config/document.h"
+#include "daemon/config/loader.h"
 #include "daemon/ledger/db.h"
 #include "daemon/ledger/intake.h"
 #include "daemon/ledger/outlet.h"
@@ -12,9 +17,9 @@
 #include "tests/fuzz/fuzz.h"
 
 static void
-on_settled(int code, const char *failure)
+on_settled(int code)
 {
-	FUZZ_CHECK(failure == NULL); /* a failed commit would be other peers' loss */
+	FUZZ_CHECK(code == SQLITE_OK); /* a failed commit would be other peers' loss */
 	outlet_serve();
 }
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import http.client
+import json
 import os
 import re
 import signal
@@ -87,6 +88,7 @@ class Daemon:
         self.env, self.tls = env, tls
         self.master = self.scheme = self.port = None
         self.expected_deaths = set()
+        self.expects_malformed = False
         self._args, self._popen = args, popen
         self._command = command or [programs.PIPETRACED]
         self._log, self._stdout = self.folder / "stderr.log", self.folder / "stdout.log"
@@ -216,6 +218,7 @@ class Daemon:
         log = self.log
         fresh, self._checked = log[self._checked:], len(log)
         assert not programs.SANITIZER_REPORT.search(fresh), fresh
+        assert self.expects_malformed or "malformed message" not in fresh, fresh
         assert set(map(int, _DIED.findall(fresh))) <= self.expected_deaths, fresh
 
     # Clients
@@ -277,6 +280,18 @@ class Daemon:
 
     def ctl(self, *args, **options):
         return programs.pipetracectl("-f", self.config_file, *args, env=self.env, **options)
+
+    def status(self):
+        done = self.ctl("status", "--json")
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    def exporter(self, index=0):
+        return self.status()["exporters"][index]
+
+    def wait_for_health(self, status):
+        wait_until(lambda: self.request("GET", "/health").status == status,
+                   lambda: f"/health to be {status}:\n{self.log}")
 
 
 def read_reply(sock):

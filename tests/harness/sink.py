@@ -23,6 +23,7 @@ class Answer:
     headers: dict = field(default_factory=dict)
     body: bytes = b""
     hold: threading.Event | None = None  # the reply waits until this is set
+    grpc: int = 0  # for a GrpcSink: the status, with `headers` as further trailers
 
 
 @dataclass
@@ -34,6 +35,7 @@ class Request:
     spans: otlp.Spans
     status: int | None  # what the sink answered
     time: float
+    delivered: bool
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -70,11 +72,14 @@ def _socket(port):
 class Sink:
     """Listens from its creation. `tls` is a certs.Identity; `client_ca` demands client certs."""
 
+    ALPN = "http/1.1"
+
     def __init__(self, tls=None, client_ca=None):
         self.requests = []
         self.faults = []  # requests that were not valid OTLP
         self.failed_handshakes = 0
         self.default = Answer()  # given once the script has run out
+        self.judge = None  # a function of a request's spans, which may give an Answer
         self._script = collections.deque()
         self._lock = threading.Lock()
         self._connections = set()
@@ -82,6 +87,7 @@ class Sink:
         if tls:
             self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             self._tls.load_cert_chain(tls.cert, tls.key)
+            self._tls.set_alpn_protocols([self.ALPN])
             if client_ca:
                 self._tls.load_verify_locations(client_ca)
                 self._tls.verify_mode = ssl.CERT_REQUIRED
@@ -125,7 +131,7 @@ class Sink:
         """The spans of every request that was answered with success, in order of arrival."""
         self.check()
         return otlp.Spans(span for request in list(self.requests)
-                          if request.status in range(200, 300) for span in request.spans)
+                          if request.delivered for span in request.spans)
 
     def wait_for(self, count=1, **wanted):
         """Wait for at least `count` spans whose fields are as wanted, and return all such."""
@@ -145,17 +151,22 @@ class Sink:
     def record(self, path, headers, raw):
         try:
             body = gzip.decompress(raw) if headers["Content-Encoding"] == "gzip" else raw
-            spans = otlp.Spans() if path.endswith("/v1/metrics") else otlp.from_protobuf(body)
+            spans = otlp.Spans() if "metrics" in path else otlp.from_protobuf(body)
             if not body:
                 raise otlp.Malformed("empty request")
         except Exception as error:  # this thread cannot fail the test; check() does
             self.faults.append(error)
             return Answer(400)
         with self._lock:
-            answer = self._script.popleft() if self._script else self.default
-            self.requests.append(
-                Request(path, headers, raw, body, spans, answer.status, time.monotonic()))
+            answer = self._script.popleft() if self._script else (
+                self.judge and self.judge(spans) or self.default)
+            self.requests.append(Request(
+                path, headers, raw, body, spans, answer.status, time.monotonic(),
+                answer.status in range(200, 300) and answer.grpc == 0))
         return answer
+
+    def converse(self, stream, peer):
+        _Handler(stream, peer, self)
 
     def _accept(self, listener):
         with contextlib.suppress(OSError):  # stop() ends the loop
@@ -167,7 +178,7 @@ class Sink:
     def _serve(self, connection, peer):
         # TLS takes over the socket it wraps, so it gets a copy and stop() keeps the original.
         with connection, contextlib.suppress(OSError), self._secure(connection.dup()) as stream:
-            _Handler(stream, peer, self)
+            self.converse(stream, peer)
         self._connections.discard(connection)
 
     def _secure(self, stream):

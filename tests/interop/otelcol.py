@@ -3,14 +3,11 @@
 import contextlib
 import http.client
 import json
-import os
-import subprocess
 from pathlib import Path
 
-from harness import otlp, programs
+from harness import otlp
 from harness.wait import TIMEOUT, wait_until
-
-COLLECTOR = programs.ROOT / os.environ.get("PIPETRACE_TOOLS", "build/tools") / "collector"
+from servers import TOOLS, Server, free_port
 
 
 def _whole_lines(path):
@@ -19,59 +16,40 @@ def _whole_lines(path):
     return [line.decode() for line in data.split(b"\n")[:-1]]
 
 
-class Collector:
-    """Runs as a context, with its files in `folder`. It can stand in for a harness Sink."""
+class Collector(Server):
+    """Runs as a context, with its files in `folder`. It can stand in for a harness Sink.
 
-    def __init__(self, folder):
-        self._folder = Path(folder)
-        self._log, self._traces = self._folder / "collector.log", self._folder / "traces.jsonl"
-        self._process = self.endpoint = None
+    `settings` go to the receiver's `protocol`.
+    """
 
-    def _config(self):
-        return {
-            "receivers": {"otlp": {"protocols": {"http": {"endpoint": "127.0.0.1:0"}}}},
-            "exporters": {"file": {"path": str(self._traces), "flush_interval": "10ms"}},
+    def __init__(self, folder, protocol="http", **settings):
+        self._traces, self._metrics = Path(folder, "traces.jsonl"), Path(folder, "metrics.jsonl")
+        self.endpoint = f"127.0.0.1:{(port := free_port())}"
+        self.url = f"{'https' if 'tls' in settings else 'http'}://{self.endpoint}"
+        config = Path(folder, "collector.yaml")
+        config.write_text(json.dumps({
+            "receivers": {"otlp": {"protocols": {
+                protocol: {"endpoint": self.endpoint, **settings}}}},
+            "exporters": {"file/traces": {"path": str(self._traces), "flush_interval": "10ms"},
+                          "file/metrics": {"path": str(self._metrics), "flush_interval": "10ms"}},
             "service": {
-                "telemetry": {"metrics": {"level": "none"}, "logs": {"encoding": "json"}},
-                "pipelines": {"traces": {"receivers": ["otlp"], "exporters": ["file"]}},
-            },
-        }
-
-    def __enter__(self):
-        config = self._folder / "collector.yaml"
-        config.write_text(json.dumps(self._config()))
-        with self._log.open("wb") as log:
-            self._process = subprocess.Popen(
-                [COLLECTOR, "--config", config], env=programs.environment(),
-                stdin=subprocess.DEVNULL, stdout=log, stderr=log)
-        try:
-            self.endpoint = self._wait_for_log("Starting HTTP server")["endpoint"]
-            self._wait_for_log("Everything is ready")
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
-
-    def __exit__(self, *exception):
-        self._process.kill()
-        self._process.wait()
-
-    def _wait_for_log(self, message):
-        def entry():
-            assert self._process.poll() is None, f"the Collector exited:\n{self._log.read_text()}"
-            return next((json.loads(line) for line in _whole_lines(self._log) if message in line),
-                        None)
-        return wait_until(entry, lambda: f"{message!r} in:\n{self._log.read_text()}")
-
-    @property
-    def url(self):
-        return f"http://{self.endpoint}"
+                "telemetry": {"metrics": {"level": "none"}},
+                "pipelines": {signal: {"receivers": ["otlp"], "exporters": [f"file/{signal}"]}
+                              for signal in ("traces", "metrics")}}}))
+        super().__init__(folder, [TOOLS / "collector", "--config", config], port)
 
     @property
     def spans(self):
         """Every span that the Collector has written, in order."""
         return otlp.Spans(span for line in _whole_lines(self._traces)
                           for span in otlp.from_json(line))
+
+    @property
+    def metrics(self):
+        """The latest of each metric that the Collector has written, by name."""
+        return {metric["name"]: metric for line in _whole_lines(self._metrics)
+                for resource in json.loads(line)["resourceMetrics"]
+                for scope in resource["scopeMetrics"] for metric in scope["metrics"]}
 
     def wait_for(self, count=1, **wanted):
         """Wait for at least `count` spans whose fields are as wanted, and return all such."""

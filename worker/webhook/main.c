@@ -6,14 +6,18 @@
  * Talks to: the internet, the signer and the ledger.
  * Distrusts: every byte that it receives.
  */
+#include "common/chan.h"
 #include "common/log.h"
+#include "common/role.h"
 #include "common/text.h"
 #include "common/wire.h"
 #include "worker/http/remote_key.h"
 #include "worker/http/server.h"
 #include "worker/http/tls.h"
 #include "worker/ledger/submit.h"
+#include "worker/trace/ids.h"
 #include "worker/trace/otlp.h"
+#include "worker/webhook/activity.h"
 #include "worker/webhook/routes.h"
 
 static SSL_CTX *tls;
@@ -51,9 +55,16 @@ on_guest(struct chan *chan, void *message)
 }
 
 static void
+on_drained(void)
+{
+	activity_flush();
+	role_exit();
+}
+
+static void
 stop(bool flush)
 {
-	server_drain(flush, role_exit);
+	server_drain(flush, on_drained);
 }
 
 int
@@ -65,6 +76,7 @@ main(void)
 
 	role_start(&spec);
 	ids_setup();
+	activity_setup();
 	if (otlp_wanted(role_config, SIGNAL__WATERFALL))
 		text_load_widths();
 	tls = role_config->tls ? tls_context(role_config) : NULL;

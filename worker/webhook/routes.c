@@ -2,10 +2,15 @@
 
 #include <string.h>
 
+#include "common/arena.h"
+#include "common/base.h"
 #include "common/log.h"
+#include "common/outcome.h"
+#include "common/role.h"
 #include "worker/gitlab/hook.h"
 #include "worker/http/server.h"
 #include "worker/ledger/submit.h"
+#include "worker/webhook/activity.h"
 #include "worker/webhook/auth.h"
 
 enum route { ROUTE_NONE, ROUTE_HEALTH, ROUTE_WEBHOOK };
@@ -122,6 +127,8 @@ on_body(struct conn *conn)
 static void
 on_replied(const struct conn *conn, int status, const char *line)
 {
+	if (conn->route == ROUTE_WEBHOOK)
+		activity_note(conn, status, line);
 	/* Strangers have a limit of their own, so that they cannot crowd out what matters. */
 	if (status == 200)
 		log_debug("%s: %d %s", conn->peer, status, line);

@@ -1,0 +1,133 @@
+/* status: the daemon's processes, events and exporters, for people or as JSON. */
+
+#include <inttypes.h>
+
+#include "common/base.h"
+#include "common/buf.h"
+#include "common/outcome.h"
+#include "common/text.h"
+#include "common/wire.h"
+#include "daemon/ctl/client.h"
+#include "daemon/ctl/commands.h"
+#include "daemon/ctl/emit.h"
+#include "proto/wire.pb-c.h"
+
+static double
+seconds_since(int64_t unix_ms)
+{
+	return GREATER((double)base_wall_ms() - (double)unix_ms, 0) / 1000;
+}
+
+static void
+queue_as_json(struct buf *out, const Status__Queue *queue)
+{
+	emit_open(out, NULL, '{');
+	emit_text(out, "name", queue->name);
+	emit_text(out, "state", queue->state);
+	emit_integer(out, "backlog_records", queue->backlog_records);
+	emit_integer(out, "backlog_bytes", queue->backlog_bytes);
+	emit_integer(out, "quota_bytes", queue->quota_bytes);
+	emit_real(out, "oldest_age_seconds", queue->oldest != 0 ? seconds_since(queue->oldest) : 0);
+	emit_integer(out, "delivered_spans", queue->delivered_spans);
+	emit_integer(out, "dropped_spans", queue->dropped_spans);
+	emit_integer(out, "rejected_spans", queue->rejected_spans);
+	emit_text(out, "last_error", queue->last_error);
+	emit_time(out, "last_error_at", queue->last_error_at);
+	emit_close(out, '}');
+}
+
+static void
+as_json(struct buf *out, const Status *status)
+{
+	emit_open(out, NULL, '{');
+	emit_text(out, "version", status->version);
+	emit_flag(out, "healthy", status->trouble[0] == '\0');
+	emit_text(out, "trouble", status->trouble);
+	emit_open(out, "processes", '[');
+	for (size_t i = 0; i < status->n_processes; i++) {
+		emit_open(out, NULL, '{');
+		emit_text(out, "role", status->processes[i]->role);
+		emit_integer(out, "pid", status->processes[i]->pid);
+		emit_time(out, "started", status->processes[i]->started);
+		emit_flag(out, "leaving", status->processes[i]->leaving);
+		emit_close(out, '}');
+	}
+	emit_close(out, ']');
+	emit_time(out, "events_since", status->counted_since);
+	emit_open(out, "events", '{');
+	for (size_t i = 0; i < LESSER(status->n_outcomes, OUTCOME_COUNT); i++)
+		emit_integer(out, outcome_names[i], (int64_t)status->outcomes[i]);
+	emit_close(out, '}');
+	emit_open(out, "exporters", '[');
+	for (size_t i = 0; i < status->n_queues; i++)
+		queue_as_json(out, status->queues[i]);
+	emit_close(out, ']');
+	emit_integer(out, "database_bytes", status->database_bytes);
+	emit_integer(out, "database_limit_bytes", status->database_limit);
+	emit_integer(out, "aside_records", status->aside_records);
+	emit_open(out, "damaged_databases", '[');
+	for (size_t i = 0; i < status->n_damaged; i++)
+		emit_text(out, NULL, status->damaged[i]);
+	emit_close(out, ']');
+	emit_close(out, '}');
+	buf_puts(out, "\n");
+}
+
+static void
+queue_as_text(struct buf *out, const Status__Queue *queue)
+{
+	client_line(out, "  %s: %s", queue->name, queue->state);
+	client_line(out, "    backlog %" PRId64 " records, %s of %s%s%s", queue->backlog_records,
+	    text_size((double)queue->backlog_bytes).text,
+	    text_size((double)queue->quota_bytes).text, queue->oldest != 0 ? ", oldest " : "",
+	    queue->oldest != 0 ? text_duration(seconds_since(queue->oldest)).text : "");
+	client_line(out,
+	    "    spans: %" PRId64 " delivered, %" PRId64 " rejected, %" PRId64 " dropped",
+	    queue->delivered_spans, queue->rejected_spans, queue->dropped_spans);
+	if (queue->last_error_at != 0)
+		client_line(out, "    last error, %s ago: %s",
+		    text_duration(seconds_since(queue->last_error_at)).text, queue->last_error);
+}
+
+static void
+as_text(struct buf *out, const Status *status)
+{
+	client_line(out, "pipetrace %s: %s%s", status->version,
+	    status->trouble[0] != '\0' ? "EVENTS CANNOT BE STORED: " : "healthy", status->trouble);
+	buf_puts(out, "\nProcesses\n");
+	for (size_t i = 0; i < status->n_processes; i++) {
+		const Process *process = status->processes[i];
+
+		client_line(out, "  %-9s %7" PRId64 "  up %s%s", process->role, process->pid,
+		    text_duration(seconds_since(process->started)).text,
+		    process->leaving ? ", leaving" : "");
+	}
+	client_line(out, "%s", "");
+	client_line(out, "Events since %s", text_time(status->counted_since).text);
+	for (size_t i = 0; i < LESSER(status->n_outcomes, OUTCOME_COUNT); i++)
+		client_line(out, "  %-13s %" PRIu64, outcome_names[i], status->outcomes[i]);
+	buf_puts(out, "\nExporters\n");
+	for (size_t i = 0; i < status->n_queues; i++)
+		queue_as_text(out, status->queues[i]);
+	buf_puts(out, "\nDatabase\n");
+	client_line(out, "  %s of %s", text_size((double)status->database_bytes).text,
+	    text_size((double)status->database_limit).text);
+	if (status->aside_records > 0)
+		client_line(out, "  %" PRId64 " records are set aside; see \"pipetracectl aside\"",
+		    status->aside_records);
+	for (size_t i = 0; i < status->n_damaged; i++)
+		client_line(out, "  a damaged database is kept as %s", status->damaged[i]);
+}
+
+int
+commands_status(struct client *client, int argc, char *argv[])
+{
+	bool json = client_wants_json(argc, argv);
+	struct buf out = {0};
+
+	(json ? as_json : as_text)(
+	    &out, client_ask(client, CONTROL_STATUS, NULL, &status__descriptor));
+	client_print(&out);
+	buf_free(&out);
+	return 0;
+}

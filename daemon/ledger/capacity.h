@@ -1,0 +1,26 @@
+/*
+ * Whether events can be stored: the exporters' quotas, the database's size limit, the disk, and
+ * recovery from a failed commit. It also gives free pages back to the file system.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* `changed` learns of each new trouble, or "" for none. */
+void capacity_setup(void (*changed)(const char *trouble));
+
+/* To be called after each commit, with its SQLite code. */
+void capacity_settled(int code);
+
+/* After a failed commit, nothing may be read or written until this is false again. */
+bool capacity_broken(void);
+
+/* Why a change cannot be taken now, or NULL. `spools` says that it adds to the spool. */
+const char *capacity_refusal(bool spools);
+
+/* Accounts for a change that was taken, and sheds from the queues that drop their oldest. */
+void capacity_charge(size_t bytes);
+
+int64_t capacity_used(void);

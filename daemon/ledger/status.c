@@ -1,0 +1,96 @@
+#include "daemon/ledger/status.h"
+
+#include <dirent.h>
+#include <string.h>
+
+#include "common/base.h"
+#include "common/outcome.h"
+#include "common/role.h"
+#include "common/text.h"
+#include "common/wire.h"
+#include "daemon/ledger/capacity.h"
+#include "daemon/ledger/db.h"
+#include "daemon/ledger/outlet.h"
+#include "daemon/ledger/spool.h"
+
+static struct arena roster_arena;
+static const Roster *roster;
+static uint64_t outcomes[OUTCOME_COUNT];
+static int64_t counted_since;
+
+static bool
+on_roster(struct chan *chan, void *message)
+{
+	arena_free(&roster_arena);
+	roster = arena_clone(&roster_arena, message);
+	return true;
+}
+
+const struct chan_handler status_roster_handler = {
+    MASTER_ROSTER, &roster__descriptor, 64 * KIB, on_roster};
+
+void
+status_setup(void)
+{
+	counted_since = base_wall_ms();
+}
+
+void
+status_count(const uint64_t *more, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		outcomes[i] += more[i];
+}
+
+static void
+list_damaged(struct arena *arena, Status *status)
+{
+	DIR *dir = opendir(".");
+
+	if (dir == NULL)
+		return;
+	for (const struct dirent *entry; (entry = readdir(dir)) != NULL;) {
+		const char *rest = text_after(entry->d_name, DB_DAMAGED);
+
+		if (rest != NULL && strchr(rest, '-') == NULL)
+			ARENA_PUSH(arena, status->damaged, status->n_damaged,
+			    arena_strdup(arena, entry->d_name));
+	}
+	closedir(dir);
+}
+
+Status *
+status_describe(struct arena *arena)
+{
+	DB_QUERY(aside, "SELECT count(*) FROM aside");
+	Status *status = arena_message(arena, &status__descriptor);
+	const char *trouble = capacity_refusal(true);
+
+	status->version = VERSION;
+	status->trouble = arena_strdup(arena, trouble != NULL ? trouble : "");
+	status->processes = roster != NULL ? roster->processes : NULL;
+	status->n_processes = roster != NULL ? roster->n_processes : 0;
+	status->outcomes = outcomes;
+	status->n_outcomes = OUTCOME_COUNT;
+	status->counted_since = counted_since;
+	status->database_bytes = capacity_used();
+	status->database_limit = role_config->storage_size;
+	status->aside_records = db_number(&aside, "");
+	list_damaged(arena, status);
+	for (size_t i = 0; i < spool_n_queues; i++) {
+		const struct spool_queue *queue = &spool_queues[i];
+		Status__Queue *about = arena_message(arena, &status__queue__descriptor);
+
+		about->name = queue->exporter->name;
+		about->backlog_records = queue->records;
+		about->backlog_bytes = queue->bytes;
+		about->quota_bytes = queue->exporter->quota;
+		about->oldest = spool_oldest(queue);
+		about->delivered_spans = queue->delivered;
+		about->dropped_spans = queue->dropped;
+		about->rejected_spans = queue->rejected;
+		outlet_describe(i, about);
+		ARENA_PUSH(arena, status->queues, status->n_queues, about);
+	}
+	return status;
+}

@@ -1,0 +1,133 @@
+"""The database: its sync, its limits, its format, damage and backups."""
+
+import contextlib
+import re
+import shutil
+import sqlite3
+import subprocess
+import threading
+
+import pytest
+from harness import programs
+from harness.daemon import make_config
+from harness.load import Load
+from harness.payloads import job, pipeline, trace_id
+from harness.sink import Answer
+from harness.wait import wait_until
+
+
+def query(path, sql):
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        return database.execute(sql).fetchall()
+
+
+@pytest.mark.root  # the roles are not dumpable
+def test_the_sync_comes_before_the_200(daemon, sink, folder):
+    sink.stop()  # so that no acknowledgement is synced
+    pids = [f"-p{pid}" for role in ("worker", "ledger") for pid in daemon.pids(role)]
+    # Every sync is held up, so a 200 that did not wait for it would overtake it.
+    with subprocess.Popen(
+            ["strace", "-y", "-s", "9000", "-o", folder / "calls", *pids,
+             "-e", "trace=write,pwrite64,fsync,fdatasync",
+             "-e", "inject=fsync,fdatasync:delay_enter=200000"], stderr=subprocess.PIPE) as tracer:
+        try:
+            assert all(b"attached" in tracer.stderr.readline() for _ in pids)
+            daemon.store(pipeline([job("needle")]))
+        finally:
+            tracer.terminate()
+    kinds = {"data": r"pwrite64\(.*ledger.db-wal>.*needle", "reply": r"HTTP/1.1 200",
+             "synced": r"(sync\(.*ledger.db-wal>|sync resumed>)\) += 0"}
+    order = [kind for line in (folder / "calls").read_text().splitlines()
+             for kind, pattern in kinds.items() if re.search(pattern, line)]
+    assert order[0] == "data" and order[-2:] == ["synced", "reply"]
+
+
+def test_retention_forgets_history_but_no_undelivered_span(start_daemon, sink):
+    daemon = start_daemon(sink, daemon={"storage": {"retention": "1s"}})
+    sink.stop()
+    body = pipeline()
+    daemon.store(body)
+    assert daemon.post(body).outcome == (200, "duplicate")  # it counts from arrival, not from July
+    wait_until(lambda: daemon.post(body).outcome == (200, "stored"), "the pipeline to be forgotten")
+    sink.start()
+    assert len(daemon.settle(sink)) == 6
+
+
+def big():
+    return pipeline([job(f"{n:0200}") for n in range(200)])
+
+
+def test_size_limit_refuses_and_recovers(start_daemon, sink):
+    daemon = start_daemon(sink, daemon={"storage": {"max_size": "4MiB"}})
+    sink.stop()
+    replies = [daemon.post(big()) for _ in range(20)]
+    assert replies[-1].status == 503 and "daemon.storage.max_size" in replies[-1].text
+    daemon.wait_for_health(503)
+    sink.start()
+    daemon.wait_for_health(200)
+    assert len(daemon.settle(sink).where(level="pipeline")) == sum(r.status == 200 for r in replies)
+
+
+def test_old_history_makes_way_at_the_size_limit(start_daemon):
+    daemon = start_daemon(daemon={"storage": {"max_size": "4MiB"}}, service=None,
+                          processors={"probabilistic_sampler": {"sampling_percentage": 0}})
+    for _ in range(150):
+        daemon.store(big())
+    assert "oldest history goes" in daemon.log and daemon.status()["database_bytes"] < 4 << 20
+
+
+@pytest.mark.parametrize("offset", [0, 16384], ids=["header", "tables"])
+def test_damaged_database_is_set_aside_and_reported(daemon, sink, offset):
+    daemon.store(pipeline())
+    daemon.stop()
+    path = daemon.state_dir / "ledger.db"
+    damaged = path.read_bytes()[:offset].ljust(path.stat().st_size, b"\xaa")
+    path.write_bytes(damaged)
+    daemon.start()
+    wait_until(lambda: daemon.post(pipeline()).status == 200, "a new database")
+    kept, = daemon.status()["damaged_databases"]
+    assert (daemon.state_dir / kept).read_bytes()[8192:] == damaged[8192:] and kept in daemon.log
+    assert daemon.settle(sink)
+
+
+def test_newer_format_is_refused_untouched(daemon):
+    daemon.stop()
+    path = daemon.state_dir / "ledger.db"
+    query(path, "PRAGMA user_version = 999")
+    before = path.read_bytes()
+    done = programs.pipetraced("-f", daemon.config_file)
+    assert done.returncode == 1 and "format 999" in done.stderr and path.read_bytes() == before
+
+
+def test_second_daemon_on_one_state_dir_is_refused(daemon):
+    done = programs.pipetraced("-f", daemon.config_file)
+    assert done.returncode == 1 and "in use by another pipetraced" in done.stderr
+    daemon.store(pipeline())
+
+
+def test_backup_under_load_restores(daemon, sink, make_daemon, make_sink, folder):
+    sink.stop()
+    with Load(daemon) as load:
+        load.advance(50)
+        before = set(load.acknowledged)
+        done = daemon.ctl("backup", folder / "copy.db")
+        load.advance(10)
+    assert done.returncode == 0 and not load.failures, done.stderr
+    assert query(folder / "copy.db", "PRAGMA integrity_check") == [("ok",)]
+    assert "exists already" in daemon.ctl("backup", folder / "copy.db").stderr
+    other = make_sink()
+    restored = make_daemon(make_config(other))
+    restored.state_dir.mkdir()
+    shutil.copy(folder / "copy.db", restored.state_dir / "ledger.db")
+    assert {span.trace_id for span in restored.start().settle(other)} >= before
+
+
+def test_sigterm_keeps_its_deadline_and_the_data(start_daemon, sink):
+    daemon = start_daemon(sink, daemon={"shutdown_timeout": "200ms"})
+    sink.script(Answer(None, hold=(never := threading.Event())))
+    body = pipeline()
+    daemon.store(body)
+    sink.wait_for_requests(1)
+    daemon.restart()
+    never.set()
+    sink.wait_for(trace_id=trace_id(body))

@@ -1,0 +1,89 @@
+"""Other people's servers, started on loopback for one test."""
+
+import contextlib
+import http.client
+import json
+import os
+import socket
+import subprocess
+from pathlib import Path
+
+from harness import programs
+from harness.wait import TIMEOUT, wait_until
+
+TOOLS = programs.ROOT / os.environ.get("PIPETRACE_TOOLS", "build/tools")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as sock:
+        return sock.getsockname()[1]
+
+
+class Server:
+    """As a context, runs a command, and waits until it listens on `port`."""
+
+    def __init__(self, folder, argv, port):
+        self.port, self._argv, self.process = port, argv, None
+        self._log = Path(folder) / f"{Path(argv[0]).name}.log"
+
+    def __enter__(self):
+        with self._log.open("wb") as log:
+            self.process = subprocess.Popen(self._argv, env=programs.environment(),
+                                            stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        try:
+            wait_until(self._listens, self._log.read_text, 60)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *exception):
+        self.process.kill()
+        self.process.wait()
+
+    def _listens(self):
+        assert self.process.poll() is None, self._log.read_text()
+        with socket.socket() as sock:
+            return sock.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def get(self, path):
+        """The body, or None unless the status is 200."""
+        client = http.client.HTTPConnection("127.0.0.1", self.port, timeout=TIMEOUT)
+        with contextlib.closing(client):
+            client.request("GET", path)
+            response = client.getresponse()
+            return response.read().decode() if response.status == 200 else None
+
+
+class Jaeger(Server):
+    """Jaeger with its memory store. `url` takes OTLP/HTTP."""
+
+    def __init__(self, folder):
+        query, intake, config = free_port(), free_port(), Path(folder, "jaeger.yaml")
+        self.url = f"http://127.0.0.1:{intake}"
+        config.write_text(json.dumps({
+            "extensions": {
+                "jaeger_storage": {"backends": {"main": {"memory": {"max_traces": 1000}}}},
+                "jaeger_query": {"storage": {"traces": "main"},
+                                 "http": {"endpoint": f"127.0.0.1:{query}"},
+                                 "grpc": {"endpoint": "127.0.0.1:0"}}},
+            "receivers": {"otlp": {"protocols": {"http": {"endpoint": f"127.0.0.1:{intake}"}}}},
+            "exporters": {"jaeger_storage_exporter": {"trace_storage": "main"}},
+            "service": {
+                "extensions": ["jaeger_storage", "jaeger_query"],
+                "telemetry": {"metrics": {"level": "none"}},
+                "pipelines": {"traces": {"receivers": ["otlp"],
+                                         "exporters": ["jaeger_storage_exporter"]}}}}))
+        super().__init__(folder, [TOOLS / "jaeger", "--config", config], query)
+
+    def trace(self, trace_id, count):
+        """The trace's spans by name, as the query API gives them once it has `count`."""
+        def spans():
+            body = self.get(f"/api/traces/{trace_id}")
+            found = json.loads(body)["data"][0]["spans"] if body else []
+            return found if len(found) >= count else None
+        return {span["operationName"]: span for span in wait_until(spans, f"{count} spans")}
+
+
+def parent_of(jaeger_span):
+    return next((r["spanID"] for r in jaeger_span["references"] if r["refType"] == "CHILD_OF"), None)

@@ -1,0 +1,138 @@
+#include "worker/webhook/activity.h"
+
+#include <event2/event.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/arena.h"
+#include "common/base.h"
+#include "common/chan.h"
+#include "common/outcome.h"
+#include "common/role.h"
+#include "common/text.h"
+#include "common/wire.h"
+#include "proto/wire.pb-c.h"
+#include "worker/http/request.h"
+#include "worker/ledger/submit.h"
+#include "worker/trace/ids.h"
+#include "worker/trace/otlp.h"
+
+#define FLUSH_MS 100
+#define SPANS_MAX 512 /* between flushes */
+
+static struct event *timer;
+static uint64_t outcomes[OUTCOME_COUNT];
+static struct arena arena;
+static Record **records;
+static size_t n_records;
+
+void
+activity_flush(void)
+{
+	Activity activity = ACTIVITY__INIT;
+
+	if (submit_channel() == NULL) {
+		base_arm(timer, FLUSH_MS);
+		return;
+	}
+	activity.outcomes = outcomes;
+	activity.n_outcomes = OUTCOME_COUNT;
+	activity.records = records;
+	activity.n_records = n_records;
+	chan_send(submit_channel(), HISTORY_ACTIVITY, &activity);
+	memset(outcomes, 0, sizeof(outcomes));
+	arena_free(&arena);
+	records = NULL;
+	n_records = 0;
+}
+
+static void
+on_timer(evutil_socket_t unused, short what, void *arg)
+{
+	activity_flush();
+}
+
+/* A 200's reply begins with its outcome. */
+static enum outcome
+outcome_of(int status, const char *reply)
+{
+	if (status != 200)
+		return status == 401 ? OUTCOME_UNAUTHORIZED
+		    : status == 503  ? OUTCOME_UNAVAILABLE
+				     : OUTCOME_INVALID;
+	for (enum outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++)
+		if (text_after(reply, outcome_names[outcome]) != NULL)
+			return outcome;
+	return OUTCOME_IGNORED;
+}
+
+/* Follows the caller's decision if there is one, and else samples at the configured rate. */
+static bool
+place_span(struct arena *scratch, const struct conn *conn, struct otlp_place *place)
+{
+	const char *header = request_header(&conn->request, "traceparent");
+
+	struct {
+		uint8_t trace[IDS_TRACE_SIZE], span[IDS_SPAN_SIZE];
+		uint64_t dice;
+	} *fresh = arena_alloc(scratch, sizeof(*fresh));
+	bool sampled;
+
+	if (getentropy(fresh, sizeof(*fresh)) < 0)
+		return false;
+	place->span = (ids_bytes){IDS_SPAN_SIZE, fresh->span};
+	if (header != NULL &&
+	    ids_traceparent(scratch, header, &place->trace, &place->parent, &sampled))
+		return sampled;
+	place->trace = (ids_bytes){IDS_TRACE_SIZE, fresh->trace};
+	place->parent = (ids_bytes){0};
+	return fresh->dice >> 8 >= ids_threshold(role_config->self_percentage);
+}
+
+static void
+trace(const struct conn *conn, int status, enum outcome outcome)
+{
+	struct arena scratch = {0};
+	struct otlp_place place;
+	struct otlp otlp;
+
+	if (place_span(&scratch, conn, &place)) {
+		otlp_begin(&otlp, &arena, "");
+		otlp_text(&otlp, "service.name", "pipetrace");
+		otlp_text(&otlp, "service.version", VERSION);
+		otlp_span(&otlp, "request", place,
+		    arena_printf(&scratch, "POST %s", role_config->url_path), conn->began,
+		    base_wall_ns())
+		    ->kind = OTLP__SPAN__KIND__SERVER;
+		otlp_text(&otlp, "http.request.method", "POST");
+		otlp_text(&otlp, "http.route", role_config->url_path);
+		otlp_text(&otlp, "url.path", role_config->url_path);
+		otlp_text(&otlp, "url.scheme", conn->tls != NULL ? "https" : "http");
+		otlp_text(&otlp, "client.address", conn->peer);
+		otlp_integer(&otlp, "http.response.status_code", status);
+		otlp_text(&otlp, "pipetrace.outcome", outcome_names[outcome]);
+		if (status >= 500)
+			otlp_error(&otlp, arena_printf(&scratch, "%d", status));
+		otlp_pack(&otlp, role_config, &records, &n_records);
+	}
+	arena_free(&scratch);
+}
+
+void
+activity_note(const struct conn *conn, int status, const char *reply)
+{
+	enum outcome outcome = outcome_of(status, reply);
+
+	outcomes[outcome]++;
+	if (role_config->self_tracing && conn->verified && !conn->local && status != 401 &&
+	    n_records < SPANS_MAX && otlp_wanted(role_config, SIGNAL__TRACES))
+		trace(conn, status, outcome);
+	if (!evtimer_pending(timer, NULL))
+		base_arm(timer, FLUSH_MS);
+}
+
+void
+activity_setup(void)
+{
+	timer = evtimer_new(role_loop, on_timer, NULL);
+}

@@ -1,0 +1,9 @@
+/* Tells the ledger what became of webhooks: counts by outcome, and spans if daemon.tracing is on.
+ */
+#pragma once
+
+#include "worker/http/conn.h"
+
+void activity_setup(void);
+void activity_note(const struct conn *, int status, const char *reply);
+void activity_flush(void);
