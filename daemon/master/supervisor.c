@@ -3,8 +3,6 @@
  * the old; once they serve, the old ones drain and the other roles restart. Until that last step,
  * any failure leaves everything as it was.
  */
-#include "daemon/master/supervisor.h"
-
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,10 +10,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/arena.h"
+#include "common/base.h"
 #include "common/log.h"
+#include "common/role.h"
 #include "common/wire.h"
 #include "daemon/config/endpoint.h"
 #include "daemon/master/child.h"
+#include "daemon/master/supervisor.h"
 #include "proto/wire.pb-c.h"
 
 #define TRIAL_MS 20000
@@ -30,6 +32,7 @@ static const struct {
 	bool overlaps; /* old and new run side by side in a reload */
 	int wave;
 } traits[ROLE_COUNT] = {
+
     [ROLE_WORKER] = {true, 0},
     [ROLE_SIGNER] = {true, 1},
     [ROLE_EXPORTER] = {false, 1},
@@ -296,7 +299,7 @@ on_exited(const struct child *child, int status)
 	}
 	if (child->stopping) {
 		/* expected */
-	} else if (phase == STARTING) {
+	} else if (phase == STARTING && (status != 0 || !child->ready)) {
 		begin_ending(1);
 	} else if (phase == TRYING && child->generation == trial.number) {
 		finish_reload("a new process did not start");

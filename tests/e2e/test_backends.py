@@ -125,7 +125,8 @@ def test_partial_success_is_counted_and_not_retried(connect, grpc):
     sink.script(Answer(body=wire.message((1, wire.message((1, 2), (2, "too old"))))))
     daemon.store(pipeline())
     assert not daemon.settle(sink).repeats()
-    assert "rejected 2 spans: too old" in daemon.log and daemon.exporter()["rejected_spans"] == 2
+    daemon.wait_for_log("rejected 2 spans: too old")
+    wait_until(lambda: daemon.exporter()["rejected_spans"] == 2, "the count of rejected spans")
 
 
 @pytest.mark.parametrize("grpc", [False, True])

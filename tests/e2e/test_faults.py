@@ -87,7 +87,9 @@ def failing(daemon, calls, error):
 @pytest.mark.parametrize("calls, error, cause", [
     ("fsync,fdatasync", "EIO", "I/O error"), ("pwrite64", "ENOSPC", "disk is full")])
 def test_failing_disk(make_daemon, sink, calls, error, cause):
-    daemon = make_daemon(make_config(sink)).start()
+    # strace injects an error by turning the call into number -1, for which seccomp would kill.
+    daemon = make_daemon(make_config(sink, daemon={"allow_unconfined": True}), command=[
+        programs.PROBE, "--without", "seccomp", programs.PIPETRACED]).start()
     with Load(daemon, pause=0.004) as load:
         for turn in range(10 if FULL else 2):
             load.advance(20)
