@@ -53,6 +53,7 @@ PROGRAMS = bin/pipetraced:daemon/master \
 	libexec/pipetrace-ledger:daemon/ledger \
 	libexec/pipetrace-signer:daemon/signer \
 	libexec/pipetrace-worker:worker/webhook \
+	libexec/pipetrace-parser:worker/parser \
 	libexec/pipetrace-translate:worker/translate \
 	libexec/pipetrace-exporter:exporter/deliver
 field = $(word $(3),$(subst $(2), ,$(1)))

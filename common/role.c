@@ -1,5 +1,3 @@
-#include "common/role.h"
-
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,8 +5,12 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "common/arena.h"
+#include "common/base.h"
+#include "common/chan.h"
 #include "common/log.h"
 #include "common/os.h"
+#include "common/role.h"
 #include "common/sandbox.h"
 #include "common/wire.h"
 #include "proto/wire.pb-c.h"
@@ -18,6 +20,7 @@
 const char *const role_names[ROLE_COUNT] = {
     [ROLE_MASTER] = "master",
     [ROLE_LEDGER] = "ledger",
+    [ROLE_PARSER] = "parser",
     [ROLE_SIGNER] = "signer",
     [ROLE_WORKER] = "worker",
     [ROLE_EXPORTER] = "exporter",

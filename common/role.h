@@ -4,7 +4,15 @@
 #include "common/chan.h"
 #include "proto/config.pb-c.h"
 
-enum role { ROLE_MASTER, ROLE_LEDGER, ROLE_SIGNER, ROLE_WORKER, ROLE_EXPORTER, ROLE_COUNT };
+enum role {
+	ROLE_MASTER,
+	ROLE_LEDGER,
+	ROLE_SIGNER,
+	ROLE_WORKER,
+	ROLE_EXPORTER,
+	ROLE_PARSER,
+	ROLE_COUNT
+};
 
 #define ROLE_BIT(role) (1U << (role))
 #define ROLE_PROCESSES_MAX 512 /* a process's id is below this */

@@ -22,6 +22,9 @@ enum wire_history {
 	HISTORY_HEALTH, /* ledger: Health, at first and on each change */
 	HISTORY_GUEST, /* ledger: a descriptor, on which pipetracectl speaks HTTP */
 	HISTORY_ACTIVITY, /* worker: Activity */
+	HISTORY_PUSH, /* worker: Push; answered by VERDICT */
+	HISTORY_TASK, /* ledger: Task, to the parser */
+	HISTORY_DONE, /* parser: Done, once for each task */
 };
 
 /* The exporter and the ledger. */
@@ -53,6 +56,8 @@ enum wire_signer {
 enum wire_translate {
 	TRANSLATE_FILE = 96, /* pipetracectl: File */
 };
+
+#define WIRE_STEPS_PATH "/steps"
 
 /* In the state directory. */
 #define WIRE_CONTROL_SOCKET "control.sock"

@@ -1,12 +1,15 @@
-#include "daemon/config/check.h"
-
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/arena.h"
 #include "common/codec.h"
 #include "common/network.h"
+#include "common/role.h"
 #include "common/text.h"
+#include "common/wire.h"
+#include "daemon/config/check.h"
 #include "daemon/config/endpoint.h"
+#include "daemon/config/loader.h"
 #include "daemon/config/pem.h"
 #include "daemon/config/wiring.h"
 
@@ -145,6 +148,27 @@ check_intake(struct loader *loader)
 			    config->allow_from[i]);
 }
 
+/* Every job can read this token, so it must open nothing else. */
+static void
+check_job_tokens(struct loader *loader)
+{
+	const Config *config = loader->config;
+
+	loader_seek(loader, GITLAB "jobs.token");
+	for (size_t i = 0; i < config->n_job_tokens; i++) {
+		check_header_value(loader, config->job_tokens[i]);
+		for (size_t k = 0; k < config->n_secrets; k++)
+			if (strcmp(config->job_tokens[i], config->secrets[k]) == 0)
+				loader_fail(loader,
+				    "is the same as the webhook's secret, which jobs must not "
+				    "know");
+	}
+	if (config->takes_steps &&
+	    (strcmp(config->url_path, WIRE_STEPS_PATH) == 0 ||
+		strcmp(config->health_path, WIRE_STEPS_PATH) == 0))
+		loader_fail(loader, "needs the path " WIRE_STEPS_PATH ", which another route has");
+}
+
 void
 check_config(struct loader *loader)
 {
@@ -157,6 +181,8 @@ check_config(struct loader *loader)
 	check_tls(loader);
 	if (loader_for(loader, ROLE_WORKER))
 		check_intake(loader);
+	loader->config->takes_steps = loader_seek(loader, GITLAB "jobs.token");
+	check_job_tokens(loader);
 	wiring_resolve(loader);
 	check_daemon(loader);
 }

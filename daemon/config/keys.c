@@ -1,8 +1,8 @@
-#include "daemon/config/keys.h"
-
 #include <string.h>
 
 #include "common/role.h"
+#include "daemon/config/keys.h"
+#include "daemon/config/loader.h"
 
 #define ALL (LOADER_ALL_ROLES | LOADER_TRANSLATE)
 #define MASTER ROLE_BIT(ROLE_MASTER)
@@ -10,7 +10,8 @@
 #define SIGNER ROLE_BIT(ROLE_SIGNER)
 #define WORKER ROLE_BIT(ROLE_WORKER)
 #define EXPORTER ROLE_BIT(ROLE_EXPORTER)
-#define SPANS (WORKER | LOADER_TRANSLATE) /* the roles that build spans */
+#define PARSER ROLE_BIT(ROLE_PARSER)
+#define SPANS (WORKER | PARSER | LOADER_TRANSLATE) /* the roles that build spans */
 
 #define GITLAB "receivers.gitlab."
 #define HTTP KEYS_EXPORTER(OTLP_HTTP)
@@ -67,6 +68,12 @@ const struct key keys_config[] = {
 	{GITLAB "traces.service_name", KEY_STRING, SPANS, "service_name"},
 	{GITLAB "traces.resource_attributes", KEY_MAP, SPANS, "resource_attributes"},
 
+	{GITLAB "jobs.token", KEY_LIST, WORKER, "job_tokens"},
+	{GITLAB "jobs.requests_per_second", KEY_INTEGER, WORKER, "push_rate", "100", "1", "1000"},
+	{GITLAB "jobs.max_size", KEY_SIZE, LEDGER, "push_storage", "64MiB", "1KiB"},
+	{GITLAB "jobs.max_names", KEY_INTEGER, LEDGER, "push_names", "100", "1", "1000"},
+	{GITLAB "jobs.expiry", KEY_DURATION, LEDGER, "push_expiry", "1d", "1s", "30d"},
+
 	{"processors.batch.timeout", KEY_DURATION, LEDGER, "batch_timeout", "200ms", "0", "1h"},
 	{"processors.probabilistic_sampler.sampling_percentage", KEY_REAL, SPANS, "sampling_percentage", "100", "0", "100"},
 
@@ -97,6 +104,7 @@ const struct key keys_exporter[] = {
 	{"max_attributes", KEY_INTEGER, SPANS, "max_attributes", "8192", "256", "1000000", .exporters = OTLP},
 	{0},
 };
+
 /* clang-format on */
 
 const struct keys_exporter_type keys_exporter_types[] = {

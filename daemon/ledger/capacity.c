@@ -64,6 +64,16 @@ capacity_refusal(bool spools)
 	return NULL;
 }
 
+bool
+capacity_spare(void)
+{
+	for (size_t i = 0; i < spool_n_queues; i++)
+		if (spool_queues[i].bytes >=
+		    LESSER(spool_queues[i].exporter->quota, role_config->storage_size / 4) / 2)
+			return false;
+	return capacity_refusal(true) == NULL;
+}
+
 void
 capacity_charge(size_t bytes)
 {

@@ -20,6 +20,9 @@ bool capacity_broken(void);
 /* Why a change cannot be taken now, or NULL. `spools` says that it adds to the spool. */
 const char *capacity_refusal(bool spools);
 
+/* Whether there is room to spare for what was promised to nobody. It never gets the last half. */
+bool capacity_spare(void);
+
 /* Accounts for a change that was taken, and sheds from the queues that drop their oldest. */
 void capacity_charge(size_t bytes);
 

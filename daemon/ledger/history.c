@@ -1,5 +1,6 @@
 #include "daemon/ledger/history.h"
-
+#include "common/arena.h"
+#include "common/base.h"
 #include "daemon/ledger/db.h"
 
 #define ANCESTORS_MAX 16 /* GitLab allows two; a forged loop must end too */
@@ -145,6 +146,23 @@ write_pipeline(const Commit *commit, int64_t key)
 	    summary->project_id, summary->repo, summary->ref, summary->branch, summary->sha,
 	    summary->created / NS_PER_MS, summary->trace_id, summary->duration / NS_PER_MS);
 	return key != 0 ? key : GREATER(sqlite3_last_insert_rowid(db_handle), 1);
+}
+
+int64_t
+history_describe(struct arena *arena, Task *task)
+{
+	DB_QUERY(query, "SELECT key, history FROM pipelines WHERE id = ? AND instance = ?");
+	sqlite3_stmt *row = db_select(&query, "is", task->pipeline_id, task->instance);
+	Known known = KNOWN__INIT;
+
+	if (!db_row(row))
+		return 0;
+	int64_t key = sqlite3_column_int64(row, 0);
+	task->history = db_blob(arena, row, 1);
+	db_done(row);
+	read_attempts(arena, &known, key, task->job_id, task->job_id);
+	task->attempt = known.n_attempts > 0 ? known.attempts[0] : NULL;
+	return key;
 }
 
 int64_t

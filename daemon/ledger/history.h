@@ -11,3 +11,5 @@ Known *history_lookup(struct arena *, const Lookup *);
 
 /* Returns the pipeline's key, or 0 if it changed since the lookup. */
 int64_t history_apply(const Commit *);
+/* Adds the history and the attempt that a task is about. Returns the pipeline's key, or 0. */
+int64_t history_describe(struct arena *, Task *);

@@ -1,5 +1,3 @@
-#include "daemon/ledger/intake.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,16 +10,21 @@
 #include "common/log.h"
 #include "common/model.h"
 #include "common/outcome.h"
+#include "common/role.h"
 #include "common/wire.h"
 #include "daemon/ledger/capacity.h"
+#include "daemon/ledger/dispatch.h"
 #include "daemon/ledger/history.h"
+#include "daemon/ledger/intake.h"
+#include "daemon/ledger/pushed.h"
+#include "daemon/ledger/records.h"
 #include "daemon/ledger/settle.h"
 #include "daemon/ledger/spool.h"
 #include "daemon/ledger/status.h"
+#include "daemon/ledger/steps.h"
 #include "proto/model.pb-c.h"
 #include "proto/wire.pb-c.h"
 
-#define RECORD_MAX (40 * MIB)
 #define ROW_BYTES 256 /* about; it only decides when the database is measured */
 
 struct client {
@@ -100,17 +103,6 @@ is_span_of_time(int64_t start, int64_t end)
 }
 
 static bool
-are_records(Record *const *records, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		if ((records[i]->signal != SIGNAL__TRACES &&
-			records[i]->signal != SIGNAL__WATERFALL) ||
-		    records[i]->body.len == 0 || records[i]->body.len > RECORD_MAX)
-			return false;
-	return true;
-}
-
-static bool
 is_sound(const Commit *commit)
 {
 	const Summary *summary = commit->summary;
@@ -129,17 +121,7 @@ is_sound(const Commit *commit)
 		    is_name(attempt->runner_class) && (unsigned)attempt->result < MODEL_RESULTS &&
 		    (attempt->run == 0 || is_span_of_time(attempt->started, attempt->finished));
 	}
-	return sound && are_records(commit->records, commit->n_records);
-}
-
-static void
-spool_all(Record *const *records, size_t count, size_t other_bytes)
-{
-	for (size_t i = 0; i < count; i++) {
-		spool_append(records[i], NULL);
-		other_bytes += records[i]->body.len;
-	}
-	capacity_charge(other_bytes);
+	return sound && records_are_spans(commit->records, commit->n_records);
 }
 
 /* The daemon's own spans were promised to nobody, and go only where there is room. */
@@ -149,11 +131,11 @@ on_activity(struct chan *chan, void *message)
 	const Activity *activity = message;
 
 	if (activity->n_outcomes > OUTCOME_COUNT ||
-	    !are_records(activity->records, activity->n_records))
+	    !records_are_spans(activity->records, activity->n_records))
 		return false;
 	status_count(activity->outcomes, activity->n_outcomes);
-	if (activity->n_records > 0 && capacity_refusal(true) == NULL) {
-		spool_all(activity->records, activity->n_records, 0);
+	if (activity->n_records > 0 && capacity_spare()) {
+		records_spool(activity->records, activity->n_records, 0);
 		settle_soon();
 	}
 	return true;
@@ -170,12 +152,40 @@ on_commit(struct chan *chan, void *message)
 	if (refuses(chan, commit->request, capacity_refusal(commit->n_records > 0)))
 		return true;
 	verdict.request = commit->request;
-	if (history_apply(commit) == 0)
+	int64_t key = history_apply(commit);
+
+	if (key == 0) {
 		verdict.code = VERDICT__CODE__STALE;
-	else
-		spool_all(commit->records, commit->n_records,
+	} else {
+		dispatch_follow(commit, key);
+		records_spool(commit->records, commit->n_records,
 		    commit->history.len + ROW_BYTES * (commit->n_attempts + 1));
+	}
 	settle_answer(chan, commit->request, HISTORY_VERDICT, &verdict);
+	return true;
+}
+
+static bool
+on_push(struct chan *chan, void *message)
+{
+	const Push *push = message;
+	Verdict verdict = VERDICT__INIT;
+
+	if (push->job_id <= 0 || !is_name(push->instance) ||
+	    !steps_are_sound(push->steps, push->n_steps))
+		return false;
+	if (capacity_broken())
+		return refuses(chan, push->request, capacity_refusal(false));
+	/* In a reload, a new worker may be ahead of the ledger. */
+	const char *limit =
+	    role_config->takes_steps ? pushed_take(push) : "steps are not taken yet";
+
+	verdict.request = push->request;
+	if (limit != NULL) {
+		verdict.code = VERDICT__CODE__LIMITED;
+		verdict.reason = (char *)limit;
+	}
+	settle_answer(chan, push->request, HISTORY_VERDICT, &verdict);
 	return true;
 }
 
@@ -185,6 +195,8 @@ forget(struct chan *chan)
 	struct client *client = chan_owner(chan);
 
 	settle_forget(chan);
+	if (client->role == ROLE_PARSER)
+		dispatch_attach(NULL);
 	LIST_REMOVE(client, entry);
 	free(client);
 }
@@ -192,18 +204,28 @@ forget(struct chan *chan)
 void
 intake_accept(enum role peer, uint32_t id, int fd)
 {
-	static const struct chan_handler handlers[] = {
+	static const struct chan_handler from_worker[] = {
 	    {HISTORY_LOOKUP, &lookup__descriptor, WIRE_SMALL, on_lookup},
 	    {HISTORY_COMMIT, &commit__descriptor, WIRE_LARGE, on_commit},
 	    {HISTORY_ACTIVITY, &activity__descriptor, 4 * MIB, on_activity},
+	    {HISTORY_PUSH, &push__descriptor, MIB, on_push},
 	    {0},
 	};
-	static const struct chan_spec spec = {"worker", handlers, false, forget};
+	static const struct chan_handler from_parser[] = {
+	    {HISTORY_LOOKUP, &lookup__descriptor, WIRE_SMALL, on_lookup},
+	    {HISTORY_COMMIT, &commit__descriptor, WIRE_LARGE, on_commit},
+	    {HISTORY_DONE, &done__descriptor, WIRE_LARGE, dispatch_on_done},
+	    {0},
+	};
+	static const struct chan_spec specs[ROLE_COUNT] = {
+	    [ROLE_WORKER] = {"worker", from_worker, false, forget},
+	    [ROLE_PARSER] = {"parser", from_parser, false, forget},
+	};
 	struct client *client;
 
-	/* One channel per process, however often it asks. */
+	/* One channel per process, however often it asks; and only workers come in numbers. */
 	LIST_FOREACH(client, &clients, entry) {
-		if (client->id == id) {
+		if (client->id == id || (client->role == peer && peer != ROLE_WORKER)) {
 			struct chan *old = client->chan;
 
 			forget(old);
@@ -213,9 +235,11 @@ intake_accept(enum role peer, uint32_t id, int fd)
 	}
 	client = base_calloc(1, sizeof(*client));
 	*client = (struct client){
-	    .role = peer, .id = id, .chan = chan_open(role_loop, fd, &spec, client)};
+	    .role = peer, .id = id, .chan = chan_open(role_loop, fd, &specs[peer], client)};
 	LIST_INSERT_HEAD(&clients, client, entry);
 	send_health(client->chan);
+	if (peer == ROLE_PARSER)
+		dispatch_attach(client->chan);
 }
 
 bool

@@ -3,7 +3,7 @@
  *
  * Holds: the database, with history and spool. No credential, no network, and no parser of JSON
  * or OTLP.
- * Talks to: workers, the exporter, and pipetracectl on the control socket.
+ * Talks to: workers, the parser, the exporter, and pipetracectl on the control socket.
  * Distrusts: every message of theirs.
  */
 #include <errno.h>
@@ -17,8 +17,10 @@
 #include "daemon/ledger/capacity.h"
 #include "daemon/ledger/control.h"
 #include "daemon/ledger/db.h"
+#include "daemon/ledger/dispatch.h"
 #include "daemon/ledger/intake.h"
 #include "daemon/ledger/outlet.h"
+#include "daemon/ledger/pushed.h"
 #include "daemon/ledger/retention.h"
 #include "daemon/ledger/schema.h"
 #include "daemon/ledger/settle.h"
@@ -29,6 +31,7 @@ static void
 on_settled(int code)
 {
 	capacity_settled(code);
+	dispatch_settled();
 	if (!db_unsettled())
 		outlet_serve();
 }
@@ -86,6 +89,8 @@ main(void)
 	status_setup();
 	spool_load(role_config);
 	outlet_setup();
+	pushed_setup();
+	dispatch_setup();
 	role_ready();
 	settle_soon();
 	role_serve();

@@ -25,8 +25,10 @@ forget_after(int64_t first, int64_t before)
 {
 	static struct db_query deletions[] = {
 	    {"DELETE FROM attempts WHERE pipeline IN (SELECT key" EXPIRED ")"},
+	    {"DELETE FROM steps WHERE pipeline IN (SELECT key" EXPIRED ")"},
 	    {"DELETE" EXPIRED},
 	};
+
 	DB_QUERY(step,
 	    "SELECT max(key) FROM (SELECT key FROM pipelines WHERE key > ? ORDER BY key LIMIT " STEP
 	    ")");

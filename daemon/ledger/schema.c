@@ -1,6 +1,6 @@
 #include "daemon/ledger/schema.h"
-
 #include "common/arena.h"
+#include "common/base.h"
 #include "common/log.h"
 #include "common/wire.h"
 #include "daemon/ledger/db.h"
@@ -37,6 +37,25 @@ static const char *const migrations[] = {
     "CREATE TABLE aside (id INTEGER PRIMARY KEY AUTOINCREMENT, queue TEXT NOT NULL,"
     " signal INTEGER NOT NULL, arrived INTEGER NOT NULL, spans INTEGER NOT NULL,"
     " reason TEXT NOT NULL, body BLOB NOT NULL);",
+
+    /* `kind` is a Step's. `pipeline` is a key of pipelines. */
+    "CREATE TABLE steps (pipeline INTEGER NOT NULL, job INTEGER NOT NULL, kind INTEGER NOT NULL,"
+    " name TEXT NOT NULL, pushed INTEGER NOT NULL, duration INTEGER NOT NULL, hits INTEGER NOT "
+    "NULL,"
+    " misses INTEGER NOT NULL, unknown INTEGER NOT NULL, saving INTEGER NOT NULL,"
+    " PRIMARY KEY (pipeline, job, kind, name)) WITHOUT ROWID;"
+    /* Steps that wait for their job's span. */
+    "CREATE TABLE pushed (job INTEGER NOT NULL, instance TEXT NOT NULL, kind INTEGER NOT NULL,"
+    " name TEXT NOT NULL, arrived INTEGER NOT NULL, start INTEGER NOT NULL, duration INTEGER NOT "
+    "NULL,"
+    " hits INTEGER NOT NULL, misses INTEGER NOT NULL, PRIMARY KEY (job, instance, kind, name)) "
+    "WITHOUT ROWID;"
+    /* `detail` is a packed Task. `subject` names what it is about, so that it is queued once. */
+    "CREATE TABLE tasks (id INTEGER PRIMARY KEY AUTOINCREMENT, backfill INTEGER NOT NULL,"
+    " kind INTEGER NOT NULL, subject TEXT NOT NULL, due INTEGER NOT NULL, failures INTEGER NOT "
+    "NULL,"
+    " arrived INTEGER NOT NULL, detail BLOB NOT NULL, UNIQUE (backfill, subject));"
+    "CREATE INDEX tasks_by_due ON tasks (backfill, kind, due);",
 };
 
 int

@@ -20,6 +20,7 @@
 static const unsigned may_reach[ROLE_COUNT] = {
     [ROLE_WORKER] = ROLE_BIT(ROLE_LEDGER) | ROLE_BIT(ROLE_SIGNER),
     [ROLE_EXPORTER] = ROLE_BIT(ROLE_LEDGER),
+    [ROLE_PARSER] = ROLE_BIT(ROLE_LEDGER),
 };
 
 struct child child_table[ROLE_PROCESSES_MAX];

@@ -34,6 +34,7 @@ static const struct {
 } traits[ROLE_COUNT] = {
 
     [ROLE_WORKER] = {true, 0},
+    [ROLE_PARSER] = {false, 0},
     [ROLE_SIGNER] = {true, 1},
     [ROLE_EXPORTER] = {false, 1},
     [ROLE_LEDGER] = {false, 2},
@@ -67,6 +68,7 @@ wanted(enum role role, const Config *config)
 	    [ROLE_SIGNER] = config->tls,
 	    [ROLE_WORKER] = (int)config->workers,
 	    [ROLE_EXPORTER] = 1,
+	    [ROLE_PARSER] = config->takes_steps,
 	};
 
 	return counts[role];

@@ -1,7 +1,8 @@
 /* What a hostile peer might write to the ledger. The first byte chooses which peer it is. */
-#include <event2/event.h>
 #include <signal.h>
 #include <unistd.h>
+
+#include <event2/event.h>
 
 #include "common/base.h"
 #include "common/chan.h"
@@ -9,6 +10,7 @@
 #include "daemon/config/document.h"
 #include "daemon/config/loader.h"
 #include "daemon/ledger/db.h"
+#include "daemon/ledger/dispatch.h"
 #include "daemon/ledger/intake.h"
 #include "daemon/ledger/outlet.h"
 #include "daemon/ledger/schema.h"
@@ -27,6 +29,7 @@ static void
 start_ledger(void)
 {
 	static const char yaml[] =
+	    "receivers: {gitlab: {jobs: {token: t}}}\n"
 	    "exporters: {debug: {}, otlp_http: {endpoint: 'http://localhost'}}";
 	static struct loader loader = {"fuzz.yaml", LOADER_ALL_ROLES, true};
 
@@ -39,6 +42,7 @@ start_ledger(void)
 	spool_load(role_config);
 	outlet_setup();
 	settle_setup(on_settled);
+	dispatch_setup();
 	settle_now();
 }
 

@@ -36,6 +36,11 @@ def times():
                 b"00-000000000000000000000000a24630a5-d57d4350c5866fa0-01"]
 
 
+def push():
+    yield (b'job=https://host/a/b/-/jobs/7\n# a\nstep_duration_ms{step="a\\"",b="c"} 8 1\r\n'
+           b'step_start_ms{step="a"} 1785276012000\ncache_hit{cache="npm"} 1')
+
+
 def config():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         yield from re.findall(rb"```yaml\n(.*?)```", page.read_bytes(), re.S)
@@ -53,6 +58,7 @@ def channel():
     yield b"\0" + frame(16, (1, 1), (2, "host"), (3, 9)) + frame(
         17, (2, "host"), (3, 9), (7, "history"), (8, summary), (9, attempt),
         (10, message((2, "spans"), (3, 2))), (12, message((3, 1), (4, 2))), (13, 1))
+    yield b"\0" + frame(23, (2, "host"), (3, 7), (4, message((2, "step"), (3, 1), (4, 5))))
     yield b"\1" + frame(32, (1, "otlp_http"), (2, 1)) + frame(
         33, (1, "otlp_http"), (2, 1), (3, 1), (4, "refused"))
 

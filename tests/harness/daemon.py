@@ -7,6 +7,7 @@ import os
 import re
 import signal
 import socket
+import sqlite3
 import subprocess
 import uuid
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from .wait import TIMEOUT, wait_until
 
 PATH = "/v0.1/traces"
 SECRET = "test-webhook-secret"
+JOB_TOKEN = "test-job-token"
 
 _READY = re.compile(r"ready on (https?)://\S+:(\d+)\b.*\n")
 _RELOADED = re.compile(r"(reloaded|reload failed.*)\n")
@@ -265,6 +267,13 @@ class Daemon:
         reply = self.post(body, **options)
         assert reply.outcome == (200, "stored"), reply
 
+    def push(self, url, lines, token=JOB_TOKEN):
+        """Post steps as curl --data-binary does."""
+        return self.request("POST", f"/steps?job={url}", payloads.encode(
+            lines.encode() if isinstance(lines, str) else lines), {
+            "Authorization": f"Bearer {token}",
+            "Content-Type": "application/x-www-form-urlencoded"})
+
     def settle(self, sink, **options):
         """Return every span that the events so far have given, sentinels aside.
 
@@ -280,6 +289,11 @@ class Daemon:
 
     def ctl(self, *args, **options):
         return programs.pipetracectl("-f", self.config_file, *args, env=self.env, **options)
+
+    def rows(self, query, *parameters):
+        with contextlib.closing(sqlite3.connect(
+                f"file:{self.state_dir}/ledger.db?mode=ro", uri=True)) as database:
+            return database.execute(query, parameters).fetchall()
 
     def status(self):
         done = self.ctl("status", "--json")

@@ -114,6 +114,29 @@ def job_hook(build, pipeline_hook, **fields):
     }
 
 
+def trigger(name="deploy", status="success", started=10, finished=12, **fields):
+    """An entry of bridges[], which GitLab sends from 19.2."""
+    return job(name, status, started, finished, queued=None, runner=None, **fields)
+
+
+def downstream(hook, upstream_hook, bridge=None, root=None):
+    """Make `hook` a downstream pipeline. `bridge` and `root` give the fields of GitLab 19.2."""
+    owner = upstream_hook["project"]
+    same = owner["id"] == hook["project"]["id"]
+    hook["object_attributes"]["source"] = "parent_pipeline" if same else "pipeline"
+    hook["source_pipeline"] = {
+        "project": {key: owner[key] for key in ["id", "web_url", "path_with_namespace"]},
+        "pipeline_id": pipeline_id(upstream_hook), "job_id": None,
+        **({"bridge_id": bridge["id"]} if bridge else {})}
+    if root:
+        hook["object_attributes"]["root_pipeline_id"] = pipeline_id(root)
+    return hook
+
+
+def job_url(build):
+    return f"{INSTANCE}/acme/shop/-/jobs/{build['id']}"
+
+
 def encode(body):
     """A body's bytes; bytes pass unchanged."""
     return body if isinstance(body, bytes) else json.dumps(body).encode()

@@ -1,10 +1,14 @@
-#include "worker/ledger/submit.h"
-
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/queue.h>
 
+#include "common/arena.h"
+#include "common/base.h"
+#include "common/chan.h"
+#include "common/role.h"
 #include "common/wire.h"
+#include "worker/ledger/submit.h"
 #include "worker/trace/update.h"
 
 #define DEADLINE_MS 8000 /* GitLab waits ten seconds */
@@ -15,6 +19,7 @@ struct submission {
 	struct arena arena;
 	const Event *event;
 	const Event *for_parent; /* goes first */
+	Push *push; /* in place of an event */
 	bool quiet;
 	uint64_t request; /* of the message that awaits its answer */
 	bool committing;
@@ -40,6 +45,13 @@ current(const struct submission *s)
 static void
 look_up(struct submission *s)
 {
+	if (s->push != NULL) {
+		s->push->request = s->request = ++last_request;
+		s->committing = true;
+		if (ledger.chan != NULL)
+			chan_send(ledger.chan, HISTORY_PUSH, s->push);
+		return;
+	}
 	Lookup lookup = update_lookup(current(s));
 
 	lookup.request = s->request = ++last_request;
@@ -131,6 +143,8 @@ on_verdict(struct chan *chan, void *message)
 		advance(s);
 	else if (verdict->code == VERDICT__CODE__STALE)
 		look_up(s);
+	else if (verdict->code == VERDICT__CODE__LIMITED)
+		finish(s, OUTCOME_IGNORED, verdict->reason);
 	else
 		fail(s, verdict->reason);
 	return true;
@@ -165,30 +179,50 @@ submit_setup(const struct submit_events *given)
 	events = given;
 	for (size_t i = 0; given->extra[i].type != 0 && i + 4 < HANDLERS_MAX; i++)
 		handlers[3 + i] = given->extra[i];
-	ledger = (struct role_link){ROLE_LEDGER, handlers, true, on_up};
+	ledger = (struct role_link){ROLE_LEDGER, handlers, true, on_up, given->lost};
 	role_link(&ledger);
 }
 
-void
-submit_event(struct arena *arena, const Event *event, bool quiet, submit_done *done, void *context)
+static struct submission *
+begin(struct arena *arena, submit_done *done, void *context)
 {
 	struct submission *s = base_calloc(1, sizeof(*s));
 
 	*s = (struct submission){.arena = *arena,
-	    .event = event,
-	    .quiet = quiet,
 	    .done = done,
 	    .context = context,
 	    .deadline = evtimer_new(role_loop, on_deadline, s)};
 	*arena = (struct arena){0};
 	TAILQ_INSERT_TAIL(&pending, s, entry);
+	base_arm(s->deadline, DEADLINE_MS);
+	return s;
+}
+
+void
+submit_push(struct arena *arena, Push *push, submit_done *done, void *context)
+{
+	struct submission *s = begin(arena, done, context);
+
+	s->push = push;
+	s->outcome = OUTCOME_STORED;
+	snprintf(s->reply, sizeof(s->reply), "stored: %zu name%s for job %" PRId64, push->n_steps,
+	    push->n_steps == 1 ? "" : "s", push->job_id);
+	look_up(s);
+}
+
+void
+submit_event(struct arena *arena, const Event *event, bool quiet, submit_done *done, void *context)
+{
+	struct submission *s = begin(arena, done, context);
 	const char *filtered = update_filter(&s->arena, role_config, event);
+
 	if (filtered != NULL) {
 		finish(s, OUTCOME_FILTERED, filtered);
 		return;
 	}
+	s->event = event;
+	s->quiet = quiet;
 	s->for_parent = update_for_parent(&s->arena, event);
-	base_arm(s->deadline, DEADLINE_MS);
 	look_up(s);
 }
 

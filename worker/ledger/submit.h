@@ -5,6 +5,7 @@
 #pragma once
 
 #include "common/outcome.h"
+#include "proto/wire.pb-c.h"
 #include "common/role.h"
 
 typedef void submit_done(void *context, enum outcome, const char *reply);
@@ -13,6 +14,7 @@ struct submit_events {
 	void (*linked)(void);
 	const struct chan_handler
 	    *extra; /* further messages from the ledger; ends as a table does */
+	void (*lost)(void); /* may be NULL */
 };
 
 void submit_setup(const struct submit_events *);
@@ -20,6 +22,8 @@ void submit_setup(const struct submit_events *);
 /* Takes over `arena`, in which the event lives. `done` may run before this returns. */
 void submit_event(struct arena *, const Event *, bool quiet, submit_done *done, void *context);
 
+/* The same for a job's steps. Their outcome is IGNORED if they are over a limit. */
+void submit_push(struct arena *, Push *, submit_done *done, void *context);
 /* Why events cannot be stored now, or NULL. */
 const char *submit_trouble(void);
 

@@ -1,10 +1,12 @@
-#include "worker/trace/plan.h"
-
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/arena.h"
+#include "common/base.h"
+#include "common/model.h"
 #include "worker/trace/ids.h"
+#include "worker/trace/plan.h"
 
 /* One moment arrives in several precisions, so moments are compared in whole seconds. */
 static int64_t
@@ -64,18 +66,17 @@ plan_run_of(const History *history, const Attempt *attempt)
 	return attempt->trigger && !plan_in_first_trace(history, run) ? history->runs[0] : run;
 }
 
-static History *
-load_history(const struct plan *plan)
+History *
+plan_read_history(struct arena *arena, ProtobufCBinaryData packed)
 {
-	History *history = arena_unpack(
-	    plan->arena, &history__descriptor, plan->known->history.data, plan->known->history.len);
+	History *history = arena_unpack(arena, &history__descriptor, packed.data, packed.len);
 	bool sound = history != NULL && history->n_runs > 0 && history->pipeline != NULL &&
 	    history->pipeline->project != NULL;
 
 	for (size_t i = 0; sound && i < history->n_runs; i++)
 		sound = history->runs[i]->trace_id.len == IDS_TRACE_SIZE &&
 		    history->runs[i]->span_id.len == IDS_SPAN_SIZE;
-	return sound ? history : arena_message(plan->arena, &history__descriptor);
+	return sound ? history : NULL;
 }
 
 /* How much a report of an attempt is worth. */
@@ -120,6 +121,7 @@ static void
 merge(struct plan *plan, bool again)
 {
 	size_t n_known = plan->known->n_attempts, n_reports = plan->event->n_attempts;
+
 	Attempt *const *known = plan->known->attempts;
 	Attempt **reports =
 	    arena_copy(plan->arena, plan->event->attempts, n_reports * sizeof(Attempt *));
@@ -373,12 +375,13 @@ plan_make(struct plan *plan, struct arena *arena, const Config *config, const Ev
     const Known *known, bool quiet)
 {
 	*plan = (struct plan){arena, config, event, known, .stop = plan_stop_time(event)};
-	plan->history = load_history(plan);
+	plan->history = plan_read_history(arena, known->history);
 
 	/* History that was only loaded has sent nothing, so a stop that should be sent starts over.
 	 */
-	bool again = plan->history->quiet && !quiet && plan->stop != 0;
-	if (again)
+	bool again = plan->history != NULL && plan->history->quiet && !quiet && plan->stop != 0;
+
+	if (again || plan->history == NULL)
 		plan->history = arena_message(arena, &history__descriptor);
 	merge(plan, again);
 	if (begins_new_run(plan))

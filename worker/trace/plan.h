@@ -45,6 +45,8 @@ struct plan {
 void plan_make(
     struct plan *, struct arena *, const Config *, const Event *, const Known *, bool quiet);
 
+/* A history as the ledger keeps it, or NULL if it has no run. */
+History *plan_read_history(struct arena *, ProtobufCBinaryData packed);
 /* When the event says that its pipeline stopped, or 0. */
 int64_t plan_stop_time(const Event *);
 

@@ -1,11 +1,17 @@
-#include "worker/trace/update.h"
-
 #include <inttypes.h>
 
+#include "common/arena.h"
+#include "common/model.h"
+#include "common/outcome.h"
 #include "common/text.h"
+#include "worker/trace/ids.h"
 #include "worker/trace/label.h"
+#include "worker/trace/otlp.h"
+#include "worker/trace/plan.h"
 #include "worker/trace/resource.h"
 #include "worker/trace/spans.h"
+#include "worker/trace/timing.h"
+#include "worker/trace/update.h"
 #include "worker/trace/waterfall.h"
 
 static bool
@@ -161,16 +167,11 @@ add_records(struct plan *plan, Commit *commit)
 		otlp_pack(&otlp, plan->config, &commit->records, &commit->n_records);
 	}
 	if (otlp_wanted(plan->config, SIGNAL__WATERFALL)) {
-		Record *record = arena_message(plan->arena, &record__descriptor);
 		struct buf text = {0};
 
 		waterfall_render(&text, plan, &timing);
-		record->signal = SIGNAL__WATERFALL;
-		record->spans = (uint32_t)plan->n_fresh + (plan->run != NULL);
-		record->body = (ProtobufCBinaryData){
-		    text.length, arena_copy(plan->arena, text.data, text.length)};
-		ARENA_PUSH(plan->arena, commit->records, commit->n_records, record);
-		buf_free(&text);
+		ARENA_PUSH(plan->arena, commit->records, commit->n_records,
+		    waterfall_record(plan->arena, &text, plan->n_fresh + (plan->run != NULL)));
 	}
 	return arena_printf(plan->arena, "with %zu job%s, as trace %s", plan->n_fresh,
 	    plan->n_fresh == 1 ? "" : "s", text_hex(trace, run->trace_id.data, IDS_TRACE_SIZE));

@@ -1,11 +1,16 @@
-#include "worker/trace/waterfall.h"
-
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/arena.h"
+#include "common/base.h"
+#include "common/buf.h"
+#include "common/model.h"
 #include "common/text.h"
+#include "worker/trace/ids.h"
+#include "worker/trace/plan.h"
 #include "worker/trace/resource.h"
+#include "worker/trace/waterfall.h"
 
 #define NAME_WIDTH_MAX 32
 #define BAR_WIDTH 36
@@ -18,6 +23,7 @@ struct layout {
 static const struct {
 	const char *mark, *word;
 } looks[MODEL_RESULTS] = {
+
     [RESULT__NONE] = {"?", "ended"},
     [RESULT__SUCCESS] = {"✓", "passed"},
     [RESULT__FAILURE] = {"✗", "FAILED"},
@@ -160,4 +166,50 @@ waterfall_render(struct buf *out, const struct plan *plan, const struct timing *
 	for (size_t i = 0; i < plan->n_fresh; i++)
 		row(out, plan, &layout, rows[i]);
 	buf_puts(out, "\n");
+}
+
+void
+waterfall_render_inside(struct buf *out, const Pipeline *pipeline, const Attempt *attempt,
+    Otlp__Span *const *spans, size_t count)
+{
+	struct layout layout = {model_began(attempt), attempt->finished, NAME_WIDTH_MAX};
+	const Otlp__Span **open = base_calloc(count, sizeof(Otlp__Span *));
+	size_t depth = 0;
+
+	buf_puts(out, "JOB ");
+	text_visible(out, attempt->name);
+	buf_printf(out, "  job %" PRId64 " of pipeline %" PRId64 "\n", attempt->id, pipeline->id);
+	for (size_t i = 0; i < count; i++) {
+		const Otlp__Span *span = spans[i];
+		Attempt extent = {.started = (int64_t)span->start_time_unix_nano,
+		    .finished = (int64_t)span->end_time_unix_nano};
+
+		while (depth > 0 &&
+		    memcmp(open[depth - 1]->span_id.data, span->parent_span_id.data,
+			IDS_SPAN_SIZE) != 0)
+			depth--;
+		int indent = 2 * (int)LESSER(depth, 8);
+
+		open[depth++] = span;
+		buf_repeat(out, " ", 4 + indent);
+		text_column(out, span->name, layout.name_width - indent);
+		buf_puts(out, " │");
+		bar(out, &layout, &extent);
+		buf_printf(out, "│ %7s\n", lasting(extent.finished - extent.started).text);
+	}
+	buf_puts(out, "\n");
+	free(open);
+}
+
+Record *
+waterfall_record(struct arena *arena, struct buf *text, size_t spans)
+{
+	Record *record = arena_message(arena, &record__descriptor);
+
+	record->signal = SIGNAL__WATERFALL;
+	record->spans = (uint32_t)spans;
+	record->body =
+	    (ProtobufCBinaryData){text->length, arena_copy(arena, text->data, text->length)};
+	buf_free(text);
+	return record;
 }

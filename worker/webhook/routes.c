@@ -1,19 +1,24 @@
-#include "worker/webhook/routes.h"
-
 #include <string.h>
+#include <strings.h>
 
 #include "common/arena.h"
 #include "common/base.h"
+#include "common/buf.h"
 #include "common/log.h"
 #include "common/outcome.h"
 #include "common/role.h"
+#include "common/wire.h"
 #include "worker/gitlab/hook.h"
+#include "worker/http/conn.h"
+#include "worker/http/request.h"
 #include "worker/http/server.h"
 #include "worker/ledger/submit.h"
 #include "worker/webhook/activity.h"
 #include "worker/webhook/auth.h"
+#include "worker/webhook/push.h"
+#include "worker/webhook/routes.h"
 
-enum route { ROUTE_NONE, ROUTE_HEALTH, ROUTE_WEBHOOK };
+enum route { ROUTE_NONE, ROUTE_HEALTH, ROUTE_WEBHOOK, ROUTE_STEPS };
 
 static void
 health_head(struct conn *conn)
@@ -78,14 +83,70 @@ webhook_body(struct conn *conn)
 	arena_free(&arena);
 }
 
+/* A second's worth of requests may come at once. */
+static bool
+steps_admitted(void)
+{
+	static int64_t paid_until; /* in microseconds */
+	int64_t now = base_steady_ms() * 1000,
+		next = GREATER(paid_until, now) + 1000000 / role_config->push_rate;
+
+	if (next > now + 1000000)
+		return false;
+	paid_until = next;
+	return true;
+}
+
+/* Every job has this token, so its holders stay strangers, who make way for GitLab. */
+static void
+steps_head(struct conn *conn)
+{
+	const char *given = request_header(&conn->request, "Authorization");
+
+	conn->max_body = PUSH_BODY_MAX;
+	if (given == NULL || strncasecmp(given, "Bearer ", 7) != 0 ||
+	    !auth_is_secret(role_config->job_tokens, role_config->n_job_tokens, given + 7))
+		conn_reply(conn, 401, "WWW-Authenticate: Bearer\r\n",
+		    "expected \"Authorization: Bearer\" and the value of jobs.token");
+	else if (!steps_admitted())
+		conn_reply(conn, 429, "Retry-After: 1\r\n", "over jobs.requests_per_second");
+}
+
+static void
+on_pushed(void *context, enum outcome outcome, const char *reply)
+{
+	conn_reply(context,
+	    outcome == OUTCOME_STORED	     ? 200
+		: outcome == OUTCOME_IGNORED ? 429
+					     : 503,
+	    "", reply);
+}
+
+static void
+steps_body(struct conn *conn)
+{
+	struct arena arena = {0};
+	Push *push = arena_message(&arena, &push__descriptor);
+	const char *fault = push_parse(&arena, push, conn->request.query,
+	    buf_text(&conn->request.body), conn->request.body.length);
+
+	if (fault == NULL)
+		submit_push(&arena, push, on_pushed, conn);
+	else
+		conn_reply(conn, 400, "", fault);
+	arena_free(&arena);
+}
+
 static const struct {
 	enum http_method method;
 	const char *allow;
 	void (*head)(struct conn *);
 	void (*body)(struct conn *);
 } routes[] = {
+
     [ROUTE_HEALTH] = {HTTP_GET, "Allow: GET, HEAD\r\n", health_head, health_body},
     [ROUTE_WEBHOOK] = {HTTP_POST, "Allow: POST\r\n", webhook_head, webhook_body},
+    [ROUTE_STEPS] = {HTTP_POST, "Allow: POST\r\n", steps_head, steps_body},
 };
 
 static enum route
@@ -93,6 +154,8 @@ route_of(const struct conn *conn)
 {
 	if (conn->local || strcmp(conn->request.path, role_config->url_path) == 0)
 		return ROUTE_WEBHOOK;
+	if (role_config->takes_steps && strcmp(conn->request.path, WIRE_STEPS_PATH) == 0)
+		return ROUTE_STEPS;
 	return strcmp(conn->request.path, role_config->health_path) == 0 ? ROUTE_HEALTH
 									 : ROUTE_NONE;
 }

@@ -1,0 +1,11 @@
+/* The steps and cache results of exported attempts. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "proto/wire.pb-c.h"
+
+bool steps_are_sound(Step *const *steps, size_t count);
+/* Keeps a task's steps under the pipeline `key`. Of two with one name in a job, the first stays. */
+void steps_store(int64_t key, const Task *, Step *const *steps, size_t count);

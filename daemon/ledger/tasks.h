@@ -1,0 +1,25 @@
+/*
+ * The queue of work that follows the 200. A task stays on disk until the commit that stores its
+ * result, so each result is stored once.
+ */
+#pragma once
+
+#include "common/arena.h"
+#include "proto/wire.pb-c.h"
+
+/* Queues a task for `delay` milliseconds from now, unless its subject is queued already. */
+void tasks_add(const Task *, int64_t delay);
+/* Queues a task for now, in place of any on its subject. That one's result will be ignored. */
+void tasks_replace(const Task *);
+/* Whether a task was queued since the last call. */
+bool tasks_stirred(void);
+/* The task of one kind that has been due the longest, of those that `busy` denies; or NULL. */
+Task *tasks_next(struct arena *, int64_t backfill, Task__Kind, bool (*busy)(int64_t id));
+/* NULL if it is no longer queued. */
+Task *tasks_find(struct arena *, int64_t id);
+void tasks_remove(int64_t id);
+void tasks_postpone(int64_t id, int64_t delay);
+/* Postpones for longer each time. False if the task has failed too often, and should go. */
+bool tasks_fail(int64_t id);
+/* Removes live tasks that have waited for a week, and returns their number. */
+int tasks_expire(void);

@@ -1,0 +1,49 @@
+"""Whatever a pipeline goes through, and however its events arrive, its trace comes out whole."""
+
+import random
+from collections import Counter
+
+import pytest
+
+from harness.histories import History
+from harness.payloads import trace_id
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_invented_histories(start_daemon, sink, seed):
+    rng = random.Random(seed)
+    same_trace, stage_spans, crashes = bool(seed & 1), bool(seed & 2), bool(seed & 4)
+    daemon = start_daemon(sink, receiver={"traces": {
+        "on_retry": "same_trace" if same_trace else "new_trace", "stage_spans": stage_spans}})
+    roots = [History(rng, modern=number % 2 == 0) for number in range(24)]
+    for root in roots:
+        for hook in root.deliveries():
+            assert daemon.post(hook).status == 200
+            if rng.random() < 0.005 and crashes:
+                daemon.kill_all()
+                daemon.start()
+            elif rng.random() < 0.005:
+                daemon.restart()
+
+    received = daemon.settle(sink)
+    spans = {span.key: span for span in received}
+    # A crash may repeat a delivery, but never changes it.
+    assert all(span == spans[span.key] for span in received)
+    assert crashes or len(spans) == len(received)
+
+    exported = Counter(int(span.attrs["cicd.pipeline.task.run.id"]) for span in spans.values()
+                       if span.level in ("job", "trigger"))
+    members = [member for root in roots for member in root.family]
+    assert exported == Counter(
+        attempt["id"] for member in members
+        for attempt in member.attempts + (member.bridges if member.modern else []))
+    assert any(member.depth == 2 for member in members)
+
+    root_of = {str(member.id): member.root.id for member in members}
+    for span in spans.values():
+        assert span.start <= span.end
+        assert span.parent_id is None or (span.trace_id, span.parent_id) in {
+            (parent.trace_id, parent.span_id) for parent in spans.values()
+            if parent.span_id == span.parent_id}, span
+        if same_trace or span.level == "trigger" or span.attrs.get("pipetrace.run.number") == 1:
+            assert span.trace_id == trace_id(root_of[span.resource["cicd.pipeline.run.id"]])

@@ -1,0 +1,12 @@
+/* What a job posts to /steps: its own URL in the query, and Prometheus text lines in the body. */
+#pragma once
+
+#include "common/arena.h"
+#include "common/base.h"
+#include "proto/wire.pb-c.h"
+
+#define PUSH_BODY_MAX (64 * KIB)
+
+/* Fills `push`. Returns NULL, or what is wrong. `body` is followed by a NUL. */
+const char *push_parse(
+    struct arena *, Push *push, const char *query, const char *body, size_t size);
