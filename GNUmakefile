@@ -55,6 +55,7 @@ PROGRAMS = bin/pipetraced:daemon/master \
 	libexec/pipetrace-worker:worker/webhook \
 	libexec/pipetrace-parser:worker/parser \
 	libexec/pipetrace-translate:worker/translate \
+	libexec/pipetrace-fetcher:exporter/fetch \
 	libexec/pipetrace-exporter:exporter/deliver
 field = $(word $(3),$(subst $(2), ,$(1)))
 BINARIES = $(foreach p,$(PROGRAMS),$(BUILD)/$(call field,$(p),:,1))

@@ -1,5 +1,9 @@
 #include "common/model.h"
 
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
 const char *
 model_result_name(Result result)
 {
@@ -37,4 +41,13 @@ int64_t
 model_enqueued(const Attempt *attempt)
 {
 	return model_began(attempt) - (attempt->started != 0 ? GREATER(attempt->queued, 0) : 0);
+}
+
+bool
+model_is_scope(const char *text)
+{
+	size_t length =
+	    strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-/");
+
+	return text[length] == '\0' && length <= MODEL_NAME_MAX && strspn(text, "./") < length;
 }

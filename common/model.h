@@ -1,6 +1,9 @@
 /* The vocabulary of proto/model.proto that more than one program speaks. */
 #pragma once
 
+#include <stdbool.h>
+#include <stdint.h>
+
 #include "common/base.h"
 #include "proto/model.pb-c.h"
 
@@ -14,6 +17,9 @@ bool model_result_failed(Result);
 
 /* NONE for a state that is no stop. */
 Result model_result_of(State);
+
+/* Whether a text has the form of a project's or a group's path or id. */
+bool model_is_scope(const char *text);
 
 /* When an attempt began: its start, or its end if it never started. */
 int64_t model_began(const Attempt *);

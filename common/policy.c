@@ -26,6 +26,8 @@ const struct policy policy_table[] = {
 	.writable = ".", .max_files = 1024},
     {"exporter", "stdio rpath inet dns recvfd", OUTBOUND, resolver_and_authorities,
 	.max_files = 512, .max_data_mib = 4096},
+    {"fetcher", "stdio rpath inet dns recvfd", OUTBOUND, resolver_and_authorities, .max_files = 128,
+	.max_data_mib = 512},
     {"translate", "stdio", SEALED, .max_files = 16},
     {0},
 };

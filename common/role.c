@@ -1,4 +1,8 @@
+#include "common/role.h"
+
+#include <event2/event.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,7 +14,6 @@
 #include "common/chan.h"
 #include "common/log.h"
 #include "common/os.h"
-#include "common/role.h"
 #include "common/sandbox.h"
 #include "common/wire.h"
 #include "proto/wire.pb-c.h"
@@ -21,6 +24,7 @@ const char *const role_names[ROLE_COUNT] = {
     [ROLE_MASTER] = "master",
     [ROLE_LEDGER] = "ledger",
     [ROLE_PARSER] = "parser",
+    [ROLE_FETCHER] = "fetcher",
     [ROLE_SIGNER] = "signer",
     [ROLE_WORKER] = "worker",
     [ROLE_EXPORTER] = "exporter",

@@ -1,6 +1,10 @@
 /* The life of a child process: its configuration, its master, and its channels to other roles. */
 #pragma once
 
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/arena.h"
 #include "common/chan.h"
 #include "proto/config.pb-c.h"
 
@@ -11,6 +15,7 @@ enum role {
 	ROLE_WORKER,
 	ROLE_EXPORTER,
 	ROLE_PARSER,
+	ROLE_FETCHER,
 	ROLE_COUNT
 };
 

@@ -27,6 +27,14 @@ enum wire_history {
 	HISTORY_DONE, /* parser: Done, once for each task */
 };
 
+/* The parser and the fetcher. */
+enum wire_api {
+	API_QUERY = 80, /* parser: Query; answered by any number of CHUNKs and then ENDING */
+	API_CREDIT, /* parser: Credit, for each CHUNK */
+	API_CHUNK, /* fetcher: Chunk */
+	API_ENDING, /* fetcher: Ending */
+};
+
 /* The exporter and the ledger. */
 enum wire_spool {
 	SPOOL_FETCH = 32, /* exporter: Fetch; answered by BATCH */
@@ -45,6 +53,7 @@ enum wire_control {
 	CONTROL_DISCARD,
 	CONTROL_HOLD, /* no body; once answered, the database file is whole and stays unchanged */
 	CONTROL_RELEASE, /* no body; the answer proves that the hold lasted */
+	CONTROL_BACKFILL, /* Backfill; answered with a Progress */
 };
 
 /* Workers and the signer. */
@@ -56,6 +65,8 @@ enum wire_signer {
 enum wire_translate {
 	TRANSLATE_FILE = 96, /* pipetracectl: File */
 };
+
+#define WIRE_QUERIES_MAX 4 /* open at once */
 
 #define WIRE_STEPS_PATH "/steps"
 

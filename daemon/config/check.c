@@ -1,3 +1,6 @@
+#include "daemon/config/check.h"
+
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -6,8 +9,8 @@
 #include "common/network.h"
 #include "common/role.h"
 #include "common/text.h"
+#include "common/url.h"
 #include "common/wire.h"
-#include "daemon/config/check.h"
 #include "daemon/config/endpoint.h"
 #include "daemon/config/loader.h"
 #include "daemon/config/pem.h"
@@ -169,6 +172,51 @@ check_job_tokens(struct loader *loader)
 		loader_fail(loader, "needs the path " WIRE_STEPS_PATH ", which another route has");
 }
 
+static void
+check_api(struct loader *loader)
+{
+	Config *config = loader->config;
+	struct url url;
+
+	config->uses_api = loader_seek(loader, GITLAB "api.token");
+	if (config->uses_api && !loader_seek(loader, GITLAB "api.url"))
+		loader_fail(loader, "needs api.url, such as https://gitlab.com");
+	if (loader_seek(loader, GITLAB "api.url") && !config->uses_api)
+		loader_warn(loader, "has no effect without api.token");
+	if (!config->uses_api ||
+	    !(loader_for(loader, ROLE_FETCHER) || loader_for(loader, ROLE_LEDGER)))
+		return;
+	check_url(loader, config->api_url, true);
+	if (strpbrk(config->api_url, "@?#") != NULL ||
+	    !url_parse(&loader->arena, &url, config->api_url))
+		loader_fail(loader, "expected GitLab's address alone, without a user or a query");
+	size_t length = strlen(url.path), prefix = strlen("/api/v4");
+	if (length >= prefix && strcmp(url.path + length - prefix, "/api/v4") == 0)
+		url.path[length - prefix] = '\0';
+	config->api_url = arena_printf(
+	    &loader->arena, "%s://%s%s/api/v4", url.tls ? "https" : "http", url.instance, url.path);
+
+	const char *instance = config->api_instance;
+	loader_seek(loader, GITLAB "api.instance");
+	if (instance[0] != '\0' &&
+	    !url_parse(&loader->arena, &url,
+		strstr(instance, "://") != NULL
+		    ? instance
+		    : arena_printf(&loader->arena, "https://%s", instance)))
+		loader_fail(
+		    loader, "expected a host or a URL, as in the webhooks' project.web_url");
+	config->api_instance = url.instance;
+
+	loader_seek(loader, GITLAB "api.token");
+	check_header_value(loader, config->api_token);
+	if (loader_for(loader, ROLE_FETCHER) && config->api_token[0] == '\0')
+		loader_fail(loader, "is empty");
+	pem_check_authorities(loader, GITLAB "api.tls.ca_file", config->api_ca);
+	config->api_ca = pem_certificates(loader, config->api_ca);
+	if (loader_seek(loader, GITLAB "api.proxy_url") && config->api_proxy[0] != '\0')
+		check_url(loader, config->api_proxy, false);
+}
+
 void
 check_config(struct loader *loader)
 {
@@ -183,6 +231,7 @@ check_config(struct loader *loader)
 		check_intake(loader);
 	loader->config->takes_steps = loader_seek(loader, GITLAB "jobs.token");
 	check_job_tokens(loader);
+	check_api(loader);
 	wiring_resolve(loader);
 	check_daemon(loader);
 }

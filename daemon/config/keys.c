@@ -11,6 +11,7 @@
 #define WORKER ROLE_BIT(ROLE_WORKER)
 #define EXPORTER ROLE_BIT(ROLE_EXPORTER)
 #define PARSER ROLE_BIT(ROLE_PARSER)
+#define FETCHER ROLE_BIT(ROLE_FETCHER)
 #define SPANS (WORKER | PARSER | LOADER_TRANSLATE) /* the roles that build spans */
 
 #define GITLAB "receivers.gitlab."
@@ -73,6 +74,17 @@ const struct key keys_config[] = {
 	{GITLAB "jobs.max_size", KEY_SIZE, LEDGER, "push_storage", "64MiB", "1KiB"},
 	{GITLAB "jobs.max_names", KEY_INTEGER, LEDGER, "push_names", "100", "1", "1000"},
 	{GITLAB "jobs.expiry", KEY_DURATION, LEDGER, "push_expiry", "1d", "1s", "30d"},
+
+	{GITLAB "api.url", KEY_STRING, FETCHER | LEDGER, "api_url"},
+	{GITLAB "api.token", KEY_STRING, FETCHER, "api_token"},
+	{GITLAB "api.instance", KEY_STRING, LEDGER, "api_instance"},
+	{GITLAB "api.tls.ca_file", KEY_FILE, FETCHER, "api_ca"},
+	{GITLAB "api.proxy_url", KEY_STRING, FETCHER, "api_proxy"},
+	{GITLAB "api.requests_per_minute", KEY_INTEGER, FETCHER, "api_rate", "1000", "1", "600000"},
+	{GITLAB "api.timeout", KEY_DURATION, FETCHER, "api_timeout", "30s", "1s", "1h"},
+	{GITLAB "api.include_command_lines", KEY_BOOL, PARSER, "api_command_lines", "false"},
+	{GITLAB "api.catch_up.interval", KEY_DURATION, LEDGER, "catch_up_interval", "10m", "0", "30d"},
+	{GITLAB "api.catch_up.max_age", KEY_DURATION, LEDGER, "catch_up_age", "30d", "1m", "3650d"},
 
 	{"processors.batch.timeout", KEY_DURATION, LEDGER, "batch_timeout", "200ms", "0", "1h"},
 	{"processors.probabilistic_sampler.sampling_percentage", KEY_REAL, SPANS, "sampling_percentage", "100", "0", "100"},

@@ -1,4 +1,8 @@
 #include "daemon/ctl/client.h"
+#include "common/arena.h"
+#include "common/base.h"
+#include "common/buf.h"
+#include "common/role.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -9,11 +13,13 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "common/chan.h"
 #include "common/log.h"
 #include "common/text.h"
+#include "common/units.h"
 #include "common/wire.h"
 #include "daemon/ctl/commands.h"
 #include "daemon/master/spawn.h"
@@ -145,4 +151,20 @@ client_line(struct buf *out, const char *format, ...)
 	va_end(args);
 	text_visible(out, line);
 	buf_puts(out, "\n");
+}
+
+int64_t
+client_since(const char *text)
+{
+	struct tm date = {0};
+	const char *rest = strptime(text, "%Y-%m-%d", &date);
+	int64_t ms;
+
+	if (rest != NULL && *rest == '\0')
+		return GREATER((int64_t)timegm(&date), 0) * 1000;
+	if (!units_duration_ms(text, &ms) || ms <= 0)
+		log_fatal("--since: \"%.80s\" is neither a duration such as 30d nor a date such as "
+			  "2026-07-01",
+		    text);
+	return base_wall_ms() - LESSER(ms, base_wall_ms());
 }

@@ -37,5 +37,7 @@ void client_print(const struct buf *);
 /* Whether the only option, --json, is given. Exits with the usage on any other argument. */
 bool client_wants_json(int argc, char *argv[]);
 
+/* The Unix milliseconds that "--since 30d" or "--since 2026-07-01" means. */
+int64_t client_since(const char *text);
 /* Appends one line, with all of it made safe for a terminal. */
 void client_line(struct buf *, const char *format, ...) PRINTF(2, 3);

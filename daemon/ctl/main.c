@@ -26,6 +26,8 @@ static const struct command {
 	"show webhook bodies as traces; needs no daemon"},
     {"send", commands_send, "FILE...", "post webhook bodies to the daemon"},
     {"status", commands_status, "[--json]", "show processes, events and exporters"},
+    {"backfill", commands_backfill, "--project PATH | --group PATH [--since 90d] [--export]",
+	"load past pipelines from GitLab's API; --export also sends their traces"},
     {"aside", commands_aside, "[--json]", "list the records that a backend refused"},
     {"requeue", commands_requeue, "[--to EXPORTER] --all | ID...", "send set-aside records again"},
     {"discard", commands_discard, "--all | ID...", "delete set-aside records"},

@@ -1,6 +1,8 @@
 /* status: the daemon's processes, events and exporters, for people or as JSON. */
 
 #include <inttypes.h>
+#include <stdbool.h>
+#include <stdint.h>
 
 #include "common/base.h"
 #include "common/buf.h"
@@ -62,6 +64,15 @@ as_json(struct buf *out, const Status *status)
 	for (size_t i = 0; i < status->n_queues; i++)
 		queue_as_json(out, status->queues[i]);
 	emit_close(out, ']');
+	if (status->api != NULL) {
+		emit_open(out, "api", '{');
+		emit_integer(out, "waiting_tasks", status->api->waiting);
+		emit_integer(out, "projects", status->api->projects);
+		emit_text(out, "trouble", status->api->trouble);
+		emit_text(out, "last_error", status->api->last_error);
+		emit_time(out, "last_error_at", status->api->last_error_at);
+		emit_close(out, '}');
+	}
 	emit_integer(out, "database_bytes", status->database_bytes);
 	emit_integer(out, "database_limit_bytes", status->database_limit);
 	emit_integer(out, "aside_records", status->aside_records);
@@ -90,6 +101,19 @@ queue_as_text(struct buf *out, const Status__Queue *queue)
 }
 
 static void
+api_as_text(struct buf *out, const Status__Api *api)
+{
+	buf_puts(out, "\nGitLab's API\n");
+	client_line(out, "  %" PRId64 " known projects, %" PRId64 " tasks waiting", api->projects,
+	    api->waiting);
+	if (api->trouble[0] != '\0')
+		client_line(out, "  PAUSED: %s", api->trouble);
+	else if (api->last_error_at != 0)
+		client_line(out, "  last error, %s ago: %s",
+		    text_duration(seconds_since(api->last_error_at)).text, api->last_error);
+}
+
+static void
 as_text(struct buf *out, const Status *status)
 {
 	client_line(out, "pipetrace %s: %s%s", status->version,
@@ -109,6 +133,8 @@ as_text(struct buf *out, const Status *status)
 	buf_puts(out, "\nExporters\n");
 	for (size_t i = 0; i < status->n_queues; i++)
 		queue_as_text(out, status->queues[i]);
+	if (status->api != NULL)
+		api_as_text(out, status->api);
 	buf_puts(out, "\nDatabase\n");
 	client_line(out, "  %s of %s", text_size((double)status->database_bytes).text,
 	    text_size((double)status->database_limit).text);

@@ -1,7 +1,10 @@
 #include "daemon/ledger/control.h"
+#include "common/chan.h"
 
 #include <errno.h>
 #include <event2/event.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -13,8 +16,10 @@
 #include "common/role.h"
 #include "common/wire.h"
 #include "daemon/ledger/aside.h"
+#include "daemon/ledger/backfill.h"
 #include "daemon/ledger/capacity.h"
 #include "daemon/ledger/db.h"
+#include "daemon/ledger/dispatch.h"
 #include "daemon/ledger/intake.h"
 #include "daemon/ledger/settle.h"
 #include "daemon/ledger/status.h"
@@ -150,10 +155,29 @@ on_release(struct chan *chan, void *message)
 	return true;
 }
 
+static bool
+on_backfill(struct chan *chan, void *message)
+{
+	const char *refusal = capacity_broken() ? capacity_refusal(false) : NULL;
+
+	if (refusal == NULL && !backfill_is_for(chan) &&
+	    (refusal = backfill_attach(chan, message)) == NULL)
+		dispatch_retry_now();
+	if (refusal != NULL) {
+		control_refuse(chan, refusal);
+		return true;
+	}
+	Progress progress = backfill_progress();
+	progress.trouble = (char *)dispatch_trouble(&progress.stalls);
+	settle_answer(chan, 0, CONTROL_BACKFILL, &progress);
+	return true;
+}
+
 static void
 on_closed(struct chan *chan)
 {
 	settle_forget(chan);
+	backfill_detach(chan);
 	release(chan);
 	n_clients--;
 }
@@ -169,6 +193,7 @@ on_connection(evutil_socket_t listener, short what, void *arg)
 	    {CONTROL_DISCARD, &aside_range__descriptor, WIRE_SMALL, on_discard},
 	    {CONTROL_HOLD, NULL, 0, on_hold},
 	    {CONTROL_RELEASE, NULL, 0, on_release},
+	    {CONTROL_BACKFILL, &backfill__descriptor, WIRE_SMALL, on_backfill},
 	    {0},
 	};
 	static const struct chan_spec spec = {"control client", handlers, false, on_closed};

@@ -1,4 +1,11 @@
+#include "daemon/ledger/dispatch.h"
+
+#include <event2/event.h>
 #include <inttypes.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
 
 #include "common/arena.h"
 #include "common/base.h"
@@ -6,29 +13,45 @@
 #include "common/log.h"
 #include "common/model.h"
 #include "common/role.h"
+#include "common/wire.h"
+#include "daemon/ledger/backfill.h"
 #include "daemon/ledger/capacity.h"
 #include "daemon/ledger/db.h"
-#include "daemon/ledger/dispatch.h"
 #include "daemon/ledger/history.h"
+#include "daemon/ledger/projects.h"
 #include "daemon/ledger/pushed.h"
 #include "daemon/ledger/records.h"
 #include "daemon/ledger/settle.h"
 #include "daemon/ledger/steps.h"
+#include "daemon/ledger/sync.h"
 #include "daemon/ledger/tasks.h"
 
 #define TICK_MS 250
 #define EXPIRE_EVERY_MS 3600000
-#define NO_ROOM_MS 1000
-#define LANE_WIDTH 4
+#define WAIT_MS 1000
+#define EARLY_MS 300000
+#define STALL_MAX_MS 60000
+#define LANE_WIDTH WIRE_QUERIES_MAX
 
 /* Pushed steps have a lane of their own, so that a stalled API does not hold them up. */
+enum { LANE_PUSHED, LANE_API };
+
 static struct lane {
-	Task__Kind first, last;
+	size_t n_kinds;
+	Task__Kind kinds[TASKS_ALL_KINDS]; /* by urgency */
 	int64_t out[LANE_WIDTH]; /* task ids, or 0 */
 } lanes[] = {
-
-    {TASK__KIND__STEPS, TASK__KIND__STEPS},
+    [LANE_PUSHED] = {1, {TASK__KIND__STEPS}},
+    [LANE_API] = {6,
+	{TASK__KIND__GROUP, TASK__KIND__PROJECT, TASK__KIND__LIST, TASK__KIND__LOG,
+	    TASK__KIND__PIPELINE, TASK__KIND__ORPHAN}},
 };
+
+static struct {
+	int64_t stalls, paused_until;
+	char error[512];
+	int64_t error_at;
+} api;
 
 static struct chan *parser;
 static struct event *tick;
@@ -50,12 +73,16 @@ is_out(int64_t id)
 }
 
 static Task *
-next_task(struct arena *arena, const struct lane *lane)
+next_task(struct arena *arena, const struct lane *lane, int64_t backfill)
 {
 	Task *task = NULL;
 
-	for (Task__Kind kind = lane->first; kind <= lane->last && task == NULL; kind++)
-		task = tasks_next(arena, 0, kind, is_out);
+	for (size_t i = 0; i < lane->n_kinds && task == NULL; i++) {
+		/* A backfill knows a child for an orphan once every parent has been read. */
+		if (backfill == 0 || lane->kinds[i] != TASK__KIND__ORPHAN ||
+		    !tasks_precede(backfill, TASK__KIND__ORPHAN))
+			task = tasks_next(arena, backfill, lane->kinds[i], is_out);
+	}
 	return task;
 }
 
@@ -67,10 +94,19 @@ fill(struct lane *lane)
 	for (size_t i = 0; i < LANE_WIDTH; i++) {
 		if (lane->out[i] != 0)
 			continue;
-		Task *task = next_task(&arena, lane);
-
+		Task *task = next_task(&arena, lane, 0);
+		if (task == NULL && backfill_running() != 0)
+			task = next_task(&arena, lane, backfill_running());
 		if (task == NULL)
 			break;
+		/* Its ids would mean something else to the GitLab that is configured now. */
+		if (task->kind != TASK__KIND__STEPS &&
+		    strcmp(task->instance, role_config->api_instance) != 0) {
+			tasks_remove(task->id);
+			base_arm(tick, 0);
+			continue;
+		}
+		task->project = projects_find(&arena, task->project_id);
 		history_describe(&arena, task);
 		if (task->kind == TASK__KIND__STEPS)
 			pushed_describe(&arena, task);
@@ -92,8 +128,11 @@ on_tick(evutil_socket_t unused, short what, void *arg)
 		settle_now();
 	if (db_unsettled() || capacity_broken())
 		return;
-	for (size_t i = 0; i < COUNT(lanes) && parser != NULL && capacity_spare(); i++)
-		fill(&lanes[i]);
+	if (parser != NULL && capacity_spare()) {
+		fill(&lanes[LANE_PUSHED]);
+		if (role_config->uses_api && base_steady_ms() >= api.paused_until)
+			fill(&lanes[LANE_API]);
+	}
 	if (base_steady_ms() >= expire_at) {
 		int expired = tasks_expire();
 
@@ -120,13 +159,82 @@ dispatch_settled(void)
 		base_arm(tick, 0);
 }
 
+static const char *
+note_error(const Task *task, const char *reason)
+{
+	const char *what = task->job_id != 0 ? "job"
+	    : task->pipeline_id != 0	     ? "pipeline"
+					     : "project";
+	int64_t id = task->job_id != 0 ? task->job_id
+	    : task->pipeline_id != 0   ? task->pipeline_id
+				       : task->project_id;
+
+	if (id != 0)
+		snprintf(api.error, sizeof(api.error), "%s %" PRId64 ": %s", what, id, reason);
+	else
+		snprintf(api.error, sizeof(api.error), "%s: %s", task->scope, reason);
+	api.error_at = base_wall_ms();
+	return api.error;
+}
+
 static void
 give_up(const Task *task, const char *reason)
 {
-	log_limited(LOG_LEVEL_WARN,
-	    "given up: %s (project %" PRId64 ", pipeline %" PRId64 ", job %" PRId64 ")", reason,
-	    task->project_id, task->pipeline_id, task->job_id);
+	backfill_note_failure(task, note_error(task, reason));
+	log_limited(LOG_LEVEL_WARN, "given up on %s", api.error);
 	tasks_remove(task->id);
+}
+
+static void
+fail(const Task *task, const char *reason)
+{
+	note_error(task, reason);
+	if (tasks_fail(task))
+		log_limited(LOG_LEVEL_INFO, "will try again: %s", api.error);
+	else
+		give_up(task, reason);
+}
+
+static void
+stall(const char *reason)
+{
+	int64_t now = base_steady_ms();
+
+	snprintf(api.error, sizeof(api.error), "%s", reason);
+	api.error_at = base_wall_ms();
+	if (now < api.paused_until)
+		return;
+	if (api.stalls == 0)
+		log_error("job logs and pipelines wait: %s", reason);
+	api.paused_until = now + LESSER(WAIT_MS << LESSER(api.stalls, 10), STALL_MAX_MS);
+	api.stalls++;
+}
+
+void
+dispatch_retry_now(void)
+{
+	api.paused_until = 0;
+	api.stalls = LESSER(api.stalls, 1);
+	base_arm(tick, 0);
+}
+
+const char *
+dispatch_trouble(int64_t *stalls)
+{
+	*stalls = api.stalls;
+	return api.stalls > 0	? api.error
+	    : !capacity_spare() ? "the database or an exporter's queue is short of room"
+				: "";
+}
+
+void
+dispatch_describe(Status__Api *status)
+{
+	status->waiting = tasks_count_live();
+	status->projects = projects_count();
+	status->trouble = (char *)dispatch_trouble(&(int64_t){0});
+	status->last_error = api.error;
+	status->last_error_at = api.error_at;
 }
 
 /* Whatever a lost parser held counts as failed, since one of those tasks may have killed it. */
@@ -140,8 +248,8 @@ dispatch_attach(struct chan *chan)
 			const Task *task =
 			    *id != 0 && !capacity_broken() ? tasks_find(&arena, *id) : NULL;
 
-			if (task != NULL && !tasks_fail(*id))
-				give_up(task, "the parser keeps ending");
+			if (task != NULL)
+				fail(task, "the parser ended");
 			*id = 0;
 		}
 	}
@@ -151,15 +259,16 @@ dispatch_attach(struct chan *chan)
 }
 
 void
-dispatch_follow(const Commit *commit, int64_t key)
+dispatch_follow(const Commit *commit, bool from_hook)
 {
-	for (size_t i = 0; i < commit->n_attempts; i++) {
-		const Attempt *attempt = commit->attempts[i];
-
-		if (attempt->run == 0 || attempt->trigger)
-			continue;
-		pushed_release(commit, attempt);
-	}
+	for (size_t i = 0; i < commit->n_attempts && !commit->quiet; i++)
+		if (commit->attempts[i]->run != 0 && !commit->attempts[i]->trigger)
+			pushed_release(commit, commit->attempts[i]);
+	if (commit->project != NULL && strcmp(commit->instance, role_config->api_instance) == 0)
+		projects_note(commit->project,
+		    commit->backfilled ? base_wall_ms() : commit->run->end / NS_PER_MS);
+	if (from_hook)
+		sync_follow_hook(commit);
 }
 
 static void
@@ -167,12 +276,57 @@ store(struct arena *arena, Task *task, const Done *done)
 {
 	int64_t key = history_describe(arena, task);
 
-	if (task->kind == TASK__KIND__STEPS)
+	tasks_remove(task->id);
+	if (task->kind == TASK__KIND__STEPS) {
 		pushed_forget(task);
+	} else if (task->kind != TASK__KIND__LOG) {
+		sync_finish(task, key, done);
+		return;
+	} else if (!sync_claim_log(key, task->job_id)) {
+		return;
+	}
+	backfill_counts(task)->logs++;
 	if (task->attempt != NULL)
 		steps_store(key, task, done->steps, done->n_steps);
 	records_spool(done->records, done->n_records, done->n_steps * MODEL_NAME_MAX);
+}
+
+/* A pipeline that stops from now on is live, whoever found it. */
+static void
+await_stop(Task *task)
+{
 	tasks_remove(task->id);
+	task->backfill = task->id = 0;
+	task->quiet = false;
+	tasks_add(task, EARLY_MS);
+}
+
+static void
+conclude(struct arena *arena, Task *task, const Done *done)
+{
+	if (done->code == DONE__CODE__STALLED) {
+		stall(done->reason);
+		tasks_postpone(task->id, 0);
+		return;
+	}
+	if (api.stalls > 0 && task->kind != TASK__KIND__STEPS &&
+	    base_steady_ms() >= api.paused_until) {
+		log_info("GitLab's API answers again");
+		api.stalls = 0;
+	}
+	if (done->code == DONE__CODE__WAITING || !capacity_spare()) {
+		tasks_postpone(task->id, WAIT_MS);
+	} else if (done->code == DONE__CODE__FINISHED) {
+		store(arena, task, done);
+	} else if (done->code == DONE__CODE__EARLY) {
+		await_stop(task);
+	} else if (done->code == DONE__CODE__GONE) {
+		if (task->kind == TASK__KIND__LIST)
+			projects_forget(task->project_id);
+		give_up(task, done->reason);
+	} else {
+		fail(task, done->reason);
+	}
 }
 
 bool
@@ -182,22 +336,15 @@ dispatch_on_done(struct chan *chan, void *message)
 	int64_t *slot = chan == parser && done->task != 0 ? slot_of(done->task) : NULL;
 	struct arena arena = {0};
 
-	if (slot == NULL || !steps_are_sound(done->steps, done->n_steps) ||
+	if (slot == NULL || !sync_is_sound(done) || !steps_are_sound(done->steps, done->n_steps) ||
 	    !records_are_spans(done->records, done->n_records))
 		return false;
 	*slot = 0;
 	base_arm(tick, 0);
 	Task *task = capacity_broken() ? NULL : tasks_find(&arena, done->task);
 
-	if (task == NULL) {
-		/* It was replaced, or will be handed out again. */
-	} else if (done->code == DONE__CODE__WAITING || !capacity_spare()) {
-		tasks_postpone(task->id, LESSER(GREATER(done->delay, NO_ROOM_MS), MS_PER_DAY));
-	} else if (done->code == DONE__CODE__FINISHED) {
-		store(&arena, task, done);
-	} else if (done->code == DONE__CODE__GONE || !tasks_fail(task->id)) {
-		give_up(task, done->reason);
-	}
+	if (task != NULL) /* else it was replaced, or will be handed out again */
+		conclude(&arena, task, done);
 	settle_soon();
 	arena_free(&arena);
 	return true;

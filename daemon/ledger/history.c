@@ -1,7 +1,12 @@
 #include "daemon/ledger/history.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
 #include "common/arena.h"
 #include "common/base.h"
 #include "daemon/ledger/db.h"
+#include "daemon/ledger/steps.h"
 
 #define ANCESTORS_MAX 16 /* GitLab allows two; a forged loop must end too */
 
@@ -126,25 +131,28 @@ write_pipeline(const Commit *commit, int64_t key)
 	DB_QUERY(query,
 	    "INSERT INTO pipelines (instance, id, version, barrier, arrived, parent_id, root_id, "
 	    "history, active,"
-	    " project_id, repo, ref, branch, sha, created, trace_id, duration)"
-	    " VALUES (?, ?, 1, ?, ?, ?, ?, ?, nullif(?, -1), ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT "
+	    " project_id, repo, ref, branch, sha, created, trace_id, duration, quiet)"
+	    " VALUES (?, ?, 1, ?, ?, ?, ?, ?, nullif(?, -1), ?, ?, ?, ?, ?, ?, ?, ?, ?) ON "
+	    "CONFLICT "
 	    "DO UPDATE SET"
 	    " version = version + 1, barrier = iif(excluded.barrier, version + 1, barrier),"
-	    " arrived = excluded.arrived, parent_id = excluded.parent_id," KEEP(root_id,
-		"0") "," KEEP(history, "NULL") "," KEEP(active, "NULL") "," KEEP(project_id,
-		"0") "," KEEP(repo, "''") "," KEEP(ref, "''") "," KEEP(branch, "''") "," KEEP(sha,
-		"''") "," KEEP(created, "0") "," KEEP(trace_id, "NULL") "," KEEP(duration, "0"));
+	    " quiet = excluded.quiet, arrived = excluded.arrived, parent_id = "
+	    "excluded.parent_id," KEEP(root_id, "0") "," KEEP(history, "NULL") "," KEEP(
+		active, "NULL") "," KEEP(project_id, "0") "," KEEP(repo, "''") "," KEEP(ref,
+		"''") "," KEEP(branch, "''") "," KEEP(sha, "''") "," KEEP(created,
+		"0") "," KEEP(trace_id, "NULL") "," KEEP(duration, "0"));
 	static const Summary unchanged = SUMMARY__INIT;
 	const Summary *summary = commit->summary != NULL ? commit->summary : &unchanged;
 	int64_t now = base_wall_ms();
 
-	db_write(&query, "siiiiibiissssibi", commit->instance, commit->pipeline_id,
+	db_write(&query, "siiiiibiissssibii", commit->instance, commit->pipeline_id,
 	    (int64_t)!commit->additive, now, commit->parent_id, commit->root_id, commit->history,
 	    summary == &unchanged ? INT64_C(-1)
 		: summary->active ? now
 				  : 0,
 	    summary->project_id, summary->repo, summary->ref, summary->branch, summary->sha,
-	    summary->created / NS_PER_MS, summary->trace_id, summary->duration / NS_PER_MS);
+	    summary->created / NS_PER_MS, summary->trace_id, summary->duration / NS_PER_MS,
+	    (int64_t)commit->quiet);
 	return key != 0 ? key : GREATER(sqlite3_last_insert_rowid(db_handle), 1);
 }
 
@@ -168,17 +176,20 @@ history_describe(struct arena *arena, Task *task)
 int64_t
 history_apply(const Commit *commit)
 {
-	DB_QUERY(
-	    query, "SELECT key, version, barrier FROM pipelines WHERE id = ? AND instance = ?");
+	DB_QUERY(query,
+	    "SELECT key, version, barrier, quiet FROM pipelines WHERE id = ? AND instance = ?");
 	sqlite3_stmt *row = db_select(&query, "is", commit->pipeline_id, commit->instance);
 	bool exists = db_row(row);
 	int64_t key = exists ? sqlite3_column_int64(row, 0) : 0;
 	uint64_t version = exists ? (uint64_t)sqlite3_column_int64(row, 1) : 0;
 	uint64_t barrier = exists ? (uint64_t)sqlite3_column_int64(row, 2) : 0;
 
+	bool was_quiet = exists && sqlite3_column_int(row, 3) != 0;
 	db_done(row);
 	if (commit->additive ? barrier > commit->version : version != commit->version)
 		return 0;
+	if (was_quiet && !commit->quiet)
+		steps_forget(key);
 	key = write_pipeline(commit, key);
 	for (size_t i = 0; i < commit->n_attempts; i++)
 		write_attempt(key, commit->attempts[i], commit->quiet);

@@ -1,11 +1,13 @@
 /* What is known of each pipeline and its attempts. */
 #pragma once
 
+#include <stdint.h>
+
 #include "common/arena.h"
 #include "proto/wire.pb-c.h"
 
 /* Bits of attempts.flags. */
-enum { HISTORY_TRIGGER = 1, HISTORY_RETRY = 2, HISTORY_FLAKE = 4 };
+enum { HISTORY_TRIGGER = 1, HISTORY_RETRY = 2, HISTORY_FLAKE = 4, HISTORY_LOGGED = 8 };
 
 Known *history_lookup(struct arena *, const Lookup *);
 

@@ -1,3 +1,7 @@
+#include "daemon/ledger/intake.h"
+
+#include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +19,6 @@
 #include "daemon/ledger/capacity.h"
 #include "daemon/ledger/dispatch.h"
 #include "daemon/ledger/history.h"
-#include "daemon/ledger/intake.h"
 #include "daemon/ledger/pushed.h"
 #include "daemon/ledger/records.h"
 #include "daemon/ledger/settle.h"
@@ -112,6 +115,9 @@ is_sound(const Commit *commit)
 		sound &= is_name(summary->repo) && is_name(summary->ref) &&
 		    is_name(summary->branch) && is_name(summary->sha) &&
 		    (summary->trace_id.len == 0 || summary->trace_id.len == 16);
+	if (commit->project != NULL)
+		sound &=
+		    commit->run != NULL && project__get_packed_size(commit->project) <= WIRE_SMALL;
 	if (commit->run != NULL)
 		sound &= summary != NULL && is_span_of_time(commit->run->start, commit->run->end);
 	for (size_t i = 0; i < commit->n_attempts; i++) {
@@ -152,12 +158,11 @@ on_commit(struct chan *chan, void *message)
 	if (refuses(chan, commit->request, capacity_refusal(commit->n_records > 0)))
 		return true;
 	verdict.request = commit->request;
-	int64_t key = history_apply(commit);
-
-	if (key == 0) {
+	if (history_apply(commit) == 0) {
 		verdict.code = VERDICT__CODE__STALE;
 	} else {
-		dispatch_follow(commit, key);
+		dispatch_follow(
+		    commit, ((const struct client *)chan_owner(chan))->role == ROLE_WORKER);
 		records_spool(commit->records, commit->n_records,
 		    commit->history.len + ROW_BYTES * (commit->n_attempts + 1));
 	}

@@ -7,6 +7,8 @@
  * Distrusts: every message of theirs.
  */
 #include <errno.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -20,6 +22,7 @@
 #include "daemon/ledger/dispatch.h"
 #include "daemon/ledger/intake.h"
 #include "daemon/ledger/outlet.h"
+#include "daemon/ledger/projects.h"
 #include "daemon/ledger/pushed.h"
 #include "daemon/ledger/retention.h"
 #include "daemon/ledger/schema.h"
@@ -91,6 +94,7 @@ main(void)
 	outlet_setup();
 	pushed_setup();
 	dispatch_setup();
+	projects_setup();
 	role_ready();
 	settle_soon();
 	role_serve();

@@ -26,7 +26,7 @@ queue_task(const char *instance, int64_t pipeline_id, int64_t job_id)
 	task.instance = (char *)instance;
 	task.pipeline_id = pipeline_id;
 	task.job_id = job_id;
-	tasks_replace(&task);
+	tasks_replace(&task, 0);
 }
 
 /* Returns the key of the job's pipeline if the job has been exported, else 0. */

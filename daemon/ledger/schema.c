@@ -1,4 +1,7 @@
 #include "daemon/ledger/schema.h"
+
+#include <stdint.h>
+
 #include "common/arena.h"
 #include "common/base.h"
 #include "common/log.h"
@@ -55,7 +58,16 @@ static const char *const migrations[] = {
     " kind INTEGER NOT NULL, subject TEXT NOT NULL, due INTEGER NOT NULL, failures INTEGER NOT "
     "NULL,"
     " arrived INTEGER NOT NULL, detail BLOB NOT NULL, UNIQUE (backfill, subject));"
-    "CREATE INDEX tasks_by_due ON tasks (backfill, kind, due);",
+    "CREATE INDEX tasks_by_due ON tasks (backfill, kind, due);"
+    /* `synced` is the pipeline's last change that was read from the API. */
+    "ALTER TABLE pipelines ADD synced INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE pipelines ADD quiet INTEGER NOT NULL DEFAULT 0;"
+    /* Catch-up has seen every change before `cursor`. `detail` is a packed Project. */
+    "CREATE TABLE projects (instance TEXT NOT NULL, id INTEGER NOT NULL, cursor INTEGER NOT NULL,"
+    " detail BLOB NOT NULL, PRIMARY KEY (instance, id)) WITHOUT ROWID;"
+    /* Unfinished backfills. `progress` is a packed Progress. */
+    "CREATE TABLE backfills (id INTEGER PRIMARY KEY AUTOINCREMENT, subject TEXT NOT NULL UNIQUE,"
+    " since INTEGER NOT NULL, touched INTEGER NOT NULL, progress BLOB);",
 };
 
 int

@@ -1,6 +1,8 @@
 #include "daemon/ledger/status.h"
+#include "common/arena.h"
 
 #include <dirent.h>
+#include <stdbool.h>
 #include <string.h>
 
 #include "common/base.h"
@@ -10,6 +12,7 @@
 #include "common/wire.h"
 #include "daemon/ledger/capacity.h"
 #include "daemon/ledger/db.h"
+#include "daemon/ledger/dispatch.h"
 #include "daemon/ledger/outlet.h"
 #include "daemon/ledger/spool.h"
 
@@ -76,6 +79,8 @@ status_describe(struct arena *arena)
 	status->database_bytes = capacity_used();
 	status->database_limit = role_config->storage_size;
 	status->aside_records = db_number(&aside, "");
+	if (role_config->uses_api)
+		dispatch_describe(status->api = arena_message(arena, &status__api__descriptor));
 	list_damaged(arena, status);
 	for (size_t i = 0; i < spool_n_queues; i++) {
 		const struct spool_queue *queue = &spool_queues[i];

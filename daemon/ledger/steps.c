@@ -29,3 +29,11 @@ steps_store(int64_t key, const Task *task, Step *const *steps, size_t count)
 		    (int64_t)step->misses, (int64_t)step->unknown, step->saving);
 	}
 }
+
+void
+steps_forget(int64_t key)
+{
+	DB_QUERY(query, "DELETE FROM steps WHERE pipeline = ?");
+
+	db_write(&query, "i", key);
+}

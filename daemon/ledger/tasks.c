@@ -1,13 +1,17 @@
+#include "daemon/ledger/tasks.h"
+
 #include <inttypes.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 
 #include "common/arena.h"
 #include "common/base.h"
 #include "daemon/ledger/capacity.h"
 #include "daemon/ledger/db.h"
-#include "daemon/ledger/tasks.h"
 
-#define FAILURES_MAX 12 /* a little over an hour */
+#define FAILURES_LIVE 17 /* a day and a half */
+#define FAILURES_BACKFILL 5 /* half a minute, since someone waits; a later backfill tries again */
 #define PAUSE_FIRST_MS 1000
 #define LIFE_MS (7 * MS_PER_DAY)
 #define INTO \
@@ -16,7 +20,7 @@
 
 static bool stirred;
 
-static void
+static bool
 write_task(struct db_query *query, const Task *task, int64_t delay)
 {
 	/* A parent that names its child replaces the child's task as an orphan. */
@@ -28,25 +32,52 @@ write_task(struct db_query *query, const Task *task, int64_t delay)
 	ProtobufCBinaryData detail = arena_pack(&arena, task);
 	int64_t now = base_wall_ms();
 
-	db_write(query, "iisiib", task->backfill, (int64_t)task->kind, subject, now + delay, now,
-	    detail);
+	int added = db_write(query, "iisiib", task->backfill, (int64_t)task->kind, subject,
+	    now + delay, now, detail);
 	capacity_charge(2 * strlen(subject) + detail.len);
 	stirred = true;
 	arena_free(&arena);
+	return added > 0;
 }
 
-void
+bool
 tasks_add(const Task *task, int64_t delay)
 {
 	DB_QUERY(query, "INSERT OR IGNORE " INTO);
-	write_task(&query, task, delay);
+
+	return write_task(&query, task, delay);
 }
 
 void
-tasks_replace(const Task *task)
+tasks_replace(const Task *task, int64_t delay)
 {
 	DB_QUERY(query, "REPLACE " INTO);
-	write_task(&query, task, 0);
+
+	write_task(&query, task, delay);
+}
+
+bool
+tasks_precede(int64_t backfill, Task__Kind kind)
+{
+	DB_QUERY(query, "SELECT 1 FROM tasks WHERE backfill = ? AND kind < ? LIMIT 1");
+
+	return db_number(&query, "ii", backfill, (int64_t)kind) != 0;
+}
+
+void
+tasks_cancel_preceding(int64_t backfill, Task__Kind kind)
+{
+	DB_QUERY(query, "DELETE FROM tasks WHERE backfill = ? AND kind < ?");
+
+	db_write(&query, "ii", backfill, (int64_t)kind);
+}
+
+int64_t
+tasks_count_live(void)
+{
+	DB_QUERY(query, "SELECT count(*) FROM tasks WHERE backfill = 0");
+
+	return db_number(&query, "");
 }
 
 bool
@@ -108,13 +139,13 @@ tasks_postpone(int64_t id, int64_t delay)
 }
 
 bool
-tasks_fail(int64_t id)
+tasks_fail(const Task *task)
 {
 	DB_QUERY(query,
 	    "UPDATE tasks SET due = ? + (? << failures), failures = failures + 1 WHERE id = ? AND "
 	    "failures < ?");
-	return db_write(&query, "iiii", base_wall_ms(), (int64_t)PAUSE_FIRST_MS, id,
-		   (int64_t)FAILURES_MAX) > 0;
+	return db_write(&query, "iiii", base_wall_ms(), (int64_t)PAUSE_FIRST_MS, task->id,
+		   (int64_t)(task->backfill != 0 ? FAILURES_BACKFILL : FAILURES_LIVE)) > 0;
 }
 
 int

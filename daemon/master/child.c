@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <event2/event.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <syslog.h>
 #include <unistd.h>
@@ -20,7 +22,7 @@
 static const unsigned may_reach[ROLE_COUNT] = {
     [ROLE_WORKER] = ROLE_BIT(ROLE_LEDGER) | ROLE_BIT(ROLE_SIGNER),
     [ROLE_EXPORTER] = ROLE_BIT(ROLE_LEDGER),
-    [ROLE_PARSER] = ROLE_BIT(ROLE_LEDGER),
+    [ROLE_PARSER] = ROLE_BIT(ROLE_LEDGER) | ROLE_BIT(ROLE_FETCHER),
 };
 
 struct child child_table[ROLE_PROCESSES_MAX];

@@ -3,7 +3,12 @@
  * the old; once they serve, the old ones drain and the other roles restart. Until that last step,
  * any failure leaves everything as it was.
  */
+#include "daemon/master/supervisor.h"
+
+#include <event2/event.h>
 #include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +22,7 @@
 #include "common/wire.h"
 #include "daemon/config/endpoint.h"
 #include "daemon/master/child.h"
-#include "daemon/master/supervisor.h"
+#include "daemon/master/keeper.h"
 #include "proto/wire.pb-c.h"
 
 #define TRIAL_MS 20000
@@ -35,6 +40,7 @@ static const struct {
 
     [ROLE_WORKER] = {true, 0},
     [ROLE_PARSER] = {false, 0},
+    [ROLE_FETCHER] = {false, 1},
     [ROLE_SIGNER] = {true, 1},
     [ROLE_EXPORTER] = {false, 1},
     [ROLE_LEDGER] = {false, 2},
@@ -68,7 +74,8 @@ wanted(enum role role, const Config *config)
 	    [ROLE_SIGNER] = config->tls,
 	    [ROLE_WORKER] = (int)config->workers,
 	    [ROLE_EXPORTER] = 1,
-	    [ROLE_PARSER] = config->takes_steps,
+	    [ROLE_PARSER] = config->takes_steps || config->uses_api,
+	    [ROLE_FETCHER] = config->uses_api,
 	};
 
 	return counts[role];

@@ -1,5 +1,7 @@
 #include "exporter/net/transfer.h"
+#include "common/base.h"
 
+#include <event2/event.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -127,6 +129,14 @@ transfer_start(struct transfer *transfer)
 	transfer->running = true;
 	if (curl_multi_add_handle(multi, transfer->curl) != CURLM_OK)
 		log_fatal("libcurl does not take a transfer");
+}
+
+void
+transfer_stop(struct transfer *transfer)
+{
+	if (transfer->running)
+		curl_multi_remove_handle(multi, transfer->curl);
+	transfer->running = false;
 }
 
 const char *

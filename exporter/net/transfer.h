@@ -2,6 +2,7 @@
 #pragma once
 
 #include <curl/curl.h>
+#include <stdbool.h>
 
 #include "common/base.h"
 
@@ -26,6 +27,8 @@ void transfer_setup(void);
 /* No redirects, no proxy from the environment, and no protocol but HTTP. */
 void transfer_init(struct transfer *, const struct transfer_trust *);
 void transfer_start(struct transfer *);
+/* Abandons it if it is running, without a call to `done`. */
+void transfer_stop(struct transfer *);
 
 /* What went wrong, in words. */
 const char *transfer_error(const struct transfer *, CURLcode);

@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 from harness import processes, programs
-from harness.daemon import SECRET, make_config
+from harness.gitlab_api import TOKEN, GitLab
+from harness.joblogs import typical
+from harness.daemon import JOB_TOKEN, SECRET, make_config
 from harness.payloads import pipeline, signature_headers
 from harness.wait import wait_until
 
@@ -93,9 +95,11 @@ def key_marks(path):
 
 @pytest.mark.root
 @pytest.mark.parametrize("source", ["inline", "file", "environment"])
-def test_each_secret_is_in_its_own_role_alone(start_daemon, sink, ca, folder, source):
+def test_each_secret_is_in_its_own_role_alone(start_daemon, sink, make_sink, ca, folder, source):
     signing = "whsec_" + base64.b64encode(b"signing-key-of-thirty-two-bytes!").decode()
-    secrets = {"SECRET": SECRET, "SIGNING": signing, "BACKEND": "backend-credential-7f3a"}
+    gitlab = make_sink(GitLab)
+    secrets = {"SECRET": SECRET, "SIGNING": signing, "BACKEND": "backend-credential-7f3a",
+               "API": TOKEN, "JOBS": JOB_TOKEN}
     for name, value in secrets.items():
         (folder / name).write_text(value + "\n")
     spelled = {name: {"inline": value, "file": f"${{file:{folder / name}}}",
@@ -104,9 +108,11 @@ def test_each_secret_is_in_its_own_role_alone(start_daemon, sink, ca, folder, so
     daemon = start_daemon(
         sink, env=secrets if source == "environment" else None,
         receiver={"tls": identity.config, "secret": spelled["SECRET"],
-                  "signing_token": spelled["SIGNING"]},
+                  "signing_token": spelled["SIGNING"], "jobs": {"token": spelled["JOBS"]},
+                  **gitlab.config(token=spelled["API"])},
         exporter={"headers": {"authorization": spelled["BACKEND"]}})
-    owners = {"worker": [SECRET.encode(), signing.encode()], "signer": key_marks(identity.key),
+    owners = {"worker": [SECRET.encode(), signing.encode(), JOB_TOKEN.encode()],
+              "signer": key_marks(identity.key), "fetcher": [TOKEN.encode()],
               "exporter": [secrets["BACKEND"].encode()]}
 
     def holders():
@@ -115,11 +121,12 @@ def test_each_secret_is_in_its_own_role_alone(start_daemon, sink, ca, folder, so
                 for role, marks in owners.items()}
 
     for _ in ("started", "reloaded"):
-        body = pipeline()
+        body = gitlab.add(pipeline())
+        gitlab.logs[body["builds"][0]["id"]] = typical()
         daemon.store(body, headers=signature_headers(signing, body))
-        sink.wait_for(trace_id=f"{body['object_attributes']['id']:032x}")
+        sink.wait_for(trace_id=f"{body['object_attributes']['id']:032x}", name="step_script")
         assert holders() == {role: {f"pipetrace-{role}"} for role in owners}
-        old = set(daemon.pids("signer") + daemon.pids("exporter"))
+        old = set(daemon.pids("signer") + daemon.pids("exporter") + daemon.pids("fetcher"))
         daemon.reload_fully()
         wait_until(lambda: not old & set(daemon.pids()), "the old processes to leave")
     assert not any(value in daemon.log for value in secrets.values())

@@ -7,6 +7,8 @@ import pytest
 
 from harness import programs
 from harness.daemon import JOB_TOKEN
+from harness.gitlab_api import GitLab
+from harness.joblogs import Log, typical
 from harness.payloads import (
     downstream, job, job_hook, job_span_id, job_url, nanos, pipeline, pipeline_id,
     pipeline_span_id, project, trace_id, trigger)
@@ -141,10 +143,11 @@ def test_project_filter(start_daemon, sink):
 
 
 @pytest.fixture
-def everything(start_daemon, sink):
+def everything(start_daemon, sink, make_sink):
     """Spans of every level, with every attribute."""
+    gitlab = make_sink(GitLab)
     daemon = start_daemon(sink, receiver={
-        "jobs": {"token": JOB_TOKEN},
+        "jobs": {"token": JOB_TOKEN}, **gitlab.config(include_command_lines=True),
         "traces": {"stage_spans": True, "include_user_attributes": True, "variables": ["NAME"]}})
     failed = job("unit", "failed", allow_failure=True)
     deploy = job("deploy", manual=True, environment={
@@ -159,8 +162,14 @@ def everything(start_daemon, sink):
     rerun = pipeline([job("unit", started=200, finished=230)], finished=230, id=pipeline_id(root))
     daemon.push(job_url(deploy), f'step_start_ms{{step="a"}} {nanos(12) // 10**6}\n'
                 'step_duration_ms{step="a"} 5')
+    flood = Log()
+    for _ in range(300):
+        flood.command("true")
+    gitlab.logs.update({failed["id"]: typical(), deploy["id"]: bytes(flood)})
+    gitlab.add(root)
     deliver(daemon, sink, root, child, rerun)
-    sink.wait_for(level="step")
+    for name in ["a", "step_script", "true"]:
+        sink.wait_for(name=name)
     return daemon.settle(sink)
 
 

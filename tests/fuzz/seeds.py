@@ -5,6 +5,7 @@ import struct
 import sys
 from pathlib import Path
 
+from harness import gitlab_api, joblogs
 from harness.payloads import encode, job, job_hook, pipeline
 from harness.wire import message
 
@@ -39,6 +40,18 @@ def times():
 def push():
     yield (b'job=https://host/a/b/-/jobs/7\n# a\nstep_duration_ms{step="a\\"",b="c"} 8 1\r\n'
            b'step_start_ms{step="a"} 1785276012000\ncache_hit{cache="npm"} 1')
+
+
+def joblog():
+    for generation in joblogs.GENERATIONS:
+        yield b"\x06" + joblogs.typical(generation)
+
+
+def api():
+    hook = pipeline()
+    yield b"X-Next-Page: 2\n" + encode(gitlab_api.as_pipeline(hook))
+    yield b'Link: <http://a/b?c=d&page=2>; rel="next"\n' + encode(hook["project"])
+    yield b"RateLimit-Reset: 1785276010\n" + encode(gitlab_api.as_job(job(), hook))
 
 
 def config():

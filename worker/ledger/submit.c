@@ -1,4 +1,9 @@
+#include "worker/ledger/submit.h"
+
+#include <event2/event.h>
 #include <inttypes.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/queue.h>
@@ -8,7 +13,6 @@
 #include "common/chan.h"
 #include "common/role.h"
 #include "common/wire.h"
-#include "worker/ledger/submit.h"
 #include "worker/trace/update.h"
 
 #define DEADLINE_MS 8000 /* GitLab waits ten seconds */
@@ -20,7 +24,7 @@ struct submission {
 	const Event *event;
 	const Event *for_parent; /* goes first */
 	Push *push; /* in place of an event */
-	bool quiet;
+	enum update_mode mode;
 	uint64_t request; /* of the message that awaits its answer */
 	bool committing;
 	enum outcome outcome;
@@ -115,7 +119,7 @@ on_known(struct chan *chan, void *message)
 
 	if (s == NULL || s->committing)
 		return s == NULL;
-	struct update update = update_make(&arena, role_config, current(s), known, s->quiet);
+	struct update update = update_make(&arena, role_config, current(s), known, s->mode);
 	s->outcome = update.outcome;
 	snprintf(s->reply, sizeof(s->reply), "%s", update.reply);
 	if (update.commit == NULL) {
@@ -211,7 +215,8 @@ submit_push(struct arena *arena, Push *push, submit_done *done, void *context)
 }
 
 void
-submit_event(struct arena *arena, const Event *event, bool quiet, submit_done *done, void *context)
+submit_event(struct arena *arena, const Event *event, enum update_mode mode, submit_done *done,
+    void *context)
 {
 	struct submission *s = begin(arena, done, context);
 	const char *filtered = update_filter(&s->arena, role_config, event);
@@ -221,7 +226,7 @@ submit_event(struct arena *arena, const Event *event, bool quiet, submit_done *d
 		return;
 	}
 	s->event = event;
-	s->quiet = quiet;
+	s->mode = mode;
 	s->for_parent = update_for_parent(&s->arena, event);
 	look_up(s);
 }

@@ -4,9 +4,12 @@
  */
 #pragma once
 
+#include "common/arena.h"
+#include "common/chan.h"
 #include "common/outcome.h"
-#include "proto/wire.pb-c.h"
 #include "common/role.h"
+#include "proto/wire.pb-c.h"
+#include "worker/trace/update.h"
 
 typedef void submit_done(void *context, enum outcome, const char *reply);
 
@@ -20,7 +23,8 @@ struct submit_events {
 void submit_setup(const struct submit_events *);
 
 /* Takes over `arena`, in which the event lives. `done` may run before this returns. */
-void submit_event(struct arena *, const Event *, bool quiet, submit_done *done, void *context);
+void submit_event(
+    struct arena *, const Event *, enum update_mode, submit_done *done, void *context);
 
 /* The same for a job's steps. Their outcome is IGNORED if they are over a limit. */
 void submit_push(struct arena *, Push *, submit_done *done, void *context);

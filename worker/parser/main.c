@@ -1,15 +1,21 @@
 /*
  * pipetrace-parser: the worker for what follows the 200.
  * Holds: nothing. No listener, no secret, no file.
- * Talks to: the ledger, which hands it tasks.
- * Distrusts: the text in those tasks.
+ * Talks to: the ledger, which hands it tasks, and the fetcher.
+ * Distrusts: the API's answers, job logs, and the text in tasks.
  */
+#include <stdbool.h>
+
 #include "common/arena.h"
+#include "common/base.h"
 #include "common/chan.h"
 #include "common/role.h"
 #include "common/text.h"
 #include "common/wire.h"
 #include "worker/ledger/submit.h"
+#include "worker/parser/errand.h"
+#include "worker/parser/listing.h"
+#include "worker/parser/reading.h"
 #include "worker/trace/ids.h"
 #include "worker/trace/inside.h"
 #include "worker/trace/otlp.h"
@@ -17,14 +23,20 @@
 static bool
 on_task(struct chan *chan, void *message)
 {
+	static void (*const begin[])(struct errand *) = {
+	    [TASK__KIND__STEPS] = reading_pushed,
+	    [TASK__KIND__GROUP] = listing_group,
+	    [TASK__KIND__PROJECT] = listing_project,
+	    [TASK__KIND__LIST] = listing_pipelines,
+	    [TASK__KIND__PIPELINE] = reading_pipeline,
+	    [TASK__KIND__ORPHAN] = reading_pipeline,
+	    [TASK__KIND__LOG] = reading_log,
+	};
 	const Task *task = message;
-	struct arena arena = {0};
-	Done done = DONE__INIT;
 
-	done.task = task->id;
-	inside_add_pushed(&arena, role_config, task, &done);
-	chan_send(chan, HISTORY_DONE, &done);
-	arena_free(&arena);
+	if ((unsigned)task->kind >= COUNT(begin))
+		return false;
+	begin[task->kind](errand_begin(task));
 	return true;
 }
 
@@ -41,7 +53,7 @@ main(void)
 	static const struct role_spec spec = {ROLE_PARSER, stop};
 	static const struct chan_handler from_ledger[] = {
 	    {HISTORY_TASK, &task__descriptor, WIRE_LARGE, on_task}, {0}};
-	static const struct submit_events events = {role_ready, from_ledger};
+	static const struct submit_events events = {role_ready, from_ledger, errand_disown_all};
 
 	role_start(&spec);
 	ids_setup();
@@ -49,5 +61,6 @@ main(void)
 		text_load_widths();
 	role_confine();
 	submit_setup(&events);
+	errand_setup();
 	role_serve();
 }

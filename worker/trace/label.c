@@ -1,6 +1,7 @@
 #include "worker/trace/label.h"
 
 #include <fnmatch.h>
+#include <stdbool.h>
 #include <string.h>
 
 #include "common/text.h"
@@ -15,6 +16,13 @@ matches(char *const *patterns, size_t count, const char *text)
 	return false;
 }
 
+bool
+label_passes_project(const Config *config, const Project *project)
+{
+	return config->n_projects == 0 ||
+	    matches(config->projects, config->n_projects, project->path);
+}
+
 const char *
 label_excluded_by(const Config *config, const Event *event)
 {
@@ -24,8 +32,7 @@ label_excluded_by(const Config *config, const Event *event)
 	bool ref_known = event->source == SOURCE__PIPELINE_HOOK ||
 	    (pipeline->ref[0] != '\0' && text_after(pipeline->ref, "refs/") == NULL);
 
-	if (config->n_projects > 0 &&
-	    !matches(config->projects, config->n_projects, pipeline->project->path))
+	if (!label_passes_project(config, pipeline->project))
 		return "traces.projects";
 	if (config->n_refs > 0 && (ref_known || event->source == SOURCE__API) &&
 	    !matches(config->refs, config->n_refs, pipeline->ref))

@@ -1,6 +1,11 @@
+#include "worker/trace/update.h"
+
 #include <inttypes.h>
+#include <stdbool.h>
+#include <stdint.h>
 
 #include "common/arena.h"
+#include "common/buf.h"
 #include "common/model.h"
 #include "common/outcome.h"
 #include "common/text.h"
@@ -11,7 +16,6 @@
 #include "worker/trace/resource.h"
 #include "worker/trace/spans.h"
 #include "worker/trace/timing.h"
-#include "worker/trace/update.h"
 #include "worker/trace/waterfall.h"
 
 static bool
@@ -127,6 +131,8 @@ describe_change(const struct plan *plan)
 	commit->additive = plan->event->source == SOURCE__JOB_HOOK && plan->history->n_runs == 0;
 	commit->quiet = plan->history->quiet;
 	commit->run = plan->run;
+	if (plan->run != NULL && plan->config->uses_api)
+		commit->project = pipeline->project;
 	if (whole)
 		commit->summary = summarize(plan);
 	if (plan->history_changed)
@@ -178,16 +184,17 @@ add_records(struct plan *plan, Commit *commit)
 }
 
 struct update
-update_make(
-    struct arena *arena, const Config *config, const Event *event, const Known *known, bool quiet)
+update_make(struct arena *arena, const Config *config, const Event *event, const Known *known,
+    enum update_mode mode)
 {
 	const Attempt *job = describes_pipeline(event) ? NULL : event->attempts[0];
 	struct update update = {0};
 	struct plan plan;
 	const char *what;
 
-	plan_make(&plan, arena, config, event, known, quiet);
+	plan_make(&plan, arena, config, event, known, mode == UPDATE_QUIET);
 	update.commit = describe_change(&plan);
+	update.commit->backfilled = mode != UPDATE_LIVE;
 	if (plan.run != NULL || plan.n_fresh > 0) {
 		update.outcome = OUTCOME_STORED;
 		what = add_records(&plan, update.commit);

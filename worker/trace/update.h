@@ -6,6 +6,12 @@
 #include "proto/config.pb-c.h"
 #include "proto/wire.pb-c.h"
 
+enum update_mode {
+	UPDATE_LIVE,
+	UPDATE_BACKFILL, /* traces are sent, but nothing is counted */
+	UPDATE_QUIET, /* history alone */
+};
+
 struct update {
 	Commit *commit; /* NULL if nothing changes */
 	enum outcome outcome;
@@ -22,4 +28,5 @@ const char *update_filter(struct arena *, const Config *, const Event *);
 Event *update_for_parent(struct arena *, const Event *);
 
 Lookup update_lookup(const Event *);
-struct update update_make(struct arena *, const Config *, const Event *, const Known *, bool quiet);
+struct update update_make(
+    struct arena *, const Config *, const Event *, const Known *, enum update_mode);

@@ -1,4 +1,6 @@
 #include "worker/translate/memory.h"
+#include "common/arena.h"
+#include "worker/trace/update.h"
 
 #include <string.h>
 
@@ -81,7 +83,7 @@ apply_one(struct memory *memory, struct arena *scratch, const Config *config, co
 		    lookup.parent_id ? lookup.parent_id : known.parent_id);
 	known.upstream_root_id = root_above(memory, lookup.instance, 0, lookup.upstream_id);
 
-	struct update update = update_make(scratch, config, event, &known, false);
+	struct update update = update_make(scratch, config, event, &known, UPDATE_LIVE);
 	const Commit *commit = update.commit;
 	if (commit == NULL)
 		return update;

@@ -77,7 +77,7 @@ webhook_body(struct conn *conn)
 	struct hook hook =
 	    hook_parse(&arena, role_config, conn->request.body.data, conn->request.body.length);
 	if (hook.event != NULL)
-		submit_event(&arena, hook.event, false, on_submitted, conn);
+		submit_event(&arena, hook.event, UPDATE_LIVE, on_submitted, conn);
 	else
 		conn_reply(conn, hook.status, "", hook.reason);
 	arena_free(&arena);

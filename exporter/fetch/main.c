@@ -1,0 +1,32 @@
+/*
+ * pipetrace-fetcher
+ *
+ * Holds: the GitLab API token. No other secret, and no file.
+ * Talks to: the parser, and the one configured GitLab.
+ * Distrusts: the parser, from which it takes ids but no URL; and GitLab, of whose answers it reads
+ * the status and a few numbers in headers, and passes the body on unread.
+ */
+#include <stdbool.h>
+
+#include "common/role.h"
+#include "exporter/fetch/relay.h"
+#include "exporter/net/transfer.h"
+
+static void
+stop(bool flush)
+{
+	role_exit();
+}
+
+int
+main(void)
+{
+	static const struct role_spec spec = {ROLE_FETCHER, stop, relay_accept};
+
+	role_start(&spec);
+	transfer_setup();
+	relay_setup();
+	role_confine();
+	role_ready();
+	role_serve();
+}

@@ -1,0 +1,39 @@
+/* An answer of GitLab's API: one header, a newline, and a project, pipeline or job as JSON. */
+
+#include "worker/gitlab/api.h"
+#include "common/arena.h"
+#include "common/text.h"
+#include "exporter/fetch/headers.h"
+#include "tests/fuzz/fuzz.h"
+#include "worker/gitlab/json.h"
+#include <string.h>
+
+int
+LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static const Config config = CONFIG__INIT;
+	struct arena arena = {0};
+	char *text = arena_strndup(&arena, (const char *)data, size),
+	     *body = memchr(text, '\n', size);
+	size_t header_size = body != NULL ? (size_t)(body - text) : size, offset;
+	struct headers headers = HEADERS_NONE;
+	enum json_fault fault;
+
+	headers_read(&headers, text, header_size);
+
+	const cJSON *object =
+	    body != NULL ? json_parse(&arena, body, size - header_size, &fault, &offset) : NULL;
+
+	if (cJSON_IsObject(object)) {
+		const Project *project = api_project(&arena, object);
+		const Pipeline *pipeline = api_pipeline(&arena, &config, object, NULL);
+		const Attempt *attempt = api_attempt(&arena, object, false);
+
+		FUZZ_CHECK(project == NULL || (project->id > 0 && text_is_utf8(project->path)));
+		FUZZ_CHECK(
+		    pipeline == NULL || (pipeline->id > 0 && text_is_utf8(pipeline->project->url)));
+		FUZZ_CHECK(attempt == NULL || (attempt->id > 0 && text_is_utf8(attempt->name)));
+	}
+	arena_free(&arena);
+	return 0;
+}

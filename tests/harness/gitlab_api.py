@@ -1,0 +1,167 @@
+"""A stand-in for GitLab's REST API on loopback. It serves the pipelines of Pipeline Hooks."""
+
+import collections
+import json
+import re
+import threading
+from datetime import datetime
+from http.server import BaseHTTPRequestHandler
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from .payloads import INSTANCE, pipeline_id
+from .sink import Answer, Sink
+from .wait import wait_until
+
+TOKEN = "glpat-test-api-token"
+
+
+def _iso(stamp):
+    return stamp and stamp.replace(" UTC", ".000Z").replace(" ", "T")
+
+
+def as_listed(hook):
+    run = hook["object_attributes"]
+    return {**{key: run[key] for key in ["id", "sha", "ref", "status", "source", "name"]},
+            "project_id": hook["project"]["id"], "web_url": run["url"],
+            "created_at": _iso(run["created_at"]),
+            "updated_at": _iso(run["finished_at"] or run["created_at"])}
+
+
+def as_pipeline(hook):
+    run = hook["object_attributes"]
+    return {**as_listed(hook), "started_at": _iso(run["created_at"]), "tag": run["tag"],
+            "finished_at": _iso(run["finished_at"]), "duration": run["duration"],
+            "queued_duration": run["queued_duration"], "user": hook["user"], "yaml_errors": None,
+            "detailed_status": {"text": run["status"]}}
+
+
+def as_job(job, hook):
+    copied = ["id", "name", "stage", "status", "allow_failure", "duration", "queued_duration"]
+    runner = job["runner"] and {k: v for k, v in job["runner"].items() if k != "tags"}
+    return {**{key: job[key] for key in copied},
+            **{key: _iso(job[key]) for key in ["created_at", "started_at", "finished_at"]},
+            **({"failure_reason": job["failure_reason"]} if job["status"] == "failed" else {}),
+            "ref": hook["object_attributes"]["ref"], "runner": runner, "tag_list": ["linux"],
+            "pipeline": as_listed(hook), "erased_at": None}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_GET(self):
+        answer = self.server.answer(self.path, self.headers)
+        if answer.hold:
+            answer.hold.wait()
+        self.send_response(answer.status)
+        for name, value in {"Content-Length": len(answer.body), **answer.headers}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(answer.body)
+
+    def log_message(self, *args):
+        pass
+
+
+class GitLab(Sink):
+    """`requests` holds each path asked for. `paging` is "X-Next-Page" or "Link"."""
+
+    def __init__(self, page_size=100, paging="X-Next-Page", bridges="bridges", **options):
+        self.hooks, self.logs, self.tokens = {}, {}, []
+        self.token, self.page_size, self.paging = TOKEN, page_size, paging
+        self._retried, self._children = collections.defaultdict(list), {}
+        self._rules, self._bridges = [], bridges
+        super().__init__(**options)
+
+    def config(self, **changes):
+        return {"api": {"url": self.url, "token": TOKEN, "instance": INSTANCE,
+                        "requests_per_minute": 600000, **changes}}
+
+    def add(self, hook, retried=()):
+        self.hooks[pipeline_id(hook)] = hook
+        self._retried[pipeline_id(hook)] += retried
+        if bridge := hook.get("source_pipeline", {}).get("bridge_id"):
+            self._children[bridge] = hook
+        return hook
+
+    def intercept(self, pattern, *answers):
+        """Give these answers to the next requests whose path matches."""
+        self._rules.append((pattern, list(answers)))
+
+    def stall(self, pattern):
+        """Hold the next matching request until the returned event is set; it then fails."""
+        self.intercept(pattern, Answer(502, hold=(release := threading.Event())))
+        return release
+
+    def asked(self, pattern):
+        return [path for path in self.requests if re.search(pattern, path)]
+
+    def wait_for_request(self, pattern, count=1):
+        wait_until(lambda: len(self.asked(pattern)) >= count,
+                   lambda: f"{pattern} among {self.requests}")
+
+    def converse(self, stream, peer):
+        _Handler(stream, peer, self)
+
+    def answer(self, target, headers):
+        with self._lock:
+            self.requests.append(target)
+            self.tokens.append(headers["PRIVATE-TOKEN"])
+            for pattern, answers in self._rules:
+                if answers and re.search(pattern, target):
+                    return answers.pop(0)
+        if headers["PRIVATE-TOKEN"] != self.token:
+            return Answer(401, body=b'{"message":"401 Unauthorized"}')
+        url = urlsplit(target)
+        query = dict(parse_qsl(url.query))
+        found = self._find(query, *map(unquote, url.path.removeprefix("/api/v4/").split("/")))
+        if found is None:
+            return Answer(404, body=b'{"message":"404 Not found"}')
+        if isinstance(found, list):
+            return self._page(found, url.path, query)
+        return Answer(body=found if isinstance(found, bytes) else json.dumps(found).encode())
+
+    def _page(self, items, path, query):
+        size, page = min(int(query.get("per_page", 20)), self.page_size), int(query.get("page", 1))
+        more = page * size < len(items)
+        link = f'<{self.url}{path}?per_page={size}&page={page + 1}>; rel="next"'
+        value = "" if not more else link if self.paging == "Link" else page + 1
+        return Answer(headers={self.paging: value},
+                      body=json.dumps(items[(page - 1) * size:page * size]).encode())
+
+    def _find(self, query, kind, name, *rest):
+        hooks = list(self.hooks.values())
+        if (kind, rest) == ("groups", ("projects",)):
+            deep = query.get("include_subgroups") == "true"
+            return list({h["project"]["id"]: h["project"] for h in hooks
+                         if (space := h["project"]["namespace"]) == name
+                         or deep and space.startswith(name + "/")}.values()) or None
+        hooks = [h for h in hooks
+                 if name in (str(h["project"]["id"]), h["project"]["path_with_namespace"])]
+        match rest if hooks else None:
+            case ():
+                return hooks[0]["project"]
+            case ("pipelines",):
+                return self._list(map(as_listed, hooks), query)
+            case ("jobs", number, "trace"):
+                return self.logs.get(int(number), b"")
+            case ("pipelines", number, *part) if self.hooks.get(int(number)) in hooks:
+                return self._part(self.hooks[int(number)], query, *part)
+
+    def _list(self, items, query):
+        after = datetime.fromisoformat(query.get("updated_after", "1970-01-01T00:00:00Z"))
+        children = query.get("source") == "parent_pipeline"
+        return sorted((item for item in items if (item["source"] == "parent_pipeline") == children
+                       and datetime.fromisoformat(item["updated_at"]) >= after),
+                      key=lambda item: item["id"], reverse=query.get("sort") != "asc")
+
+    def _part(self, hook, query, part=None):
+        if part == "jobs":
+            retried = self._retried[pipeline_id(hook)] * (query.get("include_retried") == "true")
+            return sorted((as_job(job, hook) for job in hook["builds"] + retried),
+                          key=lambda job: -job["id"])
+        if part == self._bridges:
+            return [{**as_job(job, hook), "downstream_pipeline":
+                     (child := self._children.get(job["id"])) and as_listed(child)}
+                    for job in hook.get("bridges", [])]
+        return None if part else as_pipeline(hook)

@@ -1,0 +1,241 @@
+#include "worker/joblog/joblog.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "common/arena.h"
+#include "common/base.h"
+#include "common/model.h"
+#include "common/text.h"
+#include "worker/joblog/cache.h"
+#include "worker/joblog/command.h"
+#include "worker/joblog/layers.h"
+#include "worker/joblog/lines.h"
+
+#define ECHO "\033[32;1m$ "
+#define COLLAPSED " # collapsed multi-line command"
+
+static struct joblog *
+owner_of(struct lines *lines)
+{
+	return (struct joblog *)(void *)((char *)lines - offsetof(struct joblog, lines));
+}
+
+/* Runners before 18.4 print times that step back, and a script may print any. */
+static int64_t
+clamp(const struct joblog *log, int64_t time)
+{
+	return LESSER(GREATER(time, log->now), log->job_end);
+}
+
+static struct joblog_span *
+innermost(const struct joblog *log)
+{
+	return log->depth > 0 ? log->open[log->depth - 1] : NULL;
+}
+
+static unsigned
+count_named(const struct joblog *log, const char *name, bool is_command)
+{
+	unsigned count = 0;
+
+	for (size_t i = 0; i < log->n_spans; i++)
+		count +=
+		    log->spans[i].is_command == is_command && strcmp(log->spans[i].name, name) == 0;
+	return count;
+}
+
+static struct joblog_span *
+add_span(struct joblog *log, const char *name, bool is_command)
+{
+	struct joblog_span *span = &log->spans[log->n_spans];
+
+	*span = (struct joblog_span){arena_strdup(log->arena, name), innermost(log), is_command, "",
+	    count_named(log, name, is_command), log->now, .first_use = log->cache.n_uses};
+	log->n_spans++;
+	return span;
+}
+
+static void
+end_command(struct joblog *log, int64_t time, bool unfinished)
+{
+	if (log->command != NULL) {
+		log->command->end = time;
+		log->command->unfinished = unfinished;
+	}
+	log->command = NULL;
+}
+
+/* Ends every section from `depth` inwards. `marked` says that the outermost had its end marker. */
+static void
+close_sections(struct joblog *log, size_t depth, int64_t time, bool marked)
+{
+	while (log->depth > depth) {
+		struct joblog_span *span = log->open[--log->depth];
+		if (log->command != NULL && log->command->parent == span)
+			end_command(log, time, !marked);
+		span->end = time;
+		span->unfinished = !marked || log->depth > depth;
+		span->n_uses = log->cache.n_uses - span->first_use;
+	}
+	if (depth == 0)
+		log->phase = JOBLOG_ELSEWHERE;
+}
+
+static void
+open_section(struct joblog *log, const char *name, int64_t time)
+{
+	size_t reserve = log->depth == 0 ? JOBLOG_RESERVE : 0;
+	bool has_room = log->depth < JOBLOG_DEPTH_MAX &&
+	    log->n_spans - log->n_commands < JOBLOG_SECTIONS_MAX + reserve;
+
+	if (!has_room ||
+	    (log->n_names >= JOBLOG_NAMES_MAX + reserve && count_named(log, name, false) == 0)) {
+		log->dropped += log->dropped < UINT32_MAX;
+		return;
+	}
+	/* A script's own clock must not push the runner's later sections along. */
+	int64_t before = log->now;
+	log->now = clamp(log, time);
+	struct joblog_span *span = add_span(log, name, false);
+	if (log->depth > 0 && log->lines.format == LINES_PLAIN)
+		log->now = before;
+	log->n_names += span->repeat == 0;
+	if (log->depth == 0)
+		log->phase = strcmp(name, "restore_cache") == 0 ? JOBLOG_RESTORING
+		    : text_after(name, "archive_cache") != NULL ? JOBLOG_SAVING
+								: JOBLOG_ELSEWHERE;
+	log->open[log->depth++] = span;
+}
+
+static void
+on_marker(struct lines *lines, bool start, const char *name, int64_t time)
+{
+	struct joblog *log = owner_of(lines);
+
+	/* FF_SCRIPT_SECTIONS wraps only a command's echo in these. */
+	if (text_after(name, "section_script_step_") != NULL)
+		return;
+	if (start) {
+		open_section(log, name, time);
+		return;
+	}
+	for (size_t depth = log->depth; depth-- > 0;) {
+		if (strcmp(log->open[depth]->name, name) != 0)
+			continue;
+		time = clamp(log, time);
+		if (depth == 0 || lines->format == LINES_STAMPED)
+			log->now = time;
+		close_sections(log, depth, time, true);
+		return;
+	}
+}
+
+static void
+begin_command(struct joblog *log, char *line)
+{
+	char name[COMMAND_NAME_SIZE], *collapsed = strstr(line, COLLAPSED);
+
+	log->now = clamp(log, lines_time(&log->lines));
+	end_command(log, log->now, false);
+	if (log->n_commands == JOBLOG_COMMANDS_MAX) {
+		log->dropped += log->dropped < UINT32_MAX;
+		return;
+	}
+	if (collapsed != NULL)
+		*collapsed = '\0';
+	command_name(name, line);
+	log->command = add_span(log, name, true);
+	log->n_commands++;
+	if (log->keeps_command_lines)
+		log->command->command_line = text_clean(log->arena, line, strlen(line), LINES_KEPT);
+}
+
+static void
+count_layer(struct joblog *log, bool hit)
+{
+	struct joblog_span *spans[] = {log->command, innermost(log)};
+
+	++*(hit ? &log->layer_hits : &log->layer_misses);
+	for (size_t i = 0; i < COUNT(spans); i++)
+		if (spans[i] != NULL)
+			++*(hit ? &spans[i]->layer_hits : &spans[i]->layer_misses);
+}
+
+static bool
+on_line(struct lines *lines, const char *text, size_t length)
+{
+	struct joblog *log = owner_of(lines);
+	const char *visible = text;
+	char line[LINES_KEPT + 1];
+
+	for (size_t escape; (escape = lines_escape(visible)) > 0; visible += escape) {
+		if (lines->format != LINES_STAMPED || text_after(visible, ECHO) == NULL)
+			continue;
+		visible += strlen(ECHO);
+		lines_strip(line, visible, length - (size_t)(visible - text));
+		begin_command(log, line);
+		return true;
+	}
+	if (log->begun && log->phase == JOBLOG_ELSEWHERE && !layers_may_concern(visible))
+		return false;
+
+	lines_strip(line, text, length);
+	if (!log->begun) {
+		log->begun = line[0] != '\0';
+		cache_note_runner(&log->cache, line);
+	}
+	if (log->phase != JOBLOG_ELSEWHERE) {
+		int64_t time = lines_time(lines);
+		return cache_read(&log->cache, log->arena, log->phase == JOBLOG_SAVING, line,
+		    time != 0 ? (log->now = clamp(log, time)) : 0);
+	}
+	enum layers_news news =
+	    layers_may_concern(line) ? layers_read(&log->layers, line) : LAYERS_NOTHING;
+	if (news != LAYERS_NOTHING)
+		count_layer(log, news == LAYERS_HIT);
+	return news != LAYERS_NOTHING;
+}
+
+struct joblog *
+joblog_new(struct arena *arena, const Attempt *attempt, bool keeps_command_lines)
+{
+	static const struct lines_events events = {on_line, on_marker};
+	struct joblog *log = ARENA_ARRAY(arena, struct joblog, 1);
+
+	log->lines.events = &events;
+	log->arena = arena;
+	log->keeps_command_lines = keeps_command_lines;
+	log->now = model_began(attempt);
+	log->job_end = GREATER(attempt->finished, log->now);
+	return log;
+}
+
+void
+joblog_feed(struct joblog *log, const void *data, size_t size)
+{
+	lines_feed(&log->lines, data, size);
+}
+
+void
+joblog_finish(struct joblog *log)
+{
+	lines_finish(&log->lines);
+	close_sections(log, 0, log->job_end, false);
+	end_command(log, log->job_end, true);
+	for (struct joblog_span *span = log->spans; span < log->spans + log->n_spans; span++) {
+		const struct joblog_span *parent = span->parent;
+		if (parent != NULL) {
+			span->start = LESSER(GREATER(span->start, parent->start), parent->end);
+			span->end = LESSER(span->end, parent->end);
+		}
+		span->end = GREATER(span->end, span->start);
+		/* A plain log can time a cache only if its section holds no other. */
+		if (parent == NULL && span->n_uses == 1 && log->lines.format == LINES_PLAIN) {
+			log->cache.uses[span->first_use].start = span->start;
+			log->cache.uses[span->first_use].end = span->end;
+		}
+	}
+}
