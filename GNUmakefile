@@ -54,6 +54,7 @@ PROGRAMS = bin/pipetraced:daemon/master \
 	libexec/pipetrace-signer:daemon/signer \
 	libexec/pipetrace-worker:worker/webhook \
 	libexec/pipetrace-parser:worker/parser \
+	libexec/pipetrace-metrics:worker/metrics \
 	libexec/pipetrace-translate:worker/translate \
 	libexec/pipetrace-fetcher:exporter/fetch \
 	libexec/pipetrace-exporter:exporter/deliver

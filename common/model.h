@@ -10,6 +10,7 @@
 #define MODEL_NAME_MAX 255 /* bytes in a name or a label; GitLab's own limit, in characters */
 #define MODEL_TEXT_MAX 2048 /* bytes in any other value */
 #define MODEL_RESULTS 8
+#define MODEL_TRACE_ID_SIZE 16
 
 /* The conventions' word; "unknown" for anything else. */
 const char *model_result_name(Result);

@@ -20,6 +20,7 @@ const struct policy policy_table[] = {
 	.max_data_mib = 1024},
     {"worker", "stdio inet recvfd", SEALED | MAY(ACCEPT), .max_data_mib = 4096},
     {"parser", "stdio recvfd", SEALED, .max_files = 64, .max_data_mib = 4096},
+    {"metrics", "stdio inet recvfd", SEALED | MAY(ACCEPT), .max_files = 128, .max_data_mib = 4096},
     {"signer", "stdio recvfd", SEALED, .max_files = 512, .max_data_mib = 256},
     {"ledger", "stdio rpath wpath cpath fattr flock unix sendfd recvfd",
 	MAY(BASE) | MAY(ACCEPT) | MAY(BROKER) | MAY(THREADS) | MAY(READ_FILES) | MAY(WRITE_FILES),

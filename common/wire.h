@@ -25,6 +25,7 @@ enum wire_history {
 	HISTORY_PUSH, /* worker: Push; answered by VERDICT */
 	HISTORY_TASK, /* ledger: Task, to the parser */
 	HISTORY_DONE, /* parser: Done, once for each task */
+	HISTORY_CENSUS, /* metrics worker: no body; answered with a Census */
 };
 
 /* The parser and the fetcher. */
@@ -33,6 +34,11 @@ enum wire_api {
 	API_CREDIT, /* parser: Credit, for each CHUNK */
 	API_CHUNK, /* fetcher: Chunk */
 	API_ENDING, /* fetcher: Ending */
+};
+
+/* The metrics worker and the exporter. */
+enum wire_metrics {
+	METRICS_PARCEL = 112, /* worker: Parcel, which replaces any that has yet to be sent */
 };
 
 /* The exporter and the ledger. */
@@ -54,6 +60,7 @@ enum wire_control {
 	CONTROL_HOLD, /* no body; once answered, the database file is whole and stays unchanged */
 	CONTROL_RELEASE, /* no body; the answer proves that the hold lasted */
 	CONTROL_BACKFILL, /* Backfill; answered with a Progress */
+	CONTROL_REPORT, /* Inquiry; answered with a Report */
 };
 
 /* Workers and the signer. */

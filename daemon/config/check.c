@@ -1,4 +1,6 @@
 #include "daemon/config/check.h"
+#include "daemon/config/metrics.h"
+#include "proto/model.pb-c.h"
 
 #include <stdbool.h>
 #include <stdlib.h>
@@ -61,6 +63,17 @@ check_url(struct loader *loader, const char *url, bool has_credentials)
 	    !endpoint_host_is_loopback(host + (host[0] == '[')))
 		loader_warn(
 		    loader, "credentials will cross the network in cleartext; use https://");
+}
+
+void
+check_networks(struct loader *loader, const char *key, char *const *networks, size_t count)
+{
+	loader_seek(loader, key);
+	for (size_t i = 0; i < count; i++)
+		if (!network_parse(&(struct network){0}, networks[i]))
+			loader_fail(loader,
+			    "\"%.80s\" is not an address or a network such as 192.0.2.0/24",
+			    networks[i]);
 }
 
 static void
@@ -143,12 +156,7 @@ check_intake(struct loader *loader)
 	}
 	loader_seek(loader, GITLAB "required_headers");
 	check_headers(loader, config->required_headers, config->n_required_headers);
-	loader_seek(loader, GITLAB "allow_from");
-	for (size_t i = 0; i < config->n_allow_from; i++)
-		if (!network_parse(&(struct network){0}, config->allow_from[i]))
-			loader_fail(loader,
-			    "\"%.80s\" is not an address or a network such as 192.0.2.0/24",
-			    config->allow_from[i]);
+	check_networks(loader, GITLAB "allow_from", config->allow_from, config->n_allow_from);
 }
 
 /* Every job can read this token, so it must open nothing else. */
@@ -233,5 +241,6 @@ check_config(struct loader *loader)
 	check_job_tokens(loader);
 	check_api(loader);
 	wiring_resolve(loader);
+	metrics_resolve(loader);
 	check_daemon(loader);
 }

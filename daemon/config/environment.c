@@ -1,4 +1,5 @@
 #include "daemon/config/environment.h"
+#include "daemon/config/loader.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -184,7 +185,8 @@ target_of(struct loader *loader, Exporter *exporter)
 static bool
 has_endpoint(const struct target *target)
 {
-	return is_set(target, "endpoint") || is_set(target, "traces_endpoint");
+	return is_set(target, "endpoint") || is_set(target, "traces_endpoint") ||
+	    is_set(target, "metrics_endpoint");
 }
 
 static void
@@ -216,8 +218,9 @@ fill_exporter(
 	fill(&target, "timeout", timeout);
 	fill(&target, "compression", otlp_setting(loader, signal, "COMPRESSION"));
 
-	const char *own =
-	    exporter->traces_endpoint[0] != '\0' ? exporter->traces_endpoint : exporter->endpoint;
+	const char *own = exporter->traces_endpoint[0] != '\0' ? exporter->traces_endpoint
+	    : exporter->metrics_endpoint[0] != '\0'	       ? exporter->metrics_endpoint
+							       : exporter->endpoint;
 
 	if (labkit->url != NULL && same_server(arena, own, labkit->url))
 		add_headers(&target, LABKIT, labkit->headers, labkit->n_headers);
@@ -235,7 +238,7 @@ fill_exporter(
 	add_headers(&target, headers.variable, pairs, count);
 }
 
-static void
+static Exporter *
 create_exporter(
     struct loader *loader, const char *signal, const struct labkit *labkit, const char *suffix)
 {
@@ -257,6 +260,7 @@ create_exporter(
 		fill(&target, "endpoint",
 		    (struct setting){protocol.variable,
 			grpc ? "http://localhost:4317" : "http://localhost:4318"});
+	return exporter;
 }
 
 static bool
@@ -286,6 +290,24 @@ apply_to_exporters(struct loader *loader, const struct labkit *labkit)
 	    (labkit->url != NULL || otlp_setting(loader, "TRACES", "ENDPOINT").text != NULL ||
 		otlp_setting(loader, "TRACES", "PROTOCOL").text != NULL))
 		create_exporter(loader, "TRACES", labkit, "");
+}
+
+/* Metrics go over OTLP only when asked to, since many backends for traces refuse them. */
+static void
+apply_to_metrics(const struct target *top)
+{
+	struct loader *loader = top->loader;
+	struct setting interval = setting_of("OTEL_METRIC_EXPORT_INTERVAL");
+	const char *kind = setting_of("OTEL_METRICS_EXPORTER").text;
+
+	if (interval.text != NULL)
+		interval.text = arena_printf(&loader->arena, "%sms", interval.text);
+	fill(top, "receivers.gitlab.metrics.interval", interval);
+	if (loader->config->n_metric_exporters == 0 &&
+	    (kind != NULL ? strcasecmp(kind, "otlp") == 0
+			  : setting_of(OTLP "METRICS_ENDPOINT").text != NULL))
+		create_exporter(loader, "METRICS", &(struct labkit){0}, "/environment")->metrics =
+		    true;
 }
 
 static void
@@ -357,6 +379,7 @@ environment_apply(struct loader *loader)
 	if (text != NULL && (fault = labkit_parse(&loader->arena, &labkit, text)) != NULL)
 		ignore(loader, LABKIT, fault);
 	apply_to_exporters(loader, &labkit);
+	apply_to_metrics(&top);
 	apply_to_resource(&top, &labkit);
 	apply_to_sampler(&top, &labkit);
 }

@@ -12,11 +12,15 @@
 #define EXPORTER ROLE_BIT(ROLE_EXPORTER)
 #define PARSER ROLE_BIT(ROLE_PARSER)
 #define FETCHER ROLE_BIT(ROLE_FETCHER)
+#define METRICS ROLE_BIT(ROLE_METRICS)
+#define SERVERS (WORKER | METRICS)
 #define SPANS (WORKER | PARSER | LOADER_TRANSLATE) /* the roles that build spans */
 
 #define GITLAB "receivers.gitlab."
 #define HTTP KEYS_EXPORTER(OTLP_HTTP)
 #define OTLP (HTTP | KEYS_EXPORTER(OTLP_GRPC))
+#define SENDS (OTLP | KEYS_EXPORTER(PUSHGATEWAY))
+#define SCRAPED KEYS_EXPORTER(PROMETHEUS)
 
 /* clang-format off */
 const struct key keys_config[] = {
@@ -47,11 +51,11 @@ const struct key keys_config[] = {
 	{GITLAB "allow_unauthenticated", KEY_BOOL, MASTER, "allow_unauthenticated", "false"},
 
 	{GITLAB "limits.max_body_size", KEY_SIZE, WORKER, "max_body_size", "25MiB", "1KiB", "25MiB"},
-	{GITLAB "limits.max_header_size", KEY_SIZE, WORKER, "max_header_size", "16KiB", "1KiB", "80KiB"},
+	{GITLAB "limits.max_header_size", KEY_SIZE, SERVERS, "max_header_size", "16KiB", "1KiB", "80KiB"},
 	{GITLAB "limits.handshake_timeout", KEY_DURATION, WORKER, "handshake_timeout", "5s", "10ms", "1h"},
-	{GITLAB "limits.header_timeout", KEY_DURATION, WORKER, "header_timeout", "5s", "10ms", "1h"},
-	{GITLAB "limits.body_timeout", KEY_DURATION, WORKER, "body_timeout", "15s", "10ms", "1h"},
-	{GITLAB "limits.idle_timeout", KEY_DURATION, WORKER, "idle_timeout", "60s", "10ms", "1h"},
+	{GITLAB "limits.header_timeout", KEY_DURATION, SERVERS, "header_timeout", "5s", "10ms", "1h"},
+	{GITLAB "limits.body_timeout", KEY_DURATION, SERVERS, "body_timeout", "15s", "10ms", "1h"},
+	{GITLAB "limits.idle_timeout", KEY_DURATION, SERVERS, "idle_timeout", "60s", "10ms", "1h"},
 	{GITLAB "limits.max_connections", KEY_INTEGER, WORKER, "max_connections", "1024", "2", "100000"},
 	{GITLAB "limits.max_connections_per_source", KEY_INTEGER, WORKER, "max_connections_per_source", "256", "1", "100000"},
 	{GITLAB "limits.max_unverified_size", KEY_SIZE, WORKER, "max_unverified_size", "64MiB", "1KiB", "1GiB"},
@@ -67,7 +71,15 @@ const struct key keys_config[] = {
 	{GITLAB "traces.include_user_attributes", KEY_BOOL, SPANS, "user_attributes", "false"},
 	{GITLAB "traces.variables", KEY_LIST, SPANS, "variables"},
 	{GITLAB "traces.service_name", KEY_STRING, SPANS, "service_name"},
-	{GITLAB "traces.resource_attributes", KEY_MAP, SPANS, "resource_attributes"},
+	{GITLAB "traces.resource_attributes", KEY_MAP, SPANS | METRICS, "resource_attributes"},
+
+    {GITLAB "metrics.branches", KEY_LIST, SPANS, "branches"},
+    {GITLAB "metrics.runner_classes", KEY_MAP, SPANS, "runner_classes"},
+    {GITLAB "metrics.buckets", KEY_LIST, LEDGER, "buckets"},
+    {GITLAB "metrics.max_series", KEY_INTEGER, LEDGER, "max_series", "5000", "1", "20000"},
+    {GITLAB "metrics.expiry", KEY_DURATION, LEDGER, "series_expiry", "30d", "1s", "3650d"},
+    {GITLAB "metrics.active_timeout", KEY_DURATION, LEDGER, "active_timeout", "1d", "1s", "365d"},
+    {GITLAB "metrics.interval", KEY_DURATION, METRICS, "push_interval", "1m", "100ms", "1d"},
 
 	{GITLAB "jobs.token", KEY_LIST, WORKER, "job_tokens"},
 	{GITLAB "jobs.requests_per_second", KEY_INTEGER, WORKER, "push_rate", "100", "1", "1000"},
@@ -92,13 +104,17 @@ const struct key keys_config[] = {
 	{"service.pipelines.traces.receivers", KEY_LIST, ALL, "trace_receivers"},
 	{"service.pipelines.traces.processors", KEY_LIST, ALL, "trace_processors"},
 	{"service.pipelines.traces.exporters", KEY_LIST, ALL, "trace_exporters"},
+    {"service.pipelines.metrics.receivers", KEY_LIST, ALL, "metric_receivers"},
+    {"service.pipelines.metrics.processors", KEY_LIST, ALL, "metric_processors"},
+    {"service.pipelines.metrics.exporters", KEY_LIST, ALL, "metric_exporters"},
 	{0},
 };
 
 const struct key keys_exporter[] = {
 	{"endpoint", KEY_STRING, EXPORTER, "endpoint", .exporters = OTLP},
 	{"traces_endpoint", KEY_STRING, EXPORTER, "traces_endpoint", .exporters = HTTP},
-	{"headers", KEY_MAP, EXPORTER, "headers", .exporters = OTLP},
+	{"metrics_endpoint", KEY_STRING, EXPORTER, "metrics_endpoint", .exporters = HTTP},
+    {"headers", KEY_MAP, EXPORTER, "headers", .exporters = SENDS},
 	{"compression", KEY_CHOICE, EXPORTER, "gzip", "gzip", .choices = "none|gzip", .exporters = OTLP},
 	{"timeout", KEY_DURATION, EXPORTER, "timeout", "30s", "0", "1h", .exporters = OTLP},
 	{"tls.ca_file", KEY_FILE, EXPORTER, "ca", .exporters = OTLP},
@@ -112,8 +128,10 @@ const struct key keys_exporter[] = {
 	{"retry_on_failure.max_elapsed_time", KEY_DURATION, EXPORTER, "retry_elapsed", "0", "0", .exporters = OTLP},
 	{"sending_queue.max_size", KEY_SIZE, LEDGER, "quota", "1GiB", "16KiB", .exporters = OTLP},
 	{"sending_queue.on_full", KEY_CHOICE, LEDGER, "drop_oldest", "refuse", .choices = "refuse|drop_oldest", .exporters = OTLP},
-	{"max_request_size", KEY_SIZE, LEDGER | SPANS, "max_request_size", "990000", "16KiB", "32MiB", .exporters = OTLP},
+	{"max_request_size", KEY_SIZE, LEDGER | SPANS | METRICS, "max_request_size", "990000", "16KiB", "32MiB", .exporters = OTLP},
 	{"max_attributes", KEY_INTEGER, SPANS, "max_attributes", "8192", "256", "1000000", .exporters = OTLP},
+    {"endpoint", KEY_STRING, MASTER | METRICS, "listen", "localhost:9464", .exporters = SCRAPED},
+    {"allow_from", KEY_LIST, METRICS, "allow_from", .exporters = SCRAPED},
 	{0},
 };
 
@@ -125,6 +143,8 @@ const struct keys_exporter_type keys_exporter_types[] = {
     {"otlp_grpc", EXPORTER__TYPE__OTLP_GRPC},
     {"otlp", EXPORTER__TYPE__OTLP_GRPC},
     {"debug", EXPORTER__TYPE__DEBUG},
+    {"prometheus", EXPORTER__TYPE__PROMETHEUS},
+    {"pushgateway", EXPORTER__TYPE__PUSHGATEWAY},
     {0},
 };
 

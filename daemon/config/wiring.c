@@ -1,4 +1,5 @@
 #include "daemon/config/wiring.h"
+#include "daemon/config/loader.h"
 
 #include <string.h>
 
@@ -15,6 +16,7 @@
 #include "proto/config.pb-c.h"
 
 #define TRACES "service.pipelines.traces."
+#define METRICS "service.pipelines.metrics."
 
 static bool
 listed(char *const *names, size_t count, const char *name)
@@ -108,7 +110,9 @@ complete_url(struct loader *loader, Exporter *exporter, char **url, const char *
 	} else {
 		loader_seek(loader, path_of(loader, exporter, ""));
 		loader_fail(loader, "needs an endpoint, such as %s",
-		    grpc ? "otel.example.com:4317" : "https://otel.example.com:4318");
+		    grpc		    ? "otel.example.com:4317"
+			: grpc_path != NULL ? "https://otel.example.com:4318"
+					    : "http://localhost:9091");
 	}
 	check_url(loader, *url, exporter->n_headers > 0);
 }
@@ -131,39 +135,98 @@ complete(struct loader *loader, Exporter *exporter)
 		loader_seek(loader, path_of(loader, exporter, ".proxy_url"));
 		check_url(loader, exporter->proxy_url, false);
 	}
-	complete_url(loader, exporter, &exporter->traces_endpoint, ".traces_endpoint", "v1/traces",
-	    "opentelemetry.proto.collector.trace.v1.TraceService/Export");
+	if (exporter->traces)
+		complete_url(loader, exporter, &exporter->traces_endpoint, ".traces_endpoint",
+		    "v1/traces", "opentelemetry.proto.collector.trace.v1.TraceService/Export");
+	if (exporter->type == EXPORTER__TYPE__PUSHGATEWAY) {
+		exporter->gzip = false; /* which only recent gateways read */
+		if (strstr(exporter->endpoint, "/metrics/job") != NULL)
+			exporter->metrics_endpoint = exporter->endpoint;
+		complete_url(loader, exporter, &exporter->metrics_endpoint, ".endpoint",
+		    "metrics/job/pipetrace", NULL);
+	} else if (exporter->metrics) {
+		complete_url(loader, exporter, &exporter->metrics_endpoint, ".metrics_endpoint",
+		    "v1/metrics", "opentelemetry.proto.collector.metrics.v1.MetricsService/Export");
+	}
+}
+
+static bool
+is_for_metrics_alone(const Exporter *exporter)
+{
+	return exporter->type == EXPORTER__TYPE__PROMETHEUS ||
+	    exporter->type == EXPORTER__TYPE__PUSHGATEWAY;
+}
+
+/*
+ * Without a list, an exporter that is defined gets the signal that is usual for its type. The
+ * environment's exporter for metrics comes here with its signal set.
+ */
+static void
+assign_signals(struct loader *loader, Exporter *exporter)
+{
+	const Config *config = loader->config;
+	bool alone = is_for_metrics_alone(exporter);
+
+	if (exporter->metrics)
+		return;
+	exporter->traces = config->n_trace_exporters == 0
+	    ? !alone
+	    : listed(config->trace_exporters, config->n_trace_exporters, exporter->name);
+	exporter->metrics = config->n_metric_exporters == 0
+	    ? alone
+	    : listed(config->metric_exporters, config->n_metric_exporters, exporter->name);
+	if ((exporter->traces && alone) ||
+	    (exporter->metrics && exporter->type == EXPORTER__TYPE__DEBUG)) {
+		loader_seek(loader, alone ? TRACES "exporters" : METRICS "exporters");
+		loader_fail(
+		    loader, "%s takes only %s", exporter->name, alone ? "metrics" : "traces");
+	}
+}
+
+static void
+check_lists(struct loader *loader)
+{
+	const Config *config = loader->config;
+
+	check_defined(loader, TRACES "receivers", config->trace_receivers,
+	    config->n_trace_receivers, "receivers", "gitlab");
+	check_defined(loader, TRACES "exporters", config->trace_exporters,
+	    config->n_trace_exporters, "exporters", "debug");
+	check_defined(loader, METRICS "receivers", config->metric_receivers,
+	    config->n_metric_receivers, "receivers", "gitlab");
+	check_defined(loader, METRICS "processors", config->metric_processors,
+	    config->n_metric_processors, "processors", "batch");
+	check_defined(loader, METRICS "exporters", config->metric_exporters,
+	    config->n_metric_exporters, "exporters", "");
 }
 
 void
 wiring_resolve(struct loader *loader)
 {
 	Config *config = loader->config;
+	bool traces_leave = false;
 	size_t kept = 0;
 
-	check_defined(loader, TRACES "receivers", config->trace_receivers,
-	    config->n_trace_receivers, "receivers", "gitlab");
-	check_defined(loader, TRACES "exporters", config->trace_exporters,
-	    config->n_trace_exporters, "exporters", "debug");
+	check_lists(loader);
 	resolve_processors(loader);
 	environment_apply(loader);
-	if (!loader_seek(loader, "exporters.debug") &&
-	    (config->n_exporters == 0 ||
-		listed(config->trace_exporters, config->n_trace_exporters, "debug")))
-		value_new_exporter(loader, "debug", EXPORTER__TYPE__DEBUG);
 	for (size_t i = 0; i < config->n_exporters; i++) {
 		Exporter *exporter = config->exporters[i];
 
-		/* Without a list, every exporter that is defined is used. */
-		exporter->traces = config->n_trace_exporters == 0 ||
-		    listed(config->trace_exporters, config->n_trace_exporters, exporter->name);
-		if (!exporter->traces) {
+		assign_signals(loader, exporter);
+		if (!exporter->traces && !exporter->metrics) {
 			warn_unused(loader, path_of(loader, exporter, ""));
 			continue;
 		}
-		if (exporter->type != EXPORTER__TYPE__DEBUG && loader_for(loader, ROLE_EXPORTER))
+		if (exporter->type != EXPORTER__TYPE__DEBUG &&
+		    exporter->type != EXPORTER__TYPE__PROMETHEUS &&
+		    loader_for(loader, ROLE_EXPORTER))
 			complete(loader, exporter);
+		traces_leave |= exporter->traces;
 		config->exporters[kept++] = exporter;
 	}
 	config->n_exporters = kept;
+	if (!loader_seek(loader, "exporters.debug") &&
+	    (!traces_leave || listed(config->trace_exporters, config->n_trace_exporters, "debug")))
+		value_new_exporter(loader, "debug", EXPORTER__TYPE__DEBUG)->traces = true;
 }

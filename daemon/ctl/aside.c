@@ -12,8 +12,8 @@
 #include "common/wire.h"
 #include "daemon/ctl/client.h"
 #include "daemon/ctl/commands.h"
-#include "daemon/ctl/emit.h"
 #include "daemon/ledger/aside.h"
+#include "daemon/view/emit.h"
 #include "proto/wire.pb-c.h"
 
 struct totals {

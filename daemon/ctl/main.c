@@ -26,6 +26,10 @@ static const struct command {
 	"show webhook bodies as traces; needs no daemon"},
     {"send", commands_send, "FILE...", "post webhook bodies to the daemon"},
     {"status", commands_status, "[--json]", "show processes, events and exporters"},
+    {"report", commands_report,
+	"[--repo PATH] [--branch NAME] [--since 30d] [--by job|stage|step|runner_class]\n"
+	"         [--limit N] [--json | --html]",
+	"show queue time, duration, cache hits and flakes, and what changed"},
     {"backfill", commands_backfill, "--project PATH | --group PATH [--since 90d] [--export]",
 	"load past pipelines from GitLab's API; --export also sends their traces"},
     {"aside", commands_aside, "[--json]", "list the records that a backend refused"},

@@ -1,4 +1,6 @@
 /* send: posts files to a worker of the running daemon, over a socket that the ledger hands out. */
+#include "common/buf.h"
+#include "daemon/ctl/client.h"
 #include <getopt.h>
 #include <string.h>
 #include <unistd.h>

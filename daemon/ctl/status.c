@@ -1,5 +1,6 @@
 /* status: the daemon's processes, events and exporters, for people or as JSON. */
 
+#include "proto/otlp.pb-c.h"
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -11,7 +12,7 @@
 #include "common/wire.h"
 #include "daemon/ctl/client.h"
 #include "daemon/ctl/commands.h"
-#include "daemon/ctl/emit.h"
+#include "daemon/view/emit.h"
 #include "proto/wire.pb-c.h"
 
 static double

@@ -1,4 +1,7 @@
 /* translate: feeds files to a confined worker, since this program parses no event itself. */
+#include "common/buf.h"
+#include "common/chan.h"
+#include "daemon/ctl/client.h"
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,5 @@
 #include "daemon/ledger/capacity.h"
+#include "daemon/ledger/tally.h"
 
 #include <event2/event.h>
 #include <inttypes.h>
@@ -178,6 +179,7 @@ recover(void)
 	broken[0] = '\0';
 	spool_load(role_config);
 	outlet_replay();
+	tally_load();
 }
 
 /* A step at a time, so that no request waits long. True if there is more to do. */

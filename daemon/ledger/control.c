@@ -1,5 +1,7 @@
 #include "daemon/ledger/control.h"
 #include "common/chan.h"
+#include "daemon/ledger/reporter.h"
+#include "proto/report.pb-c.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -178,6 +180,7 @@ on_closed(struct chan *chan)
 {
 	settle_forget(chan);
 	backfill_detach(chan);
+	reporter_forget(chan);
 	release(chan);
 	n_clients--;
 }
@@ -194,6 +197,7 @@ on_connection(evutil_socket_t listener, short what, void *arg)
 	    {CONTROL_HOLD, NULL, 0, on_hold},
 	    {CONTROL_RELEASE, NULL, 0, on_release},
 	    {CONTROL_BACKFILL, &backfill__descriptor, WIRE_SMALL, on_backfill},
+	    {CONTROL_REPORT, &inquiry__descriptor, WIRE_SMALL, reporter_on_inquiry},
 	    {0},
 	};
 	static const struct chan_spec spec = {"control client", handlers, false, on_closed};

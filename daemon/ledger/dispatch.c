@@ -287,7 +287,7 @@ store(struct arena *arena, Task *task, const Done *done)
 	}
 	backfill_counts(task)->logs++;
 	if (task->attempt != NULL)
-		steps_store(key, task, done->steps, done->n_steps);
+		steps_store(key, task, done);
 	records_spool(done->records, done->n_records, done->n_steps * MODEL_NAME_MAX);
 }
 

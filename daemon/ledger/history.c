@@ -121,38 +121,37 @@ write_attempt(int64_t key, const Attempt *attempt, bool quiet)
 	arena_free(&arena);
 }
 
-/* Absent values are bound as NULL or 0, and then leave the old ones in place. */
+/* An absent value is bound as NULL, 0 or "", and then leaves the old one in place. */
 #define KEEP(column, absent) \
-	" " #column " = coalesce(nullif(excluded." #column ", " absent "), " #column ")"
+	", " #column " = coalesce(nullif(excluded." #column ", " absent "), " #column ")"
 
 static int64_t
 write_pipeline(const Commit *commit, int64_t key)
 {
+	/* clang-format off */
 	DB_QUERY(query,
-	    "INSERT INTO pipelines (instance, id, version, barrier, arrived, parent_id, root_id, "
-	    "history, active,"
-	    " project_id, repo, ref, branch, sha, created, trace_id, duration, quiet)"
-	    " VALUES (?, ?, 1, ?, ?, ?, ?, ?, nullif(?, -1), ?, ?, ?, ?, ?, ?, ?, ?, ?) ON "
-	    "CONFLICT "
-	    "DO UPDATE SET"
-	    " version = version + 1, barrier = iif(excluded.barrier, version + 1, barrier),"
-	    " quiet = excluded.quiet, arrived = excluded.arrived, parent_id = "
-	    "excluded.parent_id," KEEP(root_id, "0") "," KEEP(history, "NULL") "," KEEP(
-		active, "NULL") "," KEEP(project_id, "0") "," KEEP(repo, "''") "," KEEP(ref,
-		"''") "," KEEP(branch, "''") "," KEEP(sha, "''") "," KEEP(created,
-		"0") "," KEEP(trace_id, "NULL") "," KEEP(duration, "0"));
+	    "INSERT INTO pipelines (instance, id, version, barrier, arrived, parent_id, root_id,"
+	    " history, active, project_id, repo, ref, branch, sha, created, trace_id, duration,"
+	    " quiet, name) VALUES (?, ?, 1, ?, ?, ?, ?, ?, nullif(?, -1), ?, ?, ?, ?, ?, ?, ?, ?,"
+	    " ?, ?) ON CONFLICT DO UPDATE SET version = version + 1,"
+	    " barrier = iif(excluded.barrier, version + 1, barrier), quiet = excluded.quiet,"
+	    " arrived = excluded.arrived, parent_id = excluded.parent_id"
+	    KEEP(root_id, "0") KEEP(history, "NULL") KEEP(active, "NULL") KEEP(project_id, "0")
+	    KEEP(repo, "''") KEEP(ref, "''") KEEP(branch, "''") KEEP(sha, "''") KEEP(created, "0")
+	    KEEP(trace_id, "NULL") KEEP(duration, "0") KEEP(name, "''"));
+	/* clang-format on */
 	static const Summary unchanged = SUMMARY__INIT;
 	const Summary *summary = commit->summary != NULL ? commit->summary : &unchanged;
 	int64_t now = base_wall_ms();
 
-	db_write(&query, "siiiiibiissssibii", commit->instance, commit->pipeline_id,
+	db_write(&query, "siiiiibiissssibiis", commit->instance, commit->pipeline_id,
 	    (int64_t)!commit->additive, now, commit->parent_id, commit->root_id, commit->history,
 	    summary == &unchanged ? INT64_C(-1)
 		: summary->active ? now
 				  : 0,
 	    summary->project_id, summary->repo, summary->ref, summary->branch, summary->sha,
 	    summary->created / NS_PER_MS, summary->trace_id, summary->duration / NS_PER_MS,
-	    (int64_t)commit->quiet);
+	    (int64_t)commit->quiet, summary->name);
 	return key != 0 ? key : GREATER(sqlite3_last_insert_rowid(db_handle), 1);
 }
 

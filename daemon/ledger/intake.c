@@ -1,4 +1,6 @@
 #include "daemon/ledger/intake.h"
+#include "daemon/ledger/tally.h"
+#include "proto/metrics.pb-c.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -41,12 +43,13 @@ static LIST_HEAD(, client) clients; /* newest first */
 static char trouble[256];
 
 static void
-send_health(struct chan *chan)
+send_health(const struct client *client)
 {
 	Health health = HEALTH__INIT;
 
 	health.trouble = trouble;
-	chan_send(chan, HISTORY_HEALTH, &health);
+	if (client->role != ROLE_METRICS)
+		chan_send(client->chan, HISTORY_HEALTH, &health);
 }
 
 void
@@ -62,7 +65,7 @@ intake_set_trouble(const char *text)
 		log_limited(LOG_LEVEL_INFO, "events can be stored again");
 	snprintf(trouble, sizeof(trouble), "%s", text);
 	LIST_FOREACH(client, &clients, entry)
-		send_health(client->chan);
+		send_health(client);
 }
 
 /* Answers with a failure if there is a reason for one. */
@@ -106,6 +109,12 @@ is_span_of_time(int64_t start, int64_t end)
 }
 
 static bool
+is_trace_id(ProtobufCBinaryData id)
+{
+	return id.len == 0 || id.len == MODEL_TRACE_ID_SIZE;
+}
+
+static bool
 is_sound(const Commit *commit)
 {
 	const Summary *summary = commit->summary;
@@ -113,18 +122,20 @@ is_sound(const Commit *commit)
 
 	if (summary != NULL)
 		sound &= is_name(summary->repo) && is_name(summary->ref) &&
-		    is_name(summary->branch) && is_name(summary->sha) &&
-		    (summary->trace_id.len == 0 || summary->trace_id.len == 16);
+		    is_name(summary->branch) && is_name(summary->sha) && is_name(summary->name) &&
+		    is_trace_id(summary->trace_id);
 	if (commit->project != NULL)
 		sound &=
 		    commit->run != NULL && project__get_packed_size(commit->project) <= WIRE_SMALL;
 	if (commit->run != NULL)
-		sound &= summary != NULL && is_span_of_time(commit->run->start, commit->run->end);
+		sound &= summary != NULL && is_trace_id(commit->run->trace_id) &&
+		    is_span_of_time(commit->run->start, commit->run->end);
 	for (size_t i = 0; i < commit->n_attempts; i++) {
 		const Attempt *attempt = commit->attempts[i];
 
 		sound &= attempt->id > 0 && is_name(attempt->name) && is_name(attempt->stage) &&
-		    is_name(attempt->runner_class) && (unsigned)attempt->result < MODEL_RESULTS &&
+		    is_name(attempt->runner_class) && is_trace_id(attempt->trace_id) &&
+		    (unsigned)attempt->result < MODEL_RESULTS &&
 		    (attempt->run == 0 || is_span_of_time(attempt->started, attempt->finished));
 	}
 	return sound && records_are_spans(commit->records, commit->n_records);
@@ -158,9 +169,13 @@ on_commit(struct chan *chan, void *message)
 	if (refuses(chan, commit->request, capacity_refusal(commit->n_records > 0)))
 		return true;
 	verdict.request = commit->request;
-	if (history_apply(commit) == 0) {
+
+	int64_t key = history_apply(commit);
+
+	if (key == 0) {
 		verdict.code = VERDICT__CODE__STALE;
 	} else {
+		tally_commit(key, commit);
 		dispatch_follow(
 		    commit, ((const struct client *)chan_owner(chan))->role == ROLE_WORKER);
 		records_spool(commit->records, commit->n_records,
@@ -194,6 +209,23 @@ on_push(struct chan *chan, void *message)
 	return true;
 }
 
+/* Nothing uncommitted may be shown, for a counter must never go back. Health is always shown. */
+static bool
+on_census(struct chan *chan, void *message)
+{
+	Census census = CENSUS__INIT;
+	struct arena arena = {0};
+
+	settle_now();
+	if (role_config->counts_metrics && !capacity_broken())
+		census.tally = tally_read(&arena);
+	census.status = status_describe(&arena);
+	chan_send(chan, HISTORY_CENSUS, &census);
+	settle_soon();
+	arena_free(&arena);
+	return true;
+}
+
 static void
 forget(struct chan *chan)
 {
@@ -222,7 +254,10 @@ intake_accept(enum role peer, uint32_t id, int fd)
 	    {HISTORY_DONE, &done__descriptor, WIRE_LARGE, dispatch_on_done},
 	    {0},
 	};
+	static const struct chan_handler from_metrics[] = {
+	    {HISTORY_CENSUS, NULL, 0, on_census}, {0}};
 	static const struct chan_spec specs[ROLE_COUNT] = {
+	    [ROLE_METRICS] = {"metrics worker", from_metrics, false, forget},
 	    [ROLE_WORKER] = {"worker", from_worker, false, forget},
 	    [ROLE_PARSER] = {"parser", from_parser, false, forget},
 	};
@@ -242,7 +277,7 @@ intake_accept(enum role peer, uint32_t id, int fd)
 	*client = (struct client){
 	    .role = peer, .id = id, .chan = chan_open(role_loop, fd, &specs[peer], client)};
 	LIST_INSERT_HEAD(&clients, client, entry);
-	send_health(client->chan);
+	send_health(client);
 	if (peer == ROLE_PARSER)
 		dispatch_attach(client->chan);
 }

@@ -3,9 +3,10 @@
  *
  * Holds: the database, with history and spool. No credential, no network, and no parser of JSON
  * or OTLP.
- * Talks to: workers, the parser, the exporter, and pipetracectl on the control socket.
+ * Talks to: the workers of each kind, the exporter, and pipetracectl on the control socket.
  * Distrusts: every message of theirs.
  */
+#include "daemon/ledger/tally.h"
 #include <errno.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -92,6 +93,7 @@ main(void)
 	status_setup();
 	spool_load(role_config);
 	outlet_setup();
+	tally_load();
 	pushed_setup();
 	dispatch_setup();
 	projects_setup();

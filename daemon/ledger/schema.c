@@ -67,7 +67,11 @@ static const char *const migrations[] = {
     " detail BLOB NOT NULL, PRIMARY KEY (instance, id)) WITHOUT ROWID;"
     /* Unfinished backfills. `progress` is a packed Progress. */
     "CREATE TABLE backfills (id INTEGER PRIMARY KEY AUTOINCREMENT, subject TEXT NOT NULL UNIQUE,"
-    " since INTEGER NOT NULL, touched INTEGER NOT NULL, progress BLOB);",
+    " since INTEGER NOT NULL, touched INTEGER NOT NULL, progress BLOB);"
+    "ALTER TABLE pipelines ADD name TEXT;"
+    "CREATE INDEX pipelines_active ON pipelines (active) WHERE active > 0;"
+    /* `body` is a packed Tally: a snapshot in the first row, and changes in the others. */
+    "CREATE TABLE tallies (id INTEGER PRIMARY KEY, body BLOB);",
 };
 
 int

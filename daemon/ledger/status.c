@@ -1,5 +1,6 @@
 #include "daemon/ledger/status.h"
 #include "common/arena.h"
+#include "proto/otlp.pb-c.h"
 
 #include <dirent.h>
 #include <stdbool.h>
@@ -19,7 +20,7 @@
 static struct arena roster_arena;
 static const Roster *roster;
 static uint64_t outcomes[OUTCOME_COUNT];
-static int64_t counted_since;
+static int64_t counted_since, last_event;
 
 static bool
 on_roster(struct chan *chan, void *message)
@@ -35,14 +36,17 @@ const struct chan_handler status_roster_handler = {
 void
 status_setup(void)
 {
-	counted_since = base_wall_ms();
+	last_event = counted_since = base_wall_ms();
 }
 
 void
 status_count(const uint64_t *more, size_t count)
 {
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		outcomes[i] += more[i];
+		if (more[i] > 0 && i != OUTCOME_UNAUTHORIZED)
+			last_event = base_wall_ms();
+	}
 }
 
 static void
@@ -76,6 +80,7 @@ status_describe(struct arena *arena)
 	status->outcomes = outcomes;
 	status->n_outcomes = OUTCOME_COUNT;
 	status->counted_since = counted_since;
+	status->last_event = last_event;
 	status->database_bytes = capacity_used();
 	status->database_limit = role_config->storage_size;
 	status->aside_records = db_number(&aside, "");

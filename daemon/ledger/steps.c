@@ -1,3 +1,4 @@
+#include "daemon/ledger/tally.h"
 #include <string.h>
 
 #include "common/model.h"
@@ -17,17 +18,24 @@ steps_are_sound(Step *const *steps, size_t count)
 }
 
 void
-steps_store(int64_t key, const Task *task, Step *const *steps, size_t count)
+steps_store(int64_t key, const Task *task, const Done *done)
 {
 	DB_QUERY(insert, "INSERT OR IGNORE INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
 
-	for (size_t i = 0; i < count; i++) {
-		const Step *step = steps[i];
+	Step *fresh[STEPS_MAX];
+	size_t n_fresh = 0;
 
-		db_write(&insert, "iiisiiiiii", key, task->job_id, (int64_t)step->kind, step->name,
-		    (int64_t)(task->kind == TASK__KIND__STEPS), step->duration, (int64_t)step->hits,
-		    (int64_t)step->misses, (int64_t)step->unknown, step->saving);
+	for (size_t i = 0; i < done->n_steps; i++) {
+		Step *step = done->steps[i];
+
+		if (db_write(&insert, "iiisiiiiii", key, task->job_id, (int64_t)step->kind,
+			step->name, (int64_t)(task->kind == TASK__KIND__STEPS), step->duration,
+			(int64_t)step->hits, (int64_t)step->misses, (int64_t)step->unknown,
+			step->saving) > 0)
+			fresh[n_fresh++] = step;
 	}
+	if (task->backfill == 0)
+		tally_steps(key, task->attempt, fresh, n_fresh, done->n_records > 0);
 }
 
 void

@@ -1,6 +1,7 @@
 /* The steps and cache results of exported attempts. */
 #pragma once
 
+#include "proto/model.pb-c.h"
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -11,4 +12,4 @@ bool steps_are_sound(Step *const *steps, size_t count);
 /* For a pipeline that was only history, and now is exported afresh. */
 void steps_forget(int64_t key);
 /* Keeps a task's steps under the pipeline `key`. Of two with one name in a job, the first stays. */
-void steps_store(int64_t key, const Task *, Step *const *steps, size_t count);
+void steps_store(int64_t key, const Task *, const Done *);

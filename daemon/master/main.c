@@ -5,6 +5,10 @@
  * Talks to: one keeper per role, and each child.
  * Distrusts: its children's messages.
  */
+#include "common/arena.h"
+#include "common/os.h"
+#include "daemon/master/account.h"
+#include "daemon/master/spawn.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <getopt.h>
@@ -155,6 +159,13 @@ launch(const struct spawn_config *source, const Config *config, const char *argv
 	    !endpoint_parse(&bound, plan.address) || !endpoint_host_is_loopback(bound.host);
 	if (plan.exposed && !config->guarded)
 		log_fatal("%s: " ENDPOINT_UNGUARDED, plan.address);
+	if (config->metrics_listen[0] != '\0') {
+		char *address =
+		    asset_address(assets[ROLE_METRICS] = asset_listen(config->metrics_listen));
+
+		log_info("metrics on http://%s/metrics", address);
+		free(address);
+	}
 	plan.notify_fd = connect_service_manager();
 
 	for (enum role role = 0; role < ROLE_COUNT; role++)

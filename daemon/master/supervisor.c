@@ -40,10 +40,11 @@ static const struct {
 
     [ROLE_WORKER] = {true, 0},
     [ROLE_PARSER] = {false, 0},
+    [ROLE_METRICS] = {false, 1},
     [ROLE_FETCHER] = {false, 1},
     [ROLE_SIGNER] = {true, 1},
-    [ROLE_EXPORTER] = {false, 1},
-    [ROLE_LEDGER] = {false, 2},
+    [ROLE_EXPORTER] = {false, 2},
+    [ROLE_LEDGER] = {false, 3},
 };
 
 struct generation {
@@ -76,6 +77,7 @@ wanted(enum role role, const Config *config)
 	    [ROLE_EXPORTER] = 1,
 	    [ROLE_PARSER] = config->takes_steps || config->uses_api,
 	    [ROLE_FETCHER] = config->uses_api,
+	    [ROLE_METRICS] = config->counts_metrics,
 	};
 
 	return counts[role];
@@ -241,6 +243,8 @@ needs_restart(const Config *old, const Config *new)
 {
 	if (strcmp(old->endpoint, new->endpoint) != 0)
 		return "a new receivers.gitlab.endpoint needs a restart";
+	if (strcmp(old->metrics_listen, new->metrics_listen) != 0)
+		return "a new exporters.prometheus.endpoint needs a restart";
 	if (strcmp(old->state_dir, new->state_dir) != 0)
 		return "a new daemon.state_dir needs a restart";
 	if (strcmp(old->user, new->user) != 0)

@@ -2,20 +2,58 @@
  * pipetrace-exporter
  *
  * Holds: the backends' credentials. Not the webhook secret, and not the database.
- * Talks to: the ledger, and the configured backends.
+ * Talks to: the ledger, the metrics worker, and the configured backends.
  * Distrusts: records, which it never unpacks, and answers, of which it reads a bounded status.
  */
+#include "common/role.h"
+#include "exporter/deliver/courier.h"
 #include "exporter/deliver/queue.h"
 #include "exporter/net/transfer.h"
+
+static bool traces_done, metrics_done;
+
+static void
+on_traces_done(void)
+{
+	traces_done = true;
+	if (metrics_done)
+		role_exit();
+}
+
+static void
+on_metrics_done(void)
+{
+	metrics_done = true;
+	if (traces_done)
+		role_exit();
+}
+
+static void
+on_time_up(evutil_socket_t unused, short what, void *arg)
+{
+	role_exit();
+}
+
+static void
+stop(bool flush)
+{
+	base_arm(evtimer_new(role_loop, on_time_up, NULL), role_config->shutdown_timeout);
+	queue_stop(flush, on_traces_done);
+	if (flush)
+		courier_stop(on_metrics_done);
+	else
+		on_metrics_done();
+}
 
 int
 main(void)
 {
-	static const struct role_spec spec = {ROLE_EXPORTER, queue_stop};
+	static const struct role_spec spec = {ROLE_EXPORTER, stop, courier_accept};
 
 	role_start(&spec);
 	transfer_setup();
 	queue_setup();
+	courier_setup();
 	role_confine();
 
 	queue_start();

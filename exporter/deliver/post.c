@@ -1,4 +1,7 @@
 #include "exporter/deliver/post.h"
+#include "common/buf.h"
+#include "exporter/deliver/answer.h"
+#include "exporter/net/transfer.h"
 
 #include <string.h>
 
@@ -85,6 +88,11 @@ post_init(struct post *post, const Exporter *exporter, const char *url,
 	transfer_init(&post->transfer, &trust);
 	if (is_grpc(post)) {
 		headers = grpc_prepare(post->transfer.curl, exporter, url, &post->trailers);
+	} else if (exporter->type == EXPORTER__TYPE__PUSHGATEWAY) {
+		/* PUT replaces the whole group, so expired series go. */
+		curl_easy_setopt(post->transfer.curl, CURLOPT_CUSTOMREQUEST, "PUT");
+		headers = transfer_header(
+		    NULL, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
 	} else {
 		headers = transfer_header(NULL, "Content-Type", "application/x-protobuf");
 		if (exporter->gzip)

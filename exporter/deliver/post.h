@@ -1,4 +1,4 @@
-/* Sends one OTLP request at a time to one backend. */
+/* Sends one request at a time to one backend. */
 #pragma once
 
 #include <stddef.h>

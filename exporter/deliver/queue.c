@@ -1,4 +1,5 @@
 #include "exporter/deliver/queue.h"
+#include "common/role.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -49,6 +50,7 @@ static struct queue *queues;
 static size_t n_queues;
 static struct role_link ledger;
 static bool stopping, flushing;
+static void (*stopped)(void);
 
 static void
 tell(uint32_t type, const void *message)
@@ -76,7 +78,7 @@ finish(struct queue *queue)
 	for (size_t i = 0; i < n_queues; i++)
 		if (!queues[i].finished)
 			return;
-	role_exit();
+	stopped();
 }
 
 static void
@@ -280,20 +282,14 @@ on_up(void)
 	role_ready();
 }
 
-static void
-on_time_up(evutil_socket_t unused, short what, void *arg)
-{
-	role_exit();
-}
-
 void
-queue_stop(bool flush)
+queue_stop(bool flush, void (*done)(void))
 {
 	stopping = true;
 	flushing = flush;
-	base_arm(evtimer_new(role_loop, on_time_up, NULL), role_config->shutdown_timeout);
+	stopped = done;
 	if (n_queues == 0)
-		role_exit();
+		stopped();
 	for (struct queue *queue = queues; queue < queues + n_queues; queue++) {
 		if (queue->count == 0)
 			fetch(queue);

@@ -12,4 +12,4 @@ void queue_setup(void);
 void queue_start(void);
 
 /* Finishes the requests under way, and with `flush` whatever can be delivered; then exits. */
-void queue_stop(bool flush);
+void queue_stop(bool flush, void (*done)(void));

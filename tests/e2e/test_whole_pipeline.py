@@ -163,6 +163,7 @@ def everything(start_daemon, sink, make_sink):
     daemon.push(job_url(deploy), f'step_start_ms{{step="a"}} {nanos(12) // 10**6}\n'
                 'step_duration_ms{step="a"} 5')
     flood = Log()
+    flood.marker("start", "open")
     for _ in range(300):
         flood.command("true")
     gitlab.logs.update({failed["id"]: typical(), deploy["id"]: bytes(flood)})

@@ -30,7 +30,7 @@ start_ledger(void)
 {
 	static const char yaml[] =
 	    "receivers: {gitlab: {jobs: {token: t}}}\n"
-	    "exporters: {debug: {}, otlp_http: {endpoint: 'http://localhost'}}";
+	    "exporters: {debug: {}, prometheus: {}, otlp_http: {endpoint: 'http://localhost'}}";
 	static struct loader loader = {"fuzz.yaml", LOADER_ALL_ROLES, true};
 
 	signal(SIGPIPE, SIG_IGN);

@@ -43,8 +43,11 @@ label_excluded_by(const Config *config, const Event *event)
 const char *
 label_branch(const Config *config, const Pipeline *pipeline)
 {
+	/* A merge request's ref is its source branch, which in a fork may well be "main". */
 	if (pipeline->merge_request != NULL || strcmp(pipeline->source, "merge_request_event") == 0)
 		return "merge_request";
+	if (matches(config->branches, config->n_branches, pipeline->ref))
+		return pipeline->ref;
 	if (pipeline->tag)
 		return "tag";
 	return pipeline->ref[0] != '\0' &&
@@ -53,11 +56,28 @@ label_branch(const Config *config, const Pipeline *pipeline)
 	    : "other";
 }
 
+/* The loader leaves one pattern in each rule, which starts with "tag:" or "description:". */
+static bool
+fits_rule(const Runner *runner, const char *rule)
+{
+	char *pattern = strchr(rule, ':') + 1;
+
+	if (text_after(rule, "description:") != NULL)
+		return matches(&pattern, 1, runner->description);
+	for (size_t i = 0; i < runner->n_tags; i++)
+		if (matches(&pattern, 1, runner->tags[i]))
+			return true;
+	return false;
+}
+
 const char *
 label_runner_class(const Config *config, const Runner *runner)
 {
 	if (runner == NULL)
 		return "none";
+	for (size_t i = 0; i < config->n_runner_classes; i++)
+		if (fits_rule(runner, config->runner_classes[i]->value))
+			return config->runner_classes[i]->key;
 	if (runner->type[0] != '\0')
 		return runner->type;
 	return runner->shared ? "instance_type" : "unknown";

@@ -1,4 +1,6 @@
 #include "worker/trace/otlp.h"
+#include "common/arena.h"
+#include "proto/model.pb-c.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -181,6 +183,8 @@ otlp_pack(const struct otlp *otlp, const Config *config, Record ***records, size
 	struct envelope envelope;
 
 	for (size_t i = 0; i < config->n_exporters; i++) {
+		if (!config->exporters[i]->traces)
+			continue;
 		max_size = LESSER(max_size, (size_t)config->exporters[i]->max_request_size);
 		max_attributes =
 		    LESSER(max_attributes, (size_t)config->exporters[i]->max_attributes);

@@ -104,6 +104,7 @@ summarize(const struct plan *plan)
 	summary->ref = pipeline->ref;
 	summary->branch = (char *)label_branch(plan->config, pipeline);
 	summary->sha = pipeline->sha;
+	summary->name = (char *)resource_pipeline_name(pipeline);
 	summary->created = pipeline->created;
 	summary->active = is_active(plan);
 	if (plan->run != NULL && plan->history->n_runs == 1) {
@@ -168,6 +169,11 @@ add_records(struct plan *plan, Commit *commit)
 
 	if (!resource_begin(&otlp, plan->arena, plan->config, plan->history))
 		return plan->history->quiet ? "as history only" : "but its trace is sampled out";
+	for (size_t i = 0; i < plan->n_fresh; i++) {
+		Attempt *attempt = plan->fresh[i]->attempt;
+
+		attempt->trace_id = plan_run_of(plan->history, attempt)->trace_id;
+	}
 	if (otlp_wanted(plan->config, SIGNAL__TRACES)) {
 		spans_build(&otlp, plan, &timing);
 		otlp_pack(&otlp, plan->config, &commit->records, &commit->n_records);

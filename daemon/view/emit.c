@@ -1,4 +1,4 @@
-#include "daemon/ctl/emit.h"
+#include "daemon/view/emit.h"
 
 #include <inttypes.h>
 #include <math.h>

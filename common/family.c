@@ -1,0 +1,100 @@
+#include "common/family.h"
+#include "common/buf.h"
+#include "common/model.h"
+#include "proto/metrics.pb-c.h"
+#include <stdbool.h>
+#include <string.h>
+
+#define JOB "repo", "branch", "stage", "job_name"
+#define RUN "repo", "branch", "cicd.pipeline.name"
+
+/* clang-format off */
+const struct family family_table[FAMILY_COUNT] = {
+    [FAMILY_QUEUE] = {FAMILY_HISTOGRAM, "pipetrace.job.queue", "s",
+	"Time that job attempts waited for a runner.", {JOB, "runner_class"}, 5},
+    [FAMILY_DURATION] = {FAMILY_HISTOGRAM, "pipetrace.job.duration", "s",
+	"Time that job attempts ran.", {JOB, "runner_class", "result"}, 5},
+    [FAMILY_STEP] = {FAMILY_HISTOGRAM, "pipetrace.step.duration", "s",
+	"Time that steps inside jobs took.", {JOB, "step"}, 5},
+    [FAMILY_CACHE] = {FAMILY_COUNTER, "pipetrace.cache.lookups", "{lookup}",
+	"Cache lookups by jobs.", {JOB, "cache", "result"}, 5},
+    [FAMILY_ATTEMPTS] = {FAMILY_COUNTER, "pipetrace.job.attempts", "{attempt}",
+	"Finished job attempts.", {JOB, "result"}, 4},
+    [FAMILY_RETRIES] = {FAMILY_COUNTER, "pipetrace.job.retries", "{attempt}",
+	"Job attempts after the first in a pipeline.", {JOB}, 4},
+    [FAMILY_FLAKES] = {FAMILY_COUNTER, "pipetrace.job.flakes", "{job}",
+	"Jobs that failed and then passed in one pipeline.", {JOB}, 4},
+    [FAMILY_RUN_DURATION] = {FAMILY_HISTOGRAM, "cicd.pipeline.run.duration", "s",
+	"Time that pipeline runs spent in each state.",
+	{RUN, "cicd.pipeline.run.state", "cicd.pipeline.result", "error.type"}, 3},
+    [FAMILY_RUN_ACTIVE] = {FAMILY_LEVEL, "cicd.pipeline.run.active", "{run}",
+	"Pipeline runs under way.", {RUN, "cicd.pipeline.run.state"}, 3},
+    [FAMILY_RUN_ERRORS] = {FAMILY_COUNTER, "cicd.pipeline.run.errors", "{error}",
+	"Pipeline runs that failed.", {RUN, "error.type"}, 3},
+    [FAMILY_OVERFLOW] = {FAMILY_COUNTER, "pipetrace.series.overflow", "{observation}",
+	"Observations that went to an overflow series."},
+
+    [FAMILY_BUILD] = {FAMILY_GAUGE, "pipetrace.build.info", "",
+	"Always 1.", {"version"}},
+    [FAMILY_STORING] = {FAMILY_GAUGE, "pipetrace.storing", "",
+	"1 while events can be stored."},
+    [FAMILY_EVENTS] = {FAMILY_COUNTER, "pipetrace.events", "{event}",
+	"Webhook requests, by what became of them.", {"outcome"}},
+    [FAMILY_LAST_EVENT] = {FAMILY_GAUGE, "pipetrace.last_event.timestamp", "s",
+	"When the last authenticated webhook came, or else the ledger started."},
+    [FAMILY_DATABASE] = {FAMILY_GAUGE, "pipetrace.database.size", "By",
+	"Size of the history and the spool."},
+    [FAMILY_DATABASE_LIMIT] = {FAMILY_GAUGE, "pipetrace.database.limit", "By",
+	"The value of daemon.storage.max_size."},
+    [FAMILY_ASIDE] = {FAMILY_GAUGE, "pipetrace.aside.records", "{record}",
+	"Records that a backend refused, and that are set aside."},
+    [FAMILY_API_TASKS] = {FAMILY_GAUGE, "pipetrace.api.tasks", "{task}",
+	"Job logs and pipelines still to be read from GitLab."},
+    [FAMILY_EXPORTER_UP] = {FAMILY_GAUGE, "pipetrace.exporter.up", "",
+	"1 unless the delivery of traces is failing.", {"exporter"}},
+    [FAMILY_SPANS] = {FAMILY_COUNTER, "pipetrace.exporter.spans", "{span}",
+	"Spans that left the backlog, by what became of them.", {"exporter", "outcome"}},
+    [FAMILY_BACKLOG] = {FAMILY_GAUGE, "pipetrace.backlog.size", "By",
+	"Size of the traces that await delivery.", {"exporter"}},
+    [FAMILY_BACKLOG_LIMIT] = {FAMILY_GAUGE, "pipetrace.backlog.limit", "By",
+	"The value of sending_queue.max_size.", {"exporter"}},
+    [FAMILY_BACKLOG_AGE] = {FAMILY_GAUGE, "pipetrace.backlog.age", "s",
+	"How long the oldest undelivered trace has waited.", {"exporter"}},
+};
+/* clang-format on */
+
+size_t
+family_n_labels(const struct family *family)
+{
+	size_t count = 0;
+
+	while (family->labels[count] != NULL)
+		count++;
+	return count;
+}
+
+void
+family_prometheus(struct buf *out, const char *name, const char *unit)
+{
+	size_t start = out->length;
+
+	buf_puts(out, name);
+	for (char *dot = out->data + start; (dot = strchr(dot, '.')) != NULL;)
+		*dot = '_';
+	if (strcmp(unit, "s") == 0)
+		buf_puts(out, "_seconds");
+	else if (strcmp(unit, "By") == 0)
+		buf_puts(out, "_bytes");
+}
+
+bool
+family_fits(const Series *series, size_t n_bounds)
+{
+	if (series->family >= FAMILY_COUNTED)
+		return false;
+	const struct family *family = &family_table[series->family];
+
+	return series->n_labels == family_n_labels(family) &&
+	    series->n_counts == (family->type == FAMILY_HISTOGRAM ? n_bounds + 1 : 0) &&
+	    (series->trace_id.len == 0 || series->trace_id.len == MODEL_TRACE_ID_SIZE);
+}

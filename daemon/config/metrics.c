@@ -1,0 +1,133 @@
+#include "daemon/config/metrics.h"
+#include "common/arena.h"
+#include "common/base.h"
+#include "common/model.h"
+#include "common/role.h"
+#include "common/text.h"
+#include "common/units.h"
+#include "daemon/config/check.h"
+#include "daemon/config/endpoint.h"
+#include "daemon/config/loader.h"
+#include "proto/config.pb-c.h"
+#include "proto/model.pb-c.h"
+#include <stdint.h>
+#include <string.h>
+
+#define METRICS "receivers.gitlab.metrics."
+#define BOUNDS_MAX 40
+#define SCRAPERS_MAX 16 /* each may hold a copy of the whole exposition */
+
+static void
+resolve_buckets(struct loader *loader)
+{
+	static double usual[] = {
+	    1, 2, 5, 10, 20, 30, 60, 120, 180, 300, 450, 600, 900, 1200, 1800, 3600, 7200, 14400};
+	Config *config = loader->config;
+
+	if (!loader_seek(loader, METRICS "buckets")) {
+		config->bounds = usual;
+		config->n_bounds = COUNT(usual);
+	}
+	if (config->n_buckets > BOUNDS_MAX)
+		loader_fail(loader, "more than %d buckets", BOUNDS_MAX);
+	for (size_t i = 0; i < config->n_buckets; i++) {
+		const char *text = config->buckets[i];
+		double bound;
+		int64_t ms;
+
+		if (units_duration_ms(text, &ms))
+			bound = (double)ms / 1000;
+		else if (!units_real(text, &bound))
+			loader_fail(
+			    loader, "\"%.60s\" is neither seconds nor a duration such as 5m", text);
+		if (bound <= (i > 0 ? config->bounds[i - 1] : 0))
+			loader_fail(loader, "%.60s is not above %s", text,
+			    i > 0 ? "the bucket before it" : "0");
+		ARENA_PUSH(&loader->arena, config->bounds, config->n_bounds, bound);
+	}
+}
+
+static void
+add_rule(struct loader *loader, char *name, const char *field, const char *pattern)
+{
+	Pair *rule = arena_message(&loader->arena, &pair__descriptor);
+
+	rule->key = name;
+	rule->value = arena_printf(&loader->arena, "%s%s", field, pattern);
+	ARENA_PUSH(
+	    &loader->arena, loader->config->runner_classes, loader->config->n_runner_classes, rule);
+}
+
+/* "gpu*, description:big-*" becomes one rule for each pattern and field. */
+static void
+resolve_runner_classes(struct loader *loader)
+{
+	Pair **classes = loader->config->runner_classes;
+	size_t count = loader->config->n_runner_classes;
+
+	loader->config->runner_classes = NULL;
+	loader->config->n_runner_classes = 0;
+	loader_seek(loader, METRICS "runner_classes");
+	for (size_t i = 0; i < count; i++) {
+		char *name = classes[i]->key;
+
+		if (strlen(name) > MODEL_NAME_MAX)
+			loader_fail(loader, "a class's name is over %d bytes", MODEL_NAME_MAX);
+		for (char *rest = classes[i]->value, *pattern;
+		     (pattern = strsep(&rest, ",")) != NULL;) {
+			pattern += strspn(pattern, " ");
+			for (size_t n = strlen(pattern); n > 0 && pattern[n - 1] == ' '; n--)
+				pattern[n - 1] = '\0';
+			if (pattern[0] == '\0')
+				loader_fail(loader, "%.60s has an empty pattern", name);
+			if (text_after(pattern, "tag:") != NULL ||
+			    text_after(pattern, "description:") != NULL) {
+				add_rule(loader, name, "", pattern);
+			} else {
+				add_rule(loader, name, "tag:", pattern);
+				add_rule(loader, name, "description:", pattern);
+			}
+		}
+	}
+}
+
+static void
+resolve_listener(struct loader *loader, const Exporter *exporter)
+{
+	Config *config = loader->config;
+	struct endpoint endpoint;
+
+	loader_seek(loader, arena_printf(&loader->arena, "exporters.%s.endpoint", exporter->name));
+	if (config->metrics_listen[0] != '\0')
+		loader_fail(loader, "there can be only one prometheus exporter");
+	if (!endpoint_parse(&endpoint, config->metrics_listen = exporter->listen))
+		loader_fail(loader, "\"%.80s\" is not host:port", exporter->listen);
+	if (strcmp(exporter->listen, config->endpoint) == 0 &&
+	    strcmp(strrchr(exporter->listen, ':'), ":0") != 0)
+		loader_fail(
+		    loader, "is the webhooks' endpoint; metrics need a listener of their own");
+	check_networks(loader,
+	    arena_printf(&loader->arena, "exporters.%s.allow_from", exporter->name),
+	    exporter->allow_from, exporter->n_allow_from);
+	if (loader->roles != ROLE_BIT(ROLE_METRICS))
+		return;
+	config->allow_from = exporter->allow_from;
+	config->n_allow_from = exporter->n_allow_from;
+	config->max_connections = config->max_connections_per_source = SCRAPERS_MAX;
+}
+
+void
+metrics_resolve(struct loader *loader)
+{
+	Config *config = loader->config;
+
+	if (loader_for(loader, ROLE_LEDGER))
+		resolve_buckets(loader);
+	resolve_runner_classes(loader);
+	for (size_t i = 0; i < config->n_exporters; i++) {
+		config->counts_metrics |= config->exporters[i]->metrics;
+		if (config->exporters[i]->type == EXPORTER__TYPE__PROMETHEUS &&
+		    (loader_for(loader, ROLE_MASTER) || loader_for(loader, ROLE_METRICS)))
+			resolve_listener(loader, config->exporters[i]);
+	}
+}

@@ -1,0 +1,10 @@
+/* The four numbers and the findings, from the ledger's history. It touches no shared state. */
+#pragma once
+#include "common/arena.h"
+#include "proto/report.pb-c.h"
+#include <sqlite3.h>
+
+#define REPORT_LIMIT_MAX 10000
+
+/* Returns an SQLite code, and with SQLITE_OK a report that lives in `arena`. */
+int report_make(struct arena *, Report **, sqlite3 *, const Inquiry *);

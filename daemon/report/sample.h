@@ -1,0 +1,25 @@
+/* Observations in the order of their pipelines, and the statistics that outliers cannot bend. */
+#pragma once
+#include <stddef.h>
+#include <stdint.h>
+
+struct sample {
+	uint32_t at; /* the pipeline's index in the period */
+	float value; /* seconds, or a share */
+	float weight; /* the lookups behind a share */
+};
+
+/* Zeroed, it is empty. */
+struct samples {
+	struct sample *items;
+	size_t count, capacity;
+};
+
+void sample_add(struct samples *, struct sample);
+void sample_free(struct samples *);
+/* The value below which `share` of them lie; NaN for none. Reorders `values`. */
+double sample_quantile(float *values, size_t count, double share);
+/* The same for samples. `scratch` has room for them all. */
+double sample_quantile_of(const struct sample *, size_t count, double share, float *scratch);
+/* The weighted mean, or NaN. */
+double sample_rate(const struct sample *, size_t count);

@@ -1,0 +1,108 @@
+"""What the report finds in seeded 90-day histories, and what it leaves alone."""
+
+import json
+import os
+
+import pytest
+
+from harness.seeded import History
+
+FULL = bool(os.environ.get("PIPETRACE_FULL"))
+TRIALS = 400 if FULL else 60
+
+
+@pytest.fixture
+def changes(daemon):
+    """Writes a history under a scenario, and returns the changes that the report finds in it."""
+    def find(history, scenario=None):
+        history.write(daemon.state_dir / "ledger.db", scenario)
+        done = daemon.ctl("report", "--repo", history.repo, "--since", "100d", "--json")
+        assert done.returncode == 0, done.stderr
+        return [found for found in json.loads(done.stdout)["findings"] if found["kind"] != "flaky"]
+    return find
+
+
+def rate(what, trial, trials=TRIALS):
+    passed = sum(bool(trial(seed)) for seed in range(trials))
+    print(f"MEASURED {what}: {passed} of {trials}")
+    return passed / trials
+
+
+def is_near(history, found, index):
+    return found["kind"] == "sudden" and abs(history.shas.index(found["commit"]) - index) <= 2
+
+
+def test_cache_cliff(changes):
+    def trial(seed):
+        history = History(seed, f"cliff/{seed}")
+        at, job = history.middle(), history.jobs[0]
+        found = changes(history, lambda n, _: setattr(job, "hit_rate", 0.12 if n >= at else 0.95))
+        found = [each for each in found if each["metric"] == "cache_hit_rate"]
+        return (len(found) == 1 and is_near(history, found[0], at)
+                and found[0]["before"] > 0.8 and found[0]["after"] < 0.3)
+
+    assert rate("cache cliff within two commits", trial) >= 0.95
+
+
+def test_slowdown_of_thirty_percent(changes):
+    def trial(seed):
+        history = History(seed, f"slow/{seed}")
+        at, job = history.middle(), history.jobs[seed % 5]
+        found = changes(history, lambda n, _: setattr(job, "slowdown", 1.3 if n >= at else 1))
+        return (len(found) == 1 and is_near(history, found[0], at) and found[0]["job"] == job.name
+                and 1.2 < found[0]["after"] / found[0]["before"] < 1.4
+                and found[0]["time_went_into"] == "running")
+
+    assert rate("30% slowdown within two commits", trial) >= 0.95
+
+
+def test_creep_of_four_percent_a_week(changes):
+    def trial(seed):
+        history = History(seed, f"creep/{seed}")
+        job = history.jobs[seed % 5]
+        found = changes(history, lambda _, day: setattr(job, "slowdown", 1.04 ** (day / 7)))
+        return ([(each["kind"], each["job"]) for each in found] == [("creep", job.name)]
+                and 3 < found[0]["percent_per_week"] < 5)
+
+    assert rate("creep as a creep", trial) >= 0.95
+
+
+def test_runner_shortage(changes):
+    def trial(seed):
+        history = History(seed, f"short/{seed}")
+        at = history.middle()
+        for job in history.jobs[:3]:
+            job.runner_class = "large"
+
+        def scenario(index, _):
+            for job in history.jobs[:3]:
+                job.shortage = 8 if index >= at else 1
+
+        return [(each["kind"], each["time_went_into"], each.get("runner_class"))
+                for each in changes(history, scenario)] == [("sudden", "waiting", "large")]
+
+    assert rate("runner shortage as one finding of waiting", trial) >= 0.95
+
+
+def test_steady_histories_of_fifty_jobs(changes):
+    assert rate("steady histories with a finding",
+                lambda seed: changes(History(seed, f"steady/{seed}", jobs=50)), TRIALS // 2) <= 0.05
+
+
+@pytest.mark.parametrize("factors", [(1.4, 2), (1.5, 1)], ids=["stairs", "mended"])
+def test_two_changes_in_one_job(changes, factors):
+    history = History(1, "twice/over")
+    job, first, second = history.jobs[1], len(history.times) // 3, len(history.times) * 2 // 3
+    found = changes(history, lambda n, _: setattr(
+        job, "slowdown", (1, *factors)[(n >= first) + (n >= second)]))
+    found.sort(key=lambda each: each["since"])
+    assert len(found) == 2
+    assert is_near(history, found[0], first) and is_near(history, found[1], second)
+    assert [each["worse"] for each in found] == [True, factors[1] > factors[0]]
+
+
+def test_change_in_the_last_days_is_found(changes):
+    history = History(2, "just/now")
+    job, at = history.jobs[1], len(history.times) - 15
+    found = changes(history, lambda n, _: setattr(job, "slowdown", 1.8 if n >= at else 1))
+    assert [is_near(history, each, at) for each in found] == [True]

@@ -1,0 +1,105 @@
+"""Seeded histories with a CI's noise, written straight into a ledger's tables."""
+
+import hashlib
+import itertools
+import math
+import random
+import sqlite3
+import time
+from contextlib import closing
+from dataclasses import dataclass
+
+DAY = 86400
+SUCCESS, FAILURE = 1, 2
+RETRY, FLAKE = 2, 4
+STEP, CACHE = 0, 1
+
+_keys = itertools.count(10**6)
+_job_ids = itertools.count(1)
+
+
+@dataclass
+class Job:
+    """What a job is like at one moment. A scenario changes it as the history goes on."""
+
+    name: str
+    seconds: float
+    noise: float
+    hit_rate: float | None = None
+    queue: float = 6
+    flakiness: float = 0.01
+    runner_class: str = "linux"
+    slowdown: float = 1
+    shortage: float = 1
+
+
+class History:
+    """Pipelines on main in working hours, with few at weekends.
+
+    Durations are log-normal (4 to 12%), share a daily factor (2%), and 3% are 1.5 to 4 times as
+    long. A cache miss adds 60%. Queues are log-normal (70%), with a daily factor (35%) and a
+    midday peak. 2% of attempts fail for good.
+    """
+
+    def __init__(self, seed, repo, jobs=5, days=90, per_day=6):
+        self.random, self.repo, self.days = random.Random(seed), repo, days
+        self.jobs = [Job(f"job-{n}", self.random.uniform(40, 600), self.random.uniform(0.04, 0.12),
+                         hit_rate=0.95 if n % 3 == 0 else None) for n in range(jobs)]
+        self.start = (int(time.time()) // DAY - days) * DAY
+        self.times = sorted(
+            day * DAY + self.random.triangular(7, 20, 13) * 3600 for day in range(days)
+            for _ in range(round(self.random.uniform(0.5, 1.5) * per_day
+                                 * (0.15 if day % 7 >= 5 else 1))))
+        self.shas = [hashlib.sha1(f"{seed} {n}".encode()).hexdigest()
+                     for n in range(len(self.times))]
+        self._pipelines, self._attempts, self._steps = [], [], []
+
+    def middle(self):
+        """The index of some pipeline in the middle three fifths."""
+        return self.random.randrange(len(self.times) // 5, len(self.times) * 4 // 5)
+
+    def write(self, database, scenario=None):
+        """`scenario(index, day)` is called before each pipeline."""
+        gauss = self.random.gauss
+        days = [(math.exp(gauss(0, 0.02)), math.exp(gauss(0, 0.35))) for _ in range(self.days)]
+        for index, (offset, sha) in enumerate(zip(self.times, self.shas)):
+            if scenario:
+                scenario(index, offset / DAY)
+            key, created = next(_keys), round((self.start + offset) * 1000)
+            speed, load = days[int(offset // DAY)]
+            load *= 1 + math.exp(-((offset % DAY / 3600 - 13) / 2) ** 2)
+            ends = [self._run(key, created, job, speed, load) for job in self.jobs]
+            self._pipelines.append((key, key, created, self.repo, sha, created,
+                                    key.to_bytes(16, "big"), max(ends) - created))
+        with closing(sqlite3.connect(database, timeout=20)) as db, db:
+            db.execute("PRAGMA synchronous = OFF")
+            db.executemany(
+                "INSERT INTO pipelines (key, id, arrived, repo, sha, created, trace_id, duration,"
+                " instance, version, barrier, parent_id, root_id, ref, branch) VALUES"
+                " (?, ?, ?, ?, ?, ?, ?, ?, 'seeded', 1, 1, 0, 0, 'main', 'main')", self._pipelines)
+            db.executemany("INSERT INTO attempts VALUES (?, ?, 1, ?, ?, ?, ?, ?, ?, 'test', ?,"
+                           " NULL)", self._attempts)
+            db.executemany("INSERT INTO steps VALUES (?, ?, ?, ?, 0, ?, ?, ?, 0, -1)", self._steps)
+        return self
+
+    def _run(self, key, now, job, speed, load):
+        chance = self.random.random
+        if chance() < job.flakiness:
+            plan = [(0, FAILURE), (RETRY | FLAKE, SUCCESS)]
+        else:
+            plan = [(0, FAILURE if chance() < 0.02 else SUCCESS)]
+        for flags, result in plan:
+            job_id = next(_job_ids)
+            took = job.seconds * job.slowdown * speed * math.exp(self.random.gauss(0, job.noise))
+            took *= self.random.uniform(1.5, 4) if chance() < 0.03 else 1
+            took *= chance() if result == FAILURE else 1
+            if job.hit_rate is not None:
+                hit = chance() < job.hit_rate
+                took *= 1 if hit else 1.6
+                self._steps.append((key, job_id, CACHE, "runner", -1, hit, not hit))
+            queued = round(1000 * job.queue * job.shortage * load
+                           * math.exp(self.random.gauss(0, 0.7)))
+            started, now = now + queued, now + queued + round(1000 * took)
+            self._attempts.append(
+                (key, job_id, flags, result, started, now, queued, job.name, job.runner_class))
+        return now

@@ -1,0 +1,83 @@
+#include "worker/metrics/census.h"
+#include "common/arena.h"
+#include "common/base.h"
+#include "common/chan.h"
+#include "common/role.h"
+#include "common/wire.h"
+#include "worker/metrics/sheet.h"
+#include <stdbool.h>
+#include <stdlib.h>
+#include <sys/queue.h>
+
+struct waiter {
+	TAILQ_ENTRY(waiter) entry;
+	census_done *done;
+	void *context;
+};
+
+static TAILQ_HEAD(, waiter) waiters = TAILQ_HEAD_INITIALIZER(waiters);
+static size_t n_waiting, n_asked; /* the first n_asked came before the open question */
+static struct role_link ledger;
+static bool answering;
+
+static void
+answer(size_t count, const struct sheet *sheet)
+{
+	answering = true; /* a reply may bring the connection's next request */
+	for (; count > 0; count--, n_waiting--) {
+		struct waiter *first = TAILQ_FIRST(&waiters);
+
+		TAILQ_REMOVE(&waiters, first, entry);
+		first->done(first->context, sheet);
+		free(first);
+	}
+	answering = false;
+	n_asked = 0;
+}
+
+static void
+advance(void)
+{
+	while (!answering && ledger.chan == NULL && n_waiting > 0)
+		answer(n_waiting, NULL);
+	if (answering || n_asked > 0 || n_waiting == 0)
+		return;
+	n_asked = n_waiting;
+	chan_send(ledger.chan, HISTORY_CENSUS, NULL);
+}
+
+void
+census_ask(census_done *done, void *context)
+{
+	struct waiter *waiter = base_calloc(1, sizeof(*waiter));
+
+	*waiter = (struct waiter){.done = done, .context = context};
+	TAILQ_INSERT_TAIL(&waiters, waiter, entry);
+	n_waiting++;
+	advance();
+}
+
+static bool
+on_census(struct chan *chan, void *message)
+{
+	struct arena arena = {0};
+	struct sheet sheet;
+	bool sound = sheet_fill(&sheet, &arena, message);
+
+	if (sound) {
+		answer(n_asked, &sheet);
+		advance();
+	}
+	arena_free(&arena);
+	return sound;
+}
+
+void
+census_setup(void (*linked)(void))
+{
+	static const struct chan_handler handlers[] = {
+	    {HISTORY_CENSUS, &census__descriptor, WIRE_LARGE, on_census}, {0}};
+
+	ledger = (struct role_link){ROLE_LEDGER, handlers, false, linked, advance};
+	role_link(&ledger);
+}

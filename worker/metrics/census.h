@@ -1,0 +1,11 @@
+/* Asks the ledger for the metrics, one question at a time, however many want the answer. */
+#pragma once
+
+#include "worker/metrics/sheet.h"
+
+/* The sheet is NULL if the ledger is down, and lives until this returns. */
+typedef void census_done(void *context, const struct sheet *);
+
+void census_setup(void (*linked)(void));
+/* The answer covers every event that was acknowledged before this call. */
+void census_ask(census_done *, void *context);

@@ -1,0 +1,92 @@
+#include "worker/metrics/sheet.h"
+#include "common/arena.h"
+#include "common/base.h"
+#include "common/family.h"
+#include "common/outcome.h"
+#include "proto/metrics.pb-c.h"
+#include "proto/otlp.pb-c.h"
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+struct filler {
+	struct sheet *sheet;
+	struct arena *arena;
+	const Status *status;
+};
+
+static void
+add(const struct filler *filler, const Series *series)
+{
+	struct sheet_family *family = &filler->sheet->families[series->family];
+
+	ARENA_PUSH(filler->arena, family->series, family->count, series);
+}
+
+static void
+put(const struct filler *filler, enum family_id family, double value, const char *first,
+    const char *second)
+{
+	Series *series = arena_message(filler->arena, &series__descriptor);
+	const char *labels[] = {first, second};
+
+	series->family = family;
+	series->labels = arena_copy(filler->arena, labels, sizeof(labels));
+	series->n_labels = family_n_labels(&family_table[family]);
+	series->value = value;
+	/* The ledger counts events in memory; spans it counts for the life of the database. */
+	series->created = family == FAMILY_EVENTS ? filler->status->counted_since : 0;
+	add(filler, series);
+}
+
+static void
+put_queue(const struct filler *filler, const Status__Queue *queue)
+{
+	int64_t age = queue->oldest != 0 ? GREATER(filler->sheet->time - queue->oldest, 0) : 0;
+
+	put(filler, FAMILY_EXPORTER_UP, strcmp(queue->state, "ok") == 0, queue->name, NULL);
+	put(filler, FAMILY_SPANS, (double)queue->delivered_spans, queue->name, "delivered");
+	put(filler, FAMILY_SPANS, (double)queue->dropped_spans, queue->name, "dropped");
+	put(filler, FAMILY_SPANS, (double)queue->rejected_spans, queue->name, "rejected");
+	put(filler, FAMILY_BACKLOG, (double)queue->backlog_bytes, queue->name, NULL);
+	put(filler, FAMILY_BACKLOG_LIMIT, (double)queue->quota_bytes, queue->name, NULL);
+	put(filler, FAMILY_BACKLOG_AGE, (double)age / 1000, queue->name, NULL);
+}
+
+static void
+put_health(const struct filler *filler)
+{
+	const Status *status = filler->status;
+
+	put(filler, FAMILY_BUILD, 1, status->version, NULL);
+	put(filler, FAMILY_STORING, status->trouble[0] == '\0', NULL, NULL);
+	for (size_t i = 0; i < LESSER(status->n_outcomes, OUTCOME_COUNT); i++)
+		put(filler, FAMILY_EVENTS, (double)status->outcomes[i], outcome_names[i], NULL);
+	put(filler, FAMILY_LAST_EVENT, (double)status->last_event / 1000, NULL, NULL);
+	put(filler, FAMILY_DATABASE, (double)status->database_bytes, NULL, NULL);
+	put(filler, FAMILY_DATABASE_LIMIT, (double)status->database_limit, NULL, NULL);
+	put(filler, FAMILY_ASIDE, (double)status->aside_records, NULL, NULL);
+	if (status->api != NULL)
+		put(filler, FAMILY_API_TASKS, (double)status->api->waiting, NULL, NULL);
+	for (size_t i = 0; i < status->n_queues; i++)
+		put_queue(filler, status->queues[i]);
+}
+
+bool
+sheet_fill(struct sheet *sheet, struct arena *arena, const Census *census)
+{
+	static const Tally none = TALLY__INIT;
+	const Tally *tally = census->tally != NULL ? census->tally : &none;
+	struct filler filler = {sheet, arena, census->status};
+
+	*sheet = (struct sheet){base_wall_ms(), tally->bounds, tally->n_bounds};
+	if (census->status == NULL)
+		return false;
+	for (size_t i = 0; i < tally->n_series; i++) {
+		if (!family_fits(tally->series[i], tally->n_bounds))
+			return false;
+		add(&filler, tally->series[i]);
+	}
+	put_health(&filler);
+	return true;
+}
