@@ -1,10 +1,13 @@
 #!/bin/sh
 # usage: tests/demo.sh [BUILD]
-# Starts the daemon on loopback, posts a sample pipeline over TLS, shows the waterfall, stops.
+# Starts the daemon on loopback, posts a sample pipeline over TLS, and shows its waterfall.
+# Then it feeds the daemon a made-up history, and shows the report on that.
 set -eu
 cd "$(dirname "$0")/.."
 
 daemon=${1:-build}/bin/pipetraced
+ctl=${1:-build}/bin/pipetracectl
+page=${1:-build}/demo-report.html
 sample=etc/sample-pipeline.json
 pid=
 dir=$(mktemp -d)
@@ -29,10 +32,10 @@ fail() {
 	exit 1
 }
 
-# Waits up to ten seconds for the daemon to write a pattern to a file.
+# Waits up to ten seconds for a command to succeed.
 await() {
 	tries=100
-	until grep -qs "$1" "$2"; do
+	until "$@"; do
 		tries=$((tries - 1))
 		[ "$tries" -gt 0 ] && kill -0 "$pid" 2>/dev/null || return 1
 		sleep 0.1
@@ -46,6 +49,7 @@ openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 \
 	-subj /CN=pipetrace-demo -addext subjectAltName=IP:127.0.0.1 \
 	-keyout "$dir/key.pem" -out "$dir/cert.pem" 2>"$dir/log" || fail "openssl made no certificate"
 openssl rand -hex 32 >"$dir/secret"
+openssl rand -hex 32 >"$dir/job-token"
 cat >"$dir/pipetrace.yaml" <<END
 daemon:
   state_dir: "$dir/state"
@@ -54,6 +58,8 @@ receivers:
     endpoint: 127.0.0.1:0
     tls: {cert_file: "$dir/cert.pem", key_file: "$dir/key.pem"}
     secret: "\${file:$dir/secret}"
+    jobs: {token: "\${file:$dir/job-token}", requests_per_second: 1000}
+    metrics: {runner_classes: {large: large, small: small}}
 service:
   pipelines:
     traces:
@@ -64,7 +70,7 @@ step "Starting $daemon with a throwaway certificate and secret"
 # An empty environment, or an exporter named there would be sent the sample.
 env -i "$daemon" -f "$dir/pipetrace.yaml" >"$dir/waterfall" 2>"$dir/log" &
 pid=$!
-await 'ready on https://' "$dir/log" || fail "the daemon did not start"
+await grep -qs 'ready on https://' "$dir/log" || fail "the daemon did not start"
 url=$(sed -n 's|.*ready on \(https://[0-9.:]*\).*|\1|p' "$dir/log")/v0.1/traces
 
 step "Posting $sample to $url, as GitLab would"
@@ -75,18 +81,42 @@ status=$(curl -q --silent --show-error --noproxy '*' --max-time 10 --cacert "$di
 printf '%s %s\n' "$status" "$(cat "$dir/reply")"
 [ "$status" = 200 ] || fail "the daemon refused the sample"
 
-# SIGTERM flushes, so the waterfall is whole once the daemon has gone.
+await grep -qs smoke-test "$dir/waterfall" || fail "the daemon printed no waterfall"
+step "The trace, as the daemon printed it"
+cat "$dir/waterfall"
+
+mkdir "$dir/history"
+cat >"$dir/history/curl" <<END
+noproxy = "*"
+fail
+cacert = "$dir/cert.pem"
+header = "Authorization: Bearer $(cat "$dir/job-token")"
+END
+awk -v dir="$dir/history" -v url="${url%/v0.1/traces}" -v now="$(date +%s)" -f tests/history.awk |
+	curl -q --silent --show-error --fail-early --config - >/dev/null || fail "steps were refused"
+env -i "$ctl" -f "$dir/pipetrace.yaml" send "$dir"/history/*.json >/dev/null ||
+	fail "the history was refused"
+
+report() {
+	env -i LANG=C.UTF-8 "$ctl" -f "$dir/pipetrace.yaml" report --repo example/generated \
+		--since 90d "$@"
+}
+
+# Steps follow their jobs, in the background.
+steps_arrived() {
+	report | grep -q "of $(find "$dir/history" -name '*-pipeline.json' | wc -l) lookups"
+}
+
+await steps_arrived || fail "the steps did not arrive"
+report >"$dir/report" || fail "no report"
+(umask 022 && report --html >"$page") || fail "cannot write $page"
 kill "$pid"
 status=0
 wait "$pid" || status=$?
 pid=
 [ "$status" -eq 0 ] || fail "the daemon stopped with status $status"
-[ -s "$dir/waterfall" ] || fail "the daemon printed no waterfall"
 
-step "The trace, as the daemon printed it"
-cat "$dir/waterfall"
-
-step "The daemon has stopped. To connect a real GitLab:"
+step "To connect a real GitLab:"
 cat <<END
 1. Write a random secret to /etc/pipetrace/secret, and this to /etc/pipetrace/config.yaml:
 
@@ -105,3 +135,8 @@ cat <<END
 3. In your project or group, open Settings > Webhooks and add https://YOUR-HOST/v0.1/traces
    with that secret token. Tick "Pipeline events" and "Job events".
 END
+
+step "A report over GENERATED history: 60 made-up days, with four faults planted in them"
+cat "$dir/report"
+
+step "The daemon has stopped. The same report as a page: $page"

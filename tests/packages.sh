@@ -13,7 +13,10 @@ packages_of() {
 	harness) echo openssl python3-pytest python3-pytest-xdist python3-yaml python3-h2 ;;
 	demo) packages_of build && echo curl openssl ;;
 	test) packages_of build && packages_of harness && echo libcmocka-dev strace curl ;;
-	interop) packages_of build && packages_of harness && echo ca-certificates ;;
+	interop)
+		packages_of build && packages_of harness &&
+			echo ca-certificates prometheus prometheus-pushgateway chromium
+		;;
 	fuzz) packages_of build && echo clang libclang-rt-dev python3 ;;
 	profiles) packages_of build && packages_of harness && echo testssl.sh systemd apparmor ;;
 	lint) packages_of build && echo libcmocka-dev clang-format clang-tidy flake8 shellcheck ;;

@@ -111,7 +111,7 @@ const struct key keys_config[] = {
 };
 
 const struct key keys_exporter[] = {
-	{"endpoint", KEY_STRING, EXPORTER, "endpoint", .exporters = OTLP},
+	{"endpoint", KEY_STRING, EXPORTER, "endpoint", .exporters = SENDS},
 	{"traces_endpoint", KEY_STRING, EXPORTER, "traces_endpoint", .exporters = HTTP},
 	{"metrics_endpoint", KEY_STRING, EXPORTER, "metrics_endpoint", .exporters = HTTP},
     {"headers", KEY_MAP, EXPORTER, "headers", .exporters = SENDS},

@@ -71,8 +71,8 @@ Known *
 history_lookup(struct arena *arena, const Lookup *lookup)
 {
 	DB_QUERY(query,
-	    "SELECT key, version, parent_id, root_id, active, history FROM pipelines WHERE id = ? "
-	    "AND instance = ?");
+	    "SELECT key, version, parent_id, root_id, active, history, executing FROM pipelines"
+	    " WHERE id = ? AND instance = ?");
 	Known *known = arena_message(arena, &known__descriptor);
 	sqlite3_stmt *row = db_select(&query, "is", lookup->pipeline_id, lookup->instance);
 
@@ -85,6 +85,7 @@ history_lookup(struct arena *arena, const Lookup *lookup)
 		known->root_id = sqlite3_column_int64(row, 3);
 		known->active = sqlite3_column_int64(row, 4) != 0;
 		known->history = db_blob(arena, row, 5);
+		known->executing = sqlite3_column_int(row, 6) != 0;
 		db_done(row);
 		/* One job's siblings matter only if it may be exported now. */
 		if (only != 0)
@@ -132,8 +133,9 @@ write_pipeline(const Commit *commit, int64_t key)
 	DB_QUERY(query,
 	    "INSERT INTO pipelines (instance, id, version, barrier, arrived, parent_id, root_id,"
 	    " history, active, project_id, repo, ref, branch, sha, created, trace_id, duration,"
-	    " quiet, name) VALUES (?, ?, 1, ?, ?, ?, ?, ?, nullif(?, -1), ?, ?, ?, ?, ?, ?, ?, ?,"
-	    " ?, ?) ON CONFLICT DO UPDATE SET version = version + 1,"
+	    " quiet, name, executing) VALUES (?, ?, 1, ?, ?, ?, ?, ?, nullif(?, -1), ?, ?, ?, ?, ?,"
+	    " ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET version = version + 1,"
+	    " executing = executing OR excluded.executing,"
 	    " barrier = iif(excluded.barrier, version + 1, barrier), quiet = excluded.quiet,"
 	    " arrived = excluded.arrived, parent_id = excluded.parent_id"
 	    KEEP(root_id, "0") KEEP(history, "NULL") KEEP(active, "NULL") KEEP(project_id, "0")
@@ -144,14 +146,14 @@ write_pipeline(const Commit *commit, int64_t key)
 	const Summary *summary = commit->summary != NULL ? commit->summary : &unchanged;
 	int64_t now = base_wall_ms();
 
-	db_write(&query, "siiiiibiissssibiis", commit->instance, commit->pipeline_id,
+	db_write(&query, "siiiiibiissssibiisi", commit->instance, commit->pipeline_id,
 	    (int64_t)!commit->additive, now, commit->parent_id, commit->root_id, commit->history,
 	    summary == &unchanged ? INT64_C(-1)
 		: summary->active ? now
 				  : 0,
 	    summary->project_id, summary->repo, summary->ref, summary->branch, summary->sha,
 	    summary->created / NS_PER_MS, summary->trace_id, summary->duration / NS_PER_MS,
-	    (int64_t)commit->quiet, summary->name);
+	    (int64_t)commit->quiet, summary->name, (int64_t)summary->executing);
 	return key != 0 ? key : GREATER(sqlite3_last_insert_rowid(db_handle), 1);
 }
 

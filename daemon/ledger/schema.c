@@ -69,6 +69,7 @@ static const char *const migrations[] = {
     "CREATE TABLE backfills (id INTEGER PRIMARY KEY AUTOINCREMENT, subject TEXT NOT NULL UNIQUE,"
     " since INTEGER NOT NULL, touched INTEGER NOT NULL, progress BLOB);"
     "ALTER TABLE pipelines ADD name TEXT;"
+    "ALTER TABLE pipelines ADD executing INTEGER NOT NULL DEFAULT 0;"
     "CREATE INDEX pipelines_active ON pipelines (active) WHERE active > 0;"
     /* `body` is a packed Tally: a snapshot in the first row, and changes in the others. */
     "CREATE TABLE tallies (id INTEGER PRIMARY KEY, body BLOB);",

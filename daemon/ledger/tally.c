@@ -233,10 +233,9 @@ static void
 count_active(struct arena *arena, int64_t now)
 {
 	DB_QUERY(query,
-	    "SELECT repo, branch, name, iif(EXISTS (SELECT 1 FROM attempts WHERE pipeline = key "
-	    "AND started > 0),"
-	    " 'executing', 'pending'), count(*) FROM pipelines INDEXED BY pipelines_active WHERE "
-	    "active > 0 AND active > ? GROUP BY 1, 2, 3, 4");
+	    "SELECT repo, branch, name, iif(executing, 'executing', 'pending'), count(*)"
+	    " FROM pipelines INDEXED BY pipelines_active WHERE active > 0 AND active > ?"
+	    " GROUP BY 1, 2, 3, 4");
 
 	series_zero(FAMILY_RUN_ACTIVE);
 	for (sqlite3_stmt *row = db_select(&query, "i", now - role_config->active_timeout);

@@ -11,6 +11,7 @@
 #define SIDE_LEAST 6 /* runs on each side of a cut */
 #define DEPTH_MAX 3
 #define NEAR 30 /* runs on each side, in which a sudden change must show */
+#define CLOSE 2
 #define BINS_PER_UNIT 128
 #define BINS 4096
 #define BLOCKS 24
@@ -26,10 +27,12 @@
 static const struct threshold {
 	double factor, difference;
 	double days; /* on each side; queues have busy days and quiet ones */
+	double
+	    caution; /* divides the evidence, where the day effect is large and so roughly known */
 } thresholds[] = {
-    [FINDING__SUBJECT__DURATION] = {1.12, 3, 0},
-    [FINDING__SUBJECT__QUEUE] = {1.75, 10, 3},
-    [FINDING__SUBJECT__CACHE] = {1, 0.2, 0},
+    [FINDING__SUBJECT__DURATION] = {1.12, 3, 0, 1},
+    [FINDING__SUBJECT__QUEUE] = {1.75, 10, 3, 1.3},
+    [FINDING__SUBJECT__CACHE] = {1, 0.2, 0, 1},
 };
 
 struct series {
@@ -114,25 +117,61 @@ rank(const struct series *series, struct range range)
 		series->scratch[i] = (float)bins[(size_t)(series->y[i] * BINS_PER_UNIT)];
 }
 
-/* Runs of one day are alike. By this factor, that makes their ranks weaker evidence. */
+/*
+ * Runs of one day are alike, and by this factor weaker evidence. It compares each day with the
+ * next, so that other changes in the range do not inflate it.
+ */
 static double
 day_effect(const struct series *series, struct range range, size_t cut, double sum_before)
 {
 	double means[] = {
 	    sum_before / (double)(cut - range.start), -sum_before / (double)(range.end - cut)};
-	double by_run = 0, by_day = 0, day = 0;
+	double by_run = 0, by_day = 0, weights = 0;
+	struct {
+		double sum, runs;
+	} day = {0}, previous = {0};
 
 	for (size_t i = range.start; i < range.end; i++) {
 		double rest = series->scratch[i] - means[i >= cut];
 
 		by_run += rest * rest;
-		day += rest;
-		if (i + 1 == range.end || (int)series->days[i + 1] != (int)series->days[i]) {
-			by_day += day * day;
-			day = 0;
+		day.sum += rest;
+		day.runs++;
+		if (i + 1 < range.end && (int)series->days[i + 1] == (int)series->days[i])
+			continue;
+		if (previous.runs > 0) {
+			double weight = day.runs * previous.runs / (day.runs + previous.runs),
+			       step = day.sum / day.runs - previous.sum / previous.runs;
+
+			by_day += weight * weight * step * step;
+			weights += weight;
 		}
+		previous = day;
+		day.sum = day.runs = 0;
 	}
-	return by_run > 0 ? fmax(by_day / by_run, 1) : 1;
+	return by_run > 0 && weights > 0
+	    ? fmax(by_day / weights / (by_run / (double)length(range)), 1)
+	    : 1;
+}
+
+static double
+entropy(const struct series *series, struct range range)
+{
+	double share = level(series, range);
+
+	return share <= 0 || share >= 1
+	    ? 0
+	    : -(double)length(range) * (share * log(share) + (1 - share) * log(1 - share));
+}
+
+/* The likelihood ratio's z squared. Ranks overrate a few misses in a row where misses are rare. */
+static double
+evidence_in_shares(const struct series *series, struct range range, size_t cut)
+{
+	return 2 *
+	    fmax(entropy(series, range) - entropy(series, (struct range){range.start, cut}) -
+		    entropy(series, (struct range){cut, range.end}),
+		0);
 }
 
 /* The chance that the greatest of a steady series' z scores is this high: Siegmund's formula. */
@@ -167,10 +206,12 @@ surest_cut(const struct series *series, struct range range)
 	if (cut == 0)
 		return 0;
 
-	double z =
-	    sqrt(best * count * (count - 1) / squares / day_effect(series, range, cut, best_sum));
+	double evidence = best * count * (count - 1) / squares;
 
-	return chance_of(z, count) <= series->false_alarm ? cut : 0;
+	if (series->shares)
+		evidence = fmin(evidence, evidence_in_shares(series, range, cut));
+	evidence /= series->threshold->caution * day_effect(series, range, cut, best_sum);
+	return chance_of(sqrt(evidence), count) <= series->false_alarm ? cut : 0;
 }
 
 /* ---- Where is it? */
@@ -198,7 +239,31 @@ loss(const struct series *series, size_t i, double expected, double deviation)
 	return -y * log(expected) - (1 - y) * log(1 - expected);
 }
 
-/* The likeliest place for a step between the levels on each side of `cut`. */
+/* Of the likely places, whose losses are in `scratch`, the one likeliest to be right or close. */
+static size_t
+best_bet(const struct series *series, struct range allowed, double least)
+{
+	size_t bet = allowed.start;
+	double best = 0;
+
+	for (size_t i = allowed.start; i < allowed.end; i++) {
+		if (series->scratch[i] > least + 2 * DOUBT_LOSS)
+			continue;
+
+		double mass = exp(least - series->scratch[i]) / 4;
+
+		for (size_t k = GREATER(i - CLOSE, allowed.start);
+		     k <= i + CLOSE && k < allowed.end; k++)
+			mass += exp(least - series->scratch[k]);
+		if (mass > best) {
+			best = mass;
+			bet = i;
+		}
+	}
+	return bet;
+}
+
+/* Where a step between the levels on each side of `cut` lies. */
 static size_t
 place(const struct series *series, struct range range, size_t cut, uint32_t *doubt)
 {
@@ -209,12 +274,11 @@ place(const struct series *series, struct range range, size_t cut, uint32_t *dou
 
 	for (size_t i = range.start; i < allowed.end; i++) {
 		series->scratch[i] = (float)sum;
-		if (i >= allowed.start && sum < least) {
-			least = sum;
-			cut = i;
-		}
+		if (i >= allowed.start)
+			least = LESSER(least, series->scratch[i]);
 		sum += loss(series, i, before, deviation) - loss(series, i, after, deviation);
 	}
+	cut = best_bet(series, allowed, least);
 	for (size_t i = allowed.start; doubt != NULL && i < allowed.end; i++)
 		if (series->scratch[i] < least + DOUBT_LOSS)
 			*doubt = GREATER(*doubt, (uint32_t)(i > cut ? i - cut : cut - i));
@@ -229,7 +293,11 @@ split(struct series *series, struct range range, int depth)
 
 	if (cut == 0)
 		return;
-	cut = place(series, range, cut, NULL);
+	/* Further out, there may be other changes that are not yet cut off. */
+	cut = place(series,
+	    (struct range){
+		cut - LESSER(2 * NEAR, cut - range.start), LESSER(cut + 2 * NEAR, range.end)},
+	    cut, NULL);
 	split(series, (struct range){range.start, cut}, depth + 1);
 	series->cuts[series->n_cuts++] = cut;
 	split(series, (struct range){cut, range.end}, depth + 1);

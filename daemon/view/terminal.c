@@ -72,7 +72,9 @@ show_findings(struct buf *out, const struct view *view)
 		spark(out, finding->points, finding->n_points, MEASURE_POINTS_FINE / 2);
 		buf_puts(out, "\n");
 		paragraph(out, "    ", "    ", words_detail(view, finding));
-		paragraph(out, "    ", "    ", words_evidence(view, finding));
+		buf_puts(out, "    ");
+		text_visible(out, words_evidence(view, finding));
+		buf_puts(out, "\n");
 	}
 	paragraph(out, "", "", words_verdict(view));
 }

@@ -229,8 +229,7 @@ words_evidence(const struct view *view, const Finding *finding)
 	buf_printf(&text, "%s on %s, %s pipeline %" PRId64, finding->repo, finding->branch,
 	    finding->kind == FINDING__KIND__SUDDEN ? "first in" : "last in", finding->pipeline_id);
 	if (finding->doubt > 0)
-		buf_printf(
-		    &text, " (give or take %u run%s)", finding->doubt, plural(finding->doubt));
+		buf_printf(&text, " (±%u run%s)", finding->doubt, plural(finding->doubt));
 	if (finding->trace_id.len == MODEL_TRACE_ID_SIZE)
 		buf_printf(&text, ", trace %s",
 		    text_hex(trace_id, finding->trace_id.data, MODEL_TRACE_ID_SIZE));

@@ -8,7 +8,7 @@ import pytest
 from harness.seeded import History
 
 FULL = bool(os.environ.get("PIPETRACE_FULL"))
-TRIALS = 400 if FULL else 60
+TRIALS = 1000 if FULL else 200
 
 
 @pytest.fixture
@@ -86,7 +86,7 @@ def test_runner_shortage(changes):
 
 def test_steady_histories_of_fifty_jobs(changes):
     assert rate("steady histories with a finding",
-                lambda seed: changes(History(seed, f"steady/{seed}", jobs=50)), TRIALS // 2) <= 0.05
+                lambda seed: changes(History(seed, f"steady/{seed}", jobs=50)), TRIALS // 5) <= 0.05
 
 
 @pytest.mark.parametrize("factors", [(1.4, 2), (1.5, 1)], ids=["stairs", "mended"])

@@ -51,7 +51,7 @@ def test_each_attempt_is_counted_once(start):
 
 def test_steps_from_logs_and_pushes_but_not_from_a_backfill(start, make_sink):
     gitlab, past, live = make_sink(GitLab), pipeline(), pipeline()
-    daemon = start({"api": gitlab.config(), "jobs": {"token": JOB_TOKEN}})
+    daemon = start({**gitlab.config(), "jobs": {"token": JOB_TOKEN}})
     for body in past, live:
         gitlab.add(body)
         gitlab.logs[body["builds"][0]["id"]] = typical()

@@ -43,8 +43,9 @@ class History:
 
     def __init__(self, seed, repo, jobs=5, days=90, per_day=6):
         self.random, self.repo, self.days = random.Random(seed), repo, days
+        queue = self.random.uniform(3, 30)
         self.jobs = [Job(f"job-{n}", self.random.uniform(40, 600), self.random.uniform(0.04, 0.12),
-                         hit_rate=0.95 if n % 3 == 0 else None) for n in range(jobs)]
+                         hit_rate=0.95 if n % 3 == 0 else None, queue=queue) for n in range(jobs)]
         self.start = (int(time.time()) // DAY - days) * DAY
         self.times = sorted(
             day * DAY + self.random.triangular(7, 20, 13) * 3600 for day in range(days)

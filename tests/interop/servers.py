@@ -7,6 +7,7 @@ import os
 import socket
 import subprocess
 from pathlib import Path
+from urllib.parse import urlencode
 
 from harness import programs
 from harness.wait import TIMEOUT, wait_until
@@ -83,6 +84,37 @@ class Jaeger(Server):
             found = json.loads(body)["data"][0]["spans"] if body else []
             return found if len(found) >= count else None
         return {span["operationName"]: span for span in wait_until(spans, f"{count} spans")}
+
+
+class Prometheus(Server):
+    """Scrapes one port several times a second."""
+
+    def __init__(self, folder, target_port):
+        port, config = free_port(), Path(folder, "prometheus.yaml")
+        config.write_text(json.dumps({"scrape_configs": [{
+            "job_name": "pipetrace", "scrape_interval": "500ms",
+            "static_configs": [{"targets": [f"127.0.0.1:{target_port}"]}]}]}))
+        super().__init__(folder, [
+            "prometheus", f"--config.file={config}", f"--web.listen-address=127.0.0.1:{port}",
+            f"--storage.tsdb.path={folder}/tsdb", "--enable-feature=exemplar-storage"], port)
+
+    def ask(self, what, **parameters):
+        body = self.get(f"/api/v1/{what}?{urlencode(parameters)}")
+        return body and json.loads(body)["data"]
+
+    def query(self, expression, **parameters):
+        """The value of each series, by the values of its labels in the order of their names."""
+        data = self.ask("query", query=expression, **parameters)
+        return data and {" ".join(value for _, value in sorted(series["metric"].items())):
+                         float(series["value"][1]) for series in data["result"]}
+
+
+class Pushgateway(Server):
+    def __init__(self, folder):
+        port = free_port()
+        self.url = f"http://127.0.0.1:{port}"
+        super().__init__(folder, ["prometheus-pushgateway", "--persistence.file=",
+                                  f"--web.listen-address=127.0.0.1:{port}"], port)
 
 
 def parent_of(jaeger_span):

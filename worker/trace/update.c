@@ -107,6 +107,9 @@ summarize(const struct plan *plan)
 	summary->name = (char *)resource_pipeline_name(pipeline);
 	summary->created = pipeline->created;
 	summary->active = is_active(plan);
+	summary->executing = plan->known->executing;
+	for (size_t i = 0; i < plan->event->n_attempts && summary->active; i++)
+		summary->executing |= plan->event->attempts[i]->started != 0;
 	if (plan->run != NULL && plan->history->n_runs == 1) {
 		summary->trace_id = plan->run->trace_id;
 		summary->duration = plan->run->end - plan->run->start;
@@ -154,7 +157,9 @@ changes_nothing(const Commit *commit, const Known *known)
 {
 	return known->version != 0 && commit->history.len == 0 && commit->n_attempts == 0 &&
 	    (commit->parent_id == 0 || commit->parent_id == known->parent_id) &&
-	    (commit->summary == NULL || commit->summary->active == known->active);
+	    (commit->summary == NULL ||
+		(commit->summary->active == known->active &&
+		    commit->summary->executing == known->executing));
 }
 
 /* Adds the records that the exporters take, and says what they hold. */

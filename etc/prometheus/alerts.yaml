@@ -1,0 +1,106 @@
+# Alert rules for pipetrace. Add this file to rule_files, and tune the thresholds.
+#
+# A CI series is born at its first event, and increase() misses that one. So the recording rules
+# subtract the counter's earlier value, and take the whole of a series that is new or was reset.
+groups:
+  - name: pipetrace
+    interval: 1m
+    rules:
+      - record: pipetrace:cache_lookups:added1d
+        expr: |
+          sum by (repo, branch, job_name, cache, result) (
+            (last_over_time(pipetrace_cache_lookups_total[1d])
+              - last_over_time(pipetrace_cache_lookups_total[1d] offset 1d) >= 0)
+            or last_over_time(pipetrace_cache_lookups_total[1d]))
+      - record: pipetrace:cache_lookups:added8d
+        expr: |
+          sum by (repo, branch, job_name, cache, result) (
+            (last_over_time(pipetrace_cache_lookups_total[8d])
+              - last_over_time(pipetrace_cache_lookups_total[1d] offset 8d) >= 0)
+            or last_over_time(pipetrace_cache_lookups_total[8d]))
+      - record: pipetrace:job_queue_seconds_sum:added1h
+        expr: |
+          sum by (runner_class) (
+            (last_over_time(pipetrace_job_queue_seconds_sum[1h])
+              - last_over_time(pipetrace_job_queue_seconds_sum[1d] offset 1h) >= 0)
+            or last_over_time(pipetrace_job_queue_seconds_sum[1h]))
+      - record: pipetrace:job_queue_seconds_sum:added7d
+        expr: |
+          sum by (runner_class) (
+            (last_over_time(pipetrace_job_queue_seconds_sum[7d])
+              - last_over_time(pipetrace_job_queue_seconds_sum[1d] offset 7d) >= 0)
+            or last_over_time(pipetrace_job_queue_seconds_sum[7d]))
+      - record: pipetrace:job_queue_seconds_count:added1h
+        expr: |
+          sum by (runner_class) (
+            (last_over_time(pipetrace_job_queue_seconds_count[1h])
+              - last_over_time(pipetrace_job_queue_seconds_count[1d] offset 1h) >= 0)
+            or last_over_time(pipetrace_job_queue_seconds_count[1h]))
+      - record: pipetrace:job_queue_seconds_count:added7d
+        expr: |
+          sum by (runner_class) (
+            (last_over_time(pipetrace_job_queue_seconds_count[7d])
+              - last_over_time(pipetrace_job_queue_seconds_count[1d] offset 7d) >= 0)
+            or last_over_time(pipetrace_job_queue_seconds_count[7d]))
+      - record: pipetrace:job_attempts:added7d
+        expr: |
+          sum by (repo, job_name) (
+            (last_over_time(pipetrace_job_attempts_total[7d])
+              - last_over_time(pipetrace_job_attempts_total[1d] offset 7d) >= 0)
+            or last_over_time(pipetrace_job_attempts_total[7d]))
+      - record: pipetrace:job_flakes:added7d
+        expr: |
+          sum by (repo, job_name) (
+            (last_over_time(pipetrace_job_flakes_total[7d])
+              - last_over_time(pipetrace_job_flakes_total[1d] offset 7d) >= 0)
+            or last_over_time(pipetrace_job_flakes_total[7d]))
+      - record: pipetrace:cache_lookups:week_before
+        expr: pipetrace:cache_lookups:added8d - (pipetrace:cache_lookups:added1d or 0 * pipetrace:cache_lookups:added8d)
+
+      - alert: PipetraceCacheHitRateDropped
+        expr: |
+          sum without (result) (pipetrace:cache_lookups:week_before{result="hit"})
+            / (sum without (result) (pipetrace:cache_lookups:week_before{result!="unknown"}) >= 20)
+          - sum without (result) (pipetrace:cache_lookups:added1d{result="hit"})
+            / (sum without (result) (pipetrace:cache_lookups:added1d{result!="unknown"}) >= 5)
+          > 0.3
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.cache }} cache of {{ $labels.job_name }} in {{ $labels.repo }} misses far more than last week"
+
+      - alert: PipetraceQueueTimeGrew
+        expr: |
+          pipetrace:job_queue_seconds_sum:added1h / (pipetrace:job_queue_seconds_count:added1h >= 5) > 60
+          > 3 * pipetrace:job_queue_seconds_sum:added7d / pipetrace:job_queue_seconds_count:added7d
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Jobs wait three times as long as usual for {{ $labels.runner_class }} runners"
+
+      - alert: PipetraceFlakyJob
+        expr: (pipetrace:job_flakes:added7d >= 3) / pipetrace:job_attempts:added7d > 0.05
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.job_name }} in {{ $labels.repo }} often fails and then passes"
+
+      - alert: PipetraceBacklogGrowing
+        expr: pipetrace_backlog_age_seconds > 600 or pipetrace_backlog_size_bytes / pipetrace_backlog_limit_bytes > 0.5
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Traces pile up for {{ $labels.exporter }}; see pipetracectl status"
+
+      - alert: PipetraceNotStoring
+        expr: pipetrace_storing == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "pipetrace refuses events, and GitLab will not send them again"
+
+      # Three days, so that a weekend is not an alarm.
+      - alert: PipetraceHookSilent
+        expr: time() - pipetrace_last_event_timestamp_seconds > 3 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: "No webhook for three days; GitLab may have disabled the hook"

@@ -1,0 +1,79 @@
+# For promtool. In each case one series must fire and its quiet twin must not.
+rule_files: [../../etc/prometheus/alerts.yaml]
+evaluation_interval: 10m
+tests:
+  - name: cache
+    interval: 1h
+    input_series:
+      - {series: 'pipetrace_cache_lookups_total{repo="a",branch="main",job_name="install",cache="npm",result="hit"}', values: 1+1x48 49x30}
+      - {series: 'pipetrace_cache_lookups_total{repo="a",branch="main",job_name="install",cache="npm",result="miss"}', values: 0x48 1+1x30}
+      - {series: 'pipetrace_cache_lookups_total{repo="a",branch="main",job_name="cold",cache="npm",result="hit"}', values: 0x80}
+      - {series: 'pipetrace_cache_lookups_total{repo="a",branch="main",job_name="cold",cache="npm",result="miss"}', values: 1+1x80}
+    alert_rule_test:
+      - {eval_time: 47h, alertname: PipetraceCacheHitRateDropped}
+      - eval_time: 70h
+        alertname: PipetraceCacheHitRateDropped
+        exp_alerts:
+          - exp_labels: {severity: warning, repo: a, branch: main, job_name: install, cache: npm}
+            exp_annotations: {summary: The npm cache of install in a misses far more than last week}
+
+  - name: queue
+    interval: 10m
+    input_series:
+      - {series: 'pipetrace_job_queue_seconds_count{runner_class="large"}', values: 2+2x160}
+      - {series: 'pipetrace_job_queue_seconds_sum{runner_class="large"}', values: 10+10x144 2000+600x15}
+      - {series: 'pipetrace_job_queue_seconds_count{runner_class="always-slow"}', values: 2+2x160}
+      - {series: 'pipetrace_job_queue_seconds_sum{runner_class="always-slow"}', values: 600+600x160}
+    alert_rule_test:
+      - {eval_time: 23h, alertname: PipetraceQueueTimeGrew}
+      - eval_time: 25h30m
+        alertname: PipetraceQueueTimeGrew
+        exp_alerts:
+          - exp_labels: {severity: warning, runner_class: large}
+            exp_annotations: {summary: Jobs wait three times as long as usual for large runners}
+
+  - name: flakes in a series' very first sample
+    interval: 10m
+    input_series:
+      - {series: 'pipetrace_job_flakes_total{repo="a",job_name="e2e"}', values: _ 3x5}
+      - {series: 'pipetrace_job_attempts_total{repo="a",job_name="e2e"}', values: _ 20x5}
+      - {series: 'pipetrace_job_flakes_total{repo="a",job_name="unit"}', values: _ 3x5}
+      - {series: 'pipetrace_job_attempts_total{repo="a",job_name="unit"}', values: _ 900x5}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: PipetraceFlakyJob
+        exp_alerts:
+          - exp_labels: {severity: info, repo: a, job_name: e2e}
+            exp_annotations: {summary: e2e in a often fails and then passes}
+
+  - name: health
+    interval: 1m
+    input_series:
+      - {series: 'pipetrace_backlog_age_seconds{exporter="down"}', values: 0+60x60}
+      - {series: 'pipetrace_backlog_age_seconds{exporter="up"}', values: 1x60}
+      - {series: pipetrace_storing, values: 1x15 0x45}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: PipetraceBacklogGrowing}
+      - {eval_time: 10m, alertname: PipetraceNotStoring}
+      - eval_time: 40m
+        alertname: PipetraceBacklogGrowing
+        exp_alerts:
+          - exp_labels: {severity: warning, exporter: down}
+            exp_annotations: {summary: Traces pile up for down; see pipetracectl status}
+      - eval_time: 40m
+        alertname: PipetraceNotStoring
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "pipetrace refuses events, and GitLab will not send them again"}
+
+  - name: silence
+    interval: 1h
+    input_series:
+      - {series: pipetrace_last_event_timestamp_seconds, values: 3600x80}
+    alert_rule_test:
+      - {eval_time: 70h, alertname: PipetraceHookSilent}
+      - eval_time: 75h
+        alertname: PipetraceHookSilent
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: No webhook for three days; GitLab may have disabled the hook}
