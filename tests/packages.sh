@@ -17,6 +17,12 @@ packages_of() {
 		packages_of build && packages_of harness &&
 			echo ca-certificates prometheus prometheus-pushgateway chromium
 		;;
+	bench) packages_of build && packages_of harness && echo ca-certificates time ;;
+	release)
+		packages_of build && packages_of harness &&
+			echo clang debhelper dpkg-dev fakeroot git lintian mandoc
+		;;
+	deb) packages_of build && echo build-essential debhelper dpkg-dev fakeroot ;;
 	fuzz) packages_of build && echo clang libclang-rt-dev python3 ;;
 	profiles) packages_of build && packages_of harness && echo testssl.sh systemd apparmor ;;
 	lint) packages_of build && echo libcmocka-dev clang-format clang-tidy flake8 shellcheck ;;
@@ -67,7 +73,7 @@ install_packages() {
 check_go() {
 	module=$(dirname "$0")/interop
 	need=$(sed -n 's/^go //p' "$module/go.mod")
-	advice="the interop tests need Go $need or later on PATH: see https://go.dev/doc/install"
+	advice="the interop tests and benchmarks need Go $need or later on PATH: see https://go.dev/doc/install"
 	command -v go >/dev/null || fail "Go is not installed; $advice"
 	# Asked inside the module, a Go that may switch toolchains names the one it will use.
 	have=$(cd "$module" && go version | sed 's/^[^0-9]*\([0-9.]*\).*/\1/')
@@ -75,7 +81,7 @@ check_go() {
 	[ "$oldest" = "$need" ] || fail "Go ${have:-on PATH} is too old; $advice"
 }
 
-[ $# -gt 0 ] || fail "usage: $0 build|demo|test|lint|interop|fuzz|profiles ..."
+[ $# -gt 0 ] || fail "usage: $0 GROUP..."
 groups=$*
 wanted=$(for group; do packages_of "$group" || exit; done)
 
@@ -90,5 +96,5 @@ else
 fi
 
 case " $groups " in
-*" interop "*) check_go ;;
+*" interop "* | *" bench "*) check_go ;;
 esac

@@ -89,12 +89,34 @@ $(TOOLS)/jaeger: tests/interop/jaeger/go.mod tests/interop/jaeger/go.sum
 interop:
 	@tests/packages.sh interop
 	@$(MAKE) $(PARALLEL) all $(GO_TOOLS) $(TOOLS)/jaeger
-	@unformatted=$$(gofmt -d tests/interop) && [ -z "$$unformatted" ] || \
+	@unformatted=$$(gofmt -d tests/interop tests/bench) && [ -z "$$unformatted" ] || \
 		{ printf 'gofmt:\n%s\n' "$$unformatted"; exit 1; }
 	cd tests/interop && go vet -trimpath ./...
+	cd tests/bench && go vet -trimpath ./...
 	PIPETRACE_BUILD=$(abspath $(BUILD)) PIPETRACE_TOOLS=$(abspath $(TOOLS)) \
 		$(PYTEST) -n 2 tests/interop
 
 $(TOOLS)/%: tests/interop/%/*.go tests/interop/go.mod tests/interop/go.sum
 	cd tests/interop && go build -trimpath -o $(abspath $@) ./$*
 	@touch $@
+
+BENCH_TOOLS = $(TOOLS)/peer $(TOOLS)/load
+BENCH = PIPETRACE_BUILD=$(abspath $(BUILD)) PIPETRACE_TOOLS=$(abspath $(TOOLS)) PYTHONPATH=tests \
+	$(PYTHON) -B
+SOAK_MINUTES ?= 30
+
+$(BENCH_TOOLS): $(wildcard tests/bench/*/*.go) tests/bench/go.mod tests/bench/go.sum
+	cd tests/bench && go build -trimpath -o $(abspath $@) ./$(@F)
+	@touch $@
+
+.PHONY: bench soak bench-build
+
+bench-build:
+	@tests/packages.sh bench
+	@$(MAKE) $(PARALLEL) -s all helpers $(BENCH_TOOLS)
+
+bench: bench-build
+	@$(BENCH) tests/bench/run.py $(PARTS)
+
+soak: bench-build
+	@$(BENCH) tests/bench/soak.py $(SOAK_MINUTES)

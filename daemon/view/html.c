@@ -7,6 +7,7 @@
 #include "proto/report.pb-c.h"
 #include <inttypes.h>
 #include <stdbool.h>
+#include <string.h>
 
 #define SUBJECT(name) (1U << FINDING__SUBJECT__##name)
 
@@ -18,6 +19,20 @@ element(struct buf *out, const char *before, const char *text, const char *after
 	buf_puts(out, after);
 }
 
+/* Backticks set names off as code, unless the names have backticks of their own. */
+static void
+sentence(struct buf *out, const struct view *view, const Finding *finding, const char *text)
+{
+	const char *names =
+	    arena_printf(view->arena, "%s%s%s", finding->job, finding->part, finding->growing_step);
+	const char *marks = strchr(names, '`') == NULL ? "`" : "";
+	bool code = false;
+
+	for (char *rest = arena_strdup(view->arena, text), *part;
+	     (part = strsep(&rest, marks)) != NULL; code = !code)
+		element(out, code ? "<code>" : "", part, code ? "</code>" : "");
+}
+
 static void
 show_findings(struct buf *out, const struct view *view)
 {
@@ -27,8 +42,10 @@ show_findings(struct buf *out, const struct view *view)
 
 		buf_printf(out, "<article class=\"card finding %s\"><div><h3>%zu. ",
 		    words_is_worse(finding) ? "worse" : "better", i + 1);
-		element(out, "", words_finding(view, finding), "</h3>\n");
-		element(out, "<p>", words_detail(view, finding), "</p>\n");
+		sentence(out, view, finding, words_finding(view, finding));
+		buf_puts(out, "</h3>\n<p>");
+		sentence(out, view, finding, words_detail(view, finding));
+		buf_puts(out, "</p>\n");
 		element(out, "<small>", words_evidence(view, finding), "</small></div>\n");
 		chart_finding(out, view, finding);
 		buf_puts(out, "</article>\n");

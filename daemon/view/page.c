@@ -19,6 +19,7 @@ static const char style[] =
     "break-inside:avoid}\n"
     ".finding{display:grid;grid-template-columns:1fr 1fr;gap:.5rem 1.5rem;margin:.7rem 0;"
     "align-items:center;border-left:4px solid var(--tone)}\n"
+    "code{background:var(--page);padding:0 .25em;border-radius:4px;font-size:.92em}\n"
     ".worse{--tone:var(--worse)}.better{--tone:var(--better)}\n"
     ".tiles{display:grid;grid-template-columns:repeat(6,1fr);gap:.7rem}\n"
     ".tiles>*{grid-column:span 3}.tiles>:first-child{grid-column:span 6}\n"

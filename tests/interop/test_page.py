@@ -40,7 +40,7 @@ def test_page(daemon, tmp_path, width, dark):
         (tmp_path / "frame.html").as_uri()], capture_output=True, text=True, timeout=120)
     seen = json.loads(html.unescape(re.search(r"<pre>(.+)</pre>", done.stdout, re.S)[1]))
 
-    assert f"Duration of `{MARKUP}` rose" in seen["text"] and "acme/<b>shop" in seen["text"]
+    assert f"Duration of {MARKUP} rose" in seen["text"] and "acme/<b>shop" in seen["text"]
     assert (seen["title"], seen["foreign"], seen["overflow"]) == ("CI report", 0, 0)
     assert len(seen["widths"]) >= 6 and min(seen["widths"]) > 150
     assert seen["marks"] == [history.shas[at][:7]]

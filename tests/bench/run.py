@@ -1,0 +1,170 @@
+"""usage: run.py [PART...]. Each ratio's two sides are measured in turns, in several rounds."""
+
+import os
+import re
+import sqlite3
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+from bench.rig import Rig, p99, show
+from harness import joblogs, metrics, payloads, programs
+from harness.seeded import History
+
+ROUNDS = int(os.environ.get("BENCH_ROUNDS", 5))
+EVENTS = 6000
+
+
+def in_turns(*sides):
+    """Call each function once a round, in changing order. Returns a list of results for each."""
+    results = [[] for _ in sides]
+    for round in range(ROUNDS):
+        for index in range(len(sides))[::-1 if round % 2 else 1]:
+            results[index].append(sides[index]())
+    return results
+
+
+def throughput(rig):
+    def rate(start, **options):
+        def measure():
+            with start() as subject:
+                rig.send(subject, 500, **options)
+                return rig.send(subject, EVENTS, **options).per_cpu_second
+        return measure
+
+    ours, counting, memory, disk = in_turns(
+        rate(rig.pipetrace), rate(lambda: rig.pipetrace(metrics.EXPORTER)), rate(rig.peer),
+        rate(lambda: rig.peer(on_disk=True)))
+    show("Events per CPU-second, keep-alive / peer in memory", ours, memory, "", least=3)
+    show("The same / peer with file_storage and fsync", ours, disk, "", least=5)
+    show("The same with metrics on / peer in memory", counting, memory, "")
+    show("The same, a TLS handshake each / peer in memory",
+         *in_turns(rate(rig.pipetrace, reconnect=True), rate(rig.peer, reconnect=True)), "",
+         least=1.5)
+
+
+def memory(rig):
+    def pss(start):
+        def measure():
+            with start() as subject, ThreadPoolExecutor() as pool:
+                time.sleep(2)
+                idle, loaded, sending = subject.pss_mib(), [], pool.submit(rig.send, subject, EVENTS)
+                while not sending.done():
+                    loaded.append(subject.pss_mib())
+                    time.sleep(0.1)
+                sending.result()
+                return idle, max(loaded)
+        return measure
+
+    ours, theirs = (list(zip(*side)) for side in in_turns(pss(rig.pipetrace), pss(rig.peer)))
+    show("PSS idle / peer", ours[0], theirs[0], "MiB", most=0.25)
+    show("PSS at its peak under load / peer", ours[1], theirs[1], "MiB", most=0.25)
+
+
+def latency(rig):
+    rate, count = 200, 2000
+
+    def bare_sync():
+        times = []
+        with rig.folder() as folder, open(folder / "log", "wb", buffering=0) as log:
+            for _ in range(count):
+                began = time.perf_counter()
+                log.write(bytes(16384))
+                os.fdatasync(log.fileno())
+                times.append(time.perf_counter() - began)
+                time.sleep(max(1 / rate - times[-1], 0))
+        return 1000 * p99(times)
+
+    with rig.pipetrace() as subject:
+        rig.send(subject, 1000)
+        show("p99 to the 200 at 200 a second / fdatasync's p99", *in_turns(
+            lambda: 1000 * p99(rig.send(subject, count, rate=rate, connections=8).latencies),
+            bare_sync), "ms", most=5)
+
+
+def _micros_each(rig, subject, count, **options):
+    return 1e6 / rig.send(subject, count, **options).per_cpu_second
+
+
+def pipeline_size(rig):
+    with rig.pipetrace() as subject:
+        show("CPU per event, 2,000 jobs / 200 jobs", *in_turns(
+            lambda: _micros_each(rig, subject, 80, jobs=2000, connections=4) / 1000,
+            lambda: _micros_each(rig, subject, 800, jobs=200, connections=4) / 1000), "ms", most=12)
+
+
+def _seed_a_million(database):
+    """50 projects of 50 jobs. In each, one job slows down."""
+    for seed in range(50):
+        history = History(seed, f"seeded/{seed}", jobs=50)
+        job, at = history.jobs[1], history.middle()
+        history.write(database, lambda n, _: setattr(job, "slowdown", 1.3 if n >= at else 1))
+
+
+def _timed(*command, **options):
+    began = time.perf_counter()
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=True, **options)
+    return time.perf_counter() - began
+
+
+def large_ledger(rig):
+    def on_empty():
+        with rig.pipetrace() as empty:
+            rig.send(empty, 500)
+            return _micros_each(rig, empty, EVENTS)
+
+    with rig.pipetrace() as full:
+        database = full.daemon.state_dir / "ledger.db"
+        _seed_a_million(database)
+        with closing(sqlite3.connect(database)) as db:
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            (attempts,) = db.execute("SELECT count(*) FROM attempts").fetchone()
+        show(f"Report / SQLite scan, over {attempts:,} attempts", *in_turns(
+            lambda: _timed(programs.PIPETRACECTL, "-f", full.daemon.config_file, "report",
+                           "--since", "100d"),
+            lambda: _timed(programs.BUILD / "helpers/scan", database)), "s", most=3)
+        rig.send(full, 500)
+        show("CPU per event, with that ledger / an empty one",
+             *in_turns(lambda: _micros_each(rig, full, EVENTS), on_empty), "us", most=1.3)
+
+
+def job_log(rig):
+    log = joblogs.Log()
+    with log.section("step_script"):
+        log.command("make")
+        for n in range(2000):
+            log.say(f"[{n:4}/2000] Building C object src/module_{n % 97}/file_{n}.c.o", takes=0.01)
+    path, block = rig.root / "job.log", bytes(log)
+    path.write_bytes(block * (10**8 // len(block)))
+    pattern = re.compile(rb"section_(start|end):(\d+):([\w.-]+)|\$ (\S+)|Checking cache for (\S+)"
+                         rb"|#\d+ (CACHED|DONE)")
+
+    def plain_python():
+        began = time.perf_counter()
+        with path.open("rb") as lines:
+            assert sum(1 for line in lines if pattern.search(line)) > 0
+        return time.perf_counter() - began
+
+    def parser():
+        with path.open("rb") as stream:
+            return _timed("/usr/bin/time", "-f", "%M", "-o", rig.root / "peak",
+                          programs.BUILD / "helpers/joblog", "65536", str(payloads.nanos(0)),
+                          str(payloads.nanos(100)), stdin=stream)
+
+    show("A Python line and regex loop / the parser, 100 MB of log",
+         *in_turns(plain_python, parser), "s", least=10)
+    print(f"  The parser's peak RSS: {int((rig.root / 'peak').read_text()) / 1024:.1f} MiB")
+
+
+PARTS = {part.__name__: part
+         for part in (throughput, memory, latency, pipeline_size, large_ledger, job_log)}
+
+if __name__ == "__main__":
+    with Rig() as shared:
+        sizes = [len(line) for line in shared.bodies(20).read_bytes().splitlines()]
+        print(f"{os.cpu_count()} cores; 20-job events of {sum(sizes) / len(sizes) / 1000:.1f} KB; "
+              f"medians of {ROUNDS} rounds, with the ratio's range", flush=True)
+        for name in sys.argv[1:] or PARTS:
+            PARTS[name](shared)
