@@ -2,7 +2,7 @@ VERSION = 0.1.0
 
 BUILD ?= build
 PREFIX ?= /usr/local
-SYSCONFDIR ?= /etc
+SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),,$(PREFIX))/etc
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 PROTOC_C ?= protoc-c
@@ -128,5 +128,6 @@ clean:
 	rm -rf $(BUILD)
 
 -include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
+include etc/install.mk
 include tests/tests.mk
 include tests/fuzz/fuzz.mk

@@ -1,4 +1,5 @@
 #include "common/chan.h"
+#include "common/arena.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -11,7 +12,8 @@
 #include "common/log.h"
 
 #define READ_SIZE (64 * KIB)
-#define KEPT_CAPACITY (512 * KIB)
+#define KEPT_CAPACITY (1536 * KIB) /* a batch of the default size */
+
 #define BACKLOG_MAX (512 * MIB) /* a peer that reads nothing is cut off here */
 #define DESCRIPTORS_MAX 256
 

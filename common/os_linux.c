@@ -1,6 +1,7 @@
 #include "common/os.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -56,4 +57,14 @@ void
 os_close_from(int first)
 {
 	closefrom(first);
+}
+
+void
+os_keep_heap(void)
+{
+#ifdef M_TRIM_THRESHOLD
+	mallopt(M_MMAP_THRESHOLD, 2 * MIB);
+	mallopt(M_TRIM_THRESHOLD, 6 * MIB);
+	mallopt(M_ARENA_MAX, 1);
+#endif
 }

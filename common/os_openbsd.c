@@ -55,3 +55,9 @@ os_close_from(int first)
 {
 	closefrom(first);
 }
+
+/* Its malloc unmaps early on purpose. */
+void
+os_keep_heap(void)
+{
+}

@@ -170,6 +170,7 @@ role_start(const struct role_spec *spec)
 	self = spec;
 	snprintf(name, sizeof(name), "pt-%s", role_names[spec->role]);
 	os_seclude(name); /* before any secret is read */
+	os_keep_heap();
 	tzset();
 	log_setup(role_names[spec->role], LOG_LEVEL_INFO, LOG_PLAIN);
 	if ((role_config = role_read_config(&config_arena, ROLE_FD_CONFIG)) == NULL)

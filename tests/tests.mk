@@ -78,6 +78,13 @@ ifeq ($(OS)$(findstring shim.h,$(CPPFLAGS)),openbsdshim.h)
 $(BUILD)/common.a: $(BUILD)/obj/tests/openbsd/shim.o
 endif
 
+# The package, the tarball, an installed prefix and the man pages.
+.PHONY: release-check
+release-check:
+	@tests/packages.sh release
+	@$(MAKE) $(PARALLEL) all
+	PIPETRACE_BUILD=$(abspath $(BUILD)) $(PYTEST) -n 2 tests/release
+
 # Each folder of tests/interop with a main.go is a program that the tests run.
 GO_TOOLS = $(patsubst tests/interop/%/main.go,$(TOOLS)/%,$(wildcard tests/interop/*/main.go))
 

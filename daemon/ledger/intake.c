@@ -1,4 +1,5 @@
 #include "daemon/ledger/intake.h"
+#include "daemon/ledger/db.h"
 #include "daemon/ledger/tally.h"
 #include "proto/metrics.pb-c.h"
 
@@ -91,7 +92,14 @@ on_lookup(struct chan *chan, void *message)
 	if (capacity_broken())
 		return refuses(chan, lookup->request, capacity_refusal(false));
 
-	settle_answer(chan, lookup->request, HISTORY_KNOWN, history_lookup(&arena, lookup));
+	const Known *known = history_lookup(&arena, lookup);
+
+	/* No 200 can rest on "never seen", for a commit always follows it. It need not await a
+	 * sync. */
+	if (known->version == 0 && !db_failed())
+		chan_send(chan, HISTORY_KNOWN, known);
+	else
+		settle_answer(chan, lookup->request, HISTORY_KNOWN, known);
 	arena_free(&arena);
 	return true;
 }

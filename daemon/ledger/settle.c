@@ -1,4 +1,5 @@
 #include "daemon/ledger/settle.h"
+#include "common/chan.h"
 
 #include <event2/event.h>
 
@@ -7,6 +8,10 @@
 #include "common/wire.h"
 #include "daemon/ledger/db.h"
 #include "proto/wire.pb-c.h"
+
+/* Under load a commit waits this long for company, since a sync costs more CPU than an event. */
+#define GATHER_MS 4
+#define GROUP_MAX 24
 
 struct answer {
 	struct chan *chan;
@@ -20,10 +25,13 @@ static struct answer *answers;
 static size_t n_answers;
 static struct event *turn_end;
 static void (*after)(int);
+static bool crowded; /* the last commit answered several requests */
 
 void
 settle_now(void)
 {
+	event_del(turn_end);
+
 	bool wrote = db_unsettled();
 	int code = db_commit();
 	Verdict failed = VERDICT__INIT;
@@ -37,6 +45,7 @@ settle_now(void)
 		else if (answers[i].chan != NULL)
 			chan_send(answers[i].chan, HISTORY_VERDICT, &failed);
 	}
+	crowded = wrote ? n_answers > 1 : crowded;
 	n_answers = 0;
 	arena_free(&arena);
 	if (wrote)
@@ -59,7 +68,10 @@ settle_setup(void (*done)(int))
 void
 settle_soon(void)
 {
-	event_active(turn_end, 0, 0);
+	if (!crowded || n_answers >= GROUP_MAX)
+		event_active(turn_end, 0, 0);
+	else if (!evtimer_pending(turn_end, NULL))
+		base_arm(turn_end, GATHER_MS);
 }
 
 void

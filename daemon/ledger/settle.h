@@ -11,7 +11,7 @@
 /* `done` runs after each commit, with its SQLite code. A failed one was rolled back. */
 void settle_setup(void (*done)(int code));
 
-/* Commits at the end of this turn. */
+/* Commits at the end of this turn, or under load within a few milliseconds. */
 void settle_soon(void);
 void settle_now(void);
 

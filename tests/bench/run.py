@@ -55,11 +55,13 @@ def memory(rig):
                     loaded.append(subject.pss_mib())
                     time.sleep(0.1)
                 sending.result()
-                return idle, max(loaded)
+                time.sleep(5)
+                return idle, max(loaded), subject.pss_mib()
         return measure
 
     ours, theirs = (list(zip(*side)) for side in in_turns(pss(rig.pipetrace), pss(rig.peer)))
-    show("PSS idle / peer", ours[0], theirs[0], "MiB", most=0.25)
+    show("PSS idle, before any event / peer", ours[0], theirs[0], "MiB", most=0.25)
+    show("PSS idle, 5 s after load / peer", ours[2], theirs[2], "MiB", most=0.25)
     show("PSS at its peak under load / peer", ours[1], theirs[1], "MiB", most=0.25)
 
 

@@ -131,3 +131,27 @@ def test_sigterm_keeps_its_deadline_and_the_data(start_daemon, sink):
     daemon.restart()
     never.set()
     sink.wait_for(trace_id=trace_id(body))
+
+
+@pytest.mark.parametrize("dump", sorted(FORMATS.glob("*.sql")), ids=lambda path: path.stem)
+def test_every_format_opens_whole(make_daemon, sink, dump):
+    """Each holds pipeline 1, undelivered, and a failed attempt of pipeline 2, which still runs."""
+    daemon = make_daemon(make_config(sink, exporters=metrics.EXPORTER)).start()
+    daemon.stop()
+    path = daemon.state_dir / "ledger.db"
+    path.write_bytes(b"")  # keeps its owner
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        database.executescript(dump.read_text())
+
+    daemon.start()
+    assert daemon.post(pipeline([job(id=11)], id=1)).outcome == (200, "duplicate")
+    daemon.store(pipeline([job("unit", started=50, finished=60, id=22)], id=2))
+    assert metrics.scrape(daemon).total("pipetrace_job_attempts_total") == (
+        2 if dump.stem == "1" else 3)  # format 1 has no metrics
+    assert sorted(daemon.settle(sink).names()) == [
+        *2 * ["RUN acme/shop"], "compile", *3 * ["queued"], *2 * ["unit"]]
+    assert "with 3 job attempts" in daemon.ctl("report", "--since", "2020-01-01").stdout
+
+
+def test_the_present_format_has_a_dump(daemon):
+    assert (FORMATS / f"{daemon.rows('PRAGMA user_version')[0][0]}.sql").exists()

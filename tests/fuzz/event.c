@@ -47,7 +47,6 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (size == 0)
 		return 0;
-	ids_setup();
 	backend.traces = true;
 	backend.type = data[0] & 16 ? EXPORTER__TYPE__DEBUG : EXPORTER__TYPE__OTLP_HTTP;
 	backend.max_request_size = 16384;

@@ -107,7 +107,6 @@ ids_are_those_of_gitlab(void **state)
 {
 	Config config = CONFIG__INIT;
 
-	ids_setup();
 	assert_string_equal(hex(ids_trace(&arena, &config, "gitlab.com", 2722508965)),
 	    "000000000000000000000000a24630a5");
 	assert_string_equal(

@@ -56,7 +56,6 @@ main(void)
 	static const struct submit_events events = {role_ready, from_ledger, errand_disown_all};
 
 	role_start(&spec);
-	ids_setup();
 	if (otlp_wanted(role_config, SIGNAL__WATERFALL))
 		text_load_widths();
 	role_confine();

@@ -1,8 +1,12 @@
+/* EVP allocates for each digest, which costs several times what a short hash does. */
+#define OPENSSL_SUPPRESS_DEPRECATED
+
 #include "worker/trace/ids.h"
+#include "common/arena.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <openssl/evp.h>
+#include <openssl/sha.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,32 +17,19 @@
 #define RANDOM_BYTES 7
 #define NEVER (UINT64_C(1) << 56)
 
-/* Kept between uses: setting up a digest costs several times what a short hash does. */
-static EVP_MD_CTX *pristine, *digest;
-
-void
-ids_setup(void)
-{
-	if (pristine != NULL)
-		return;
-	pristine = EVP_MD_CTX_new();
-	digest = EVP_MD_CTX_new();
-	if (pristine == NULL || digest == NULL || !EVP_DigestInit_ex(pristine, EVP_sha256(), NULL))
-		log_fatal("SHA-256 is not available");
-}
-
 ids_bytes
 ids_hash(struct arena *arena, size_t size, const char *format, ...)
 {
-	uint8_t sum[EVP_MAX_MD_SIZE];
+	uint8_t sum[SHA256_DIGEST_LENGTH];
+	SHA256_CTX digest;
 	char text[1024]; /* at most two names and some numbers */
 	va_list args;
 
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	if (!EVP_MD_CTX_copy_ex(digest, pristine) ||
-	    !EVP_DigestUpdate(digest, text, strlen(text)) || !EVP_DigestFinal_ex(digest, sum, NULL))
+	if (!SHA256_Init(&digest) || !SHA256_Update(&digest, text, strlen(text)) ||
+	    !SHA256_Final(sum, &digest))
 		log_fatal("SHA-256 failed");
 	return (ids_bytes){size, arena_copy(arena, sum, size)};
 }

@@ -9,9 +9,6 @@
 
 typedef ProtobufCBinaryData ids_bytes;
 
-/* Loads SHA-256, which may read files: call it before confinement. */
-void ids_setup(void);
-
 /* The first `size` bytes of the SHA-256 of a text. */
 ids_bytes ids_hash(struct arena *, size_t size, const char *format, ...) PRINTF(3, 4);
 

@@ -7,6 +7,7 @@
 
 #define SCHEMA_URL "https://opentelemetry.io/schemas/1.44.0"
 #define FLAG_SAMPLED 1
+#define VARINT_MAX 10
 
 struct attribute {
 	Otlp__KeyValue pair;
@@ -29,6 +30,51 @@ otlp_begin(struct otlp *otlp, struct arena *arena, char *trace_state)
 	otlp->n_attributes = &otlp->resource.n_attributes;
 }
 
+static uint8_t *
+put_varint(uint8_t *at, size_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		*at++ = (uint8_t)(value | 0x80);
+	*at++ = (uint8_t)value;
+	return at;
+}
+
+static size_t
+field_size(size_t length)
+{
+	uint8_t varint[VARINT_MAX];
+
+	return 1 + (size_t)(put_varint(varint, length) - varint) + length;
+}
+
+static uint8_t *
+open_field(uint8_t *at, uint8_t number, size_t length)
+{
+	*at = (uint8_t)(number << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED);
+	return put_varint(at + 1, length);
+}
+
+/*
+ * Text attributes are most of a trace, and protobuf-c spends more on walking their descriptors
+ * than all the rest of packing costs. So they are encoded here, and ride along as unknown fields.
+ */
+static void
+add_encoded(struct otlp *otlp, ProtobufCMessage *span, const char *key, const char *text)
+{
+	enum { SPAN_ATTRIBUTES = 9, PAIR_KEY = 1, PAIR_VALUE = 2, VALUE_STRING = 1 };
+	size_t key_length = strlen(key), length = strlen(text);
+	size_t pair_length = field_size(key_length) + field_size(field_size(length));
+	uint8_t *start = arena_alloc(otlp->arena, VARINT_MAX + pair_length),
+		*at = put_varint(start, pair_length);
+
+	at = memcpy(open_field(at, PAIR_KEY, key_length), key, key_length);
+	at = open_field(at + key_length, PAIR_VALUE, field_size(length));
+	at = memcpy(open_field(at, VALUE_STRING, length), text, length);
+	ARENA_PUSH(otlp->arena, span->unknown_fields, span->n_unknown_fields,
+	    ((ProtobufCMessageUnknownField){SPAN_ATTRIBUTES, PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED,
+		(size_t)(at + length - start), start}));
+}
+
 static Otlp__AnyValue *
 add(struct otlp *otlp, const char *key, Otlp__AnyValue__ValueCase type)
 {
@@ -45,7 +91,9 @@ add(struct otlp *otlp, const char *key, Otlp__AnyValue__ValueCase type)
 void
 otlp_text(struct otlp *otlp, const char *key, const char *value)
 {
-	if (value[0] != '\0')
+	if (value[0] != '\0' && otlp->n_spans > 0)
+		add_encoded(otlp, &otlp->spans[otlp->n_spans - 1]->base, key, value);
+	else if (value[0] != '\0')
 		add(otlp, key, OTLP__ANY_VALUE__VALUE_STRING_VALUE)->string_value = (char *)value;
 }
 
@@ -194,8 +242,10 @@ otlp_pack(const struct otlp *otlp, const Config *config, Record ***records, size
 		size_t attributes = otlp->resource.n_attributes;
 
 		for (count = 0; first + count < otlp->n_spans; count++) {
-			attributes += otlp->spans[first + count]->n_attributes +
-			    otlp->spans[first + count]->n_links;
+			const Otlp__Span *span = otlp->spans[first + count];
+
+			attributes +=
+			    span->n_attributes + span->base.n_unknown_fields + span->n_links;
 			if (attributes > max_attributes && count > 0)
 				break;
 		}

@@ -1,6 +1,7 @@
 /* Builds OTLP spans for one resource, and packs them into spool records. Strings are not copied. */
 #pragma once
 
+#include "proto/model.pb-c.h"
 #include "proto/otlp.pb-c.h"
 #include "proto/wire.pb-c.h"
 #include "worker/trace/ids.h"
@@ -12,7 +13,7 @@ struct otlp {
 	Otlp__Span **spans;
 	size_t n_spans;
 
-	/* Where attributes go: the resource at first, then the newest span. */
+	/* Where attributes go before the first span. Afterwards they go to the newest span. */
 	Otlp__KeyValue ***attributes;
 	size_t *n_attributes;
 };

@@ -75,7 +75,6 @@ main(int argc, char *argv[])
 	config->exporters[0]->type =
 	    strcmp(format, "tree") == 0 ? EXPORTER__TYPE__DEBUG : EXPORTER__TYPE__OTLP_HTTP;
 	tzset();
-	ids_setup();
 	text_load_widths();
 	sandbox_enter("translate", config->allow_unconfined);
 

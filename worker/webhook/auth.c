@@ -1,4 +1,7 @@
 #include "worker/webhook/auth.h"
+#include "common/arena.h"
+#include "common/log.h"
+#include "worker/http/request.h"
 
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
@@ -105,4 +108,13 @@ auth_check_body(const Config *config, const struct request *request)
 	}
 	arena_free(&arena);
 	return valid ? NULL : "webhook-signature is wrong";
+}
+
+void
+auth_setup(void)
+{
+	uint8_t sum[EVP_MAX_MD_SIZE];
+
+	if (!EVP_Digest("", 0, sum, NULL, EVP_sha256(), NULL))
+		log_fatal("SHA-256 is not available");
 }

@@ -18,6 +18,7 @@
 #include "worker/trace/ids.h"
 #include "worker/trace/otlp.h"
 #include "worker/webhook/activity.h"
+#include "worker/webhook/auth.h"
 #include "worker/webhook/routes.h"
 
 static SSL_CTX *tls;
@@ -75,7 +76,7 @@ main(void)
 	static const struct submit_events events = {on_linked, from_ledger};
 
 	role_start(&spec);
-	ids_setup();
+	auth_setup();
 	activity_setup();
 	if (otlp_wanted(role_config, SIGNAL__WATERFALL))
 		text_load_widths();

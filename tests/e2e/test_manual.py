@@ -1,0 +1,49 @@
+"""The manual says what the programs accept and emit."""
+
+import re
+
+import pytest
+
+from harness import metrics, programs
+from harness.daemon import JOB_TOKEN
+from harness.gitlab_api import GitLab
+from harness.payloads import job_url, pipeline
+
+DOCS = programs.ROOT / "docs"
+
+
+def test_documented_keys_and_defaults_are_the_accepted_ones():
+    listed = programs.run(programs.BUILD / "libexec/pipetrace-config", "--keys").stdout
+    page, documented, prefix = (DOCS / "man/pipetrace.yaml.5").read_text(), [], ""
+    for section, key, default in re.findall(
+            r"^\.Ss (\S+)$|^\.It Ic (\S+)(?: Pq Cm (\S+))?$", page, re.M):
+        prefix = section.replace("prometheus", "NAME") or prefix
+        if key:
+            documented.append(f"{prefix}.{key}\t{default}")
+    assert sorted(documented) == sorted(listed.splitlines())
+
+
+def test_every_command_and_option_is_in_the_man_page():
+    usage = programs.pipetracectl("--help").stdout
+    page = (DOCS / "man/pipetracectl.8").read_text()
+    assert set(re.findall(r"^  (\w+) ", usage, re.M)) == set(re.findall(r"^\.It Cm (\w+)", page, re.M))
+    assert set(re.findall(r"--(\w+)", usage)) <= set(re.findall(r"Fl -(\w+)", page))
+
+
+def test_documented_metrics_are_the_emitted_ones(start_daemon, sink, make_sink):
+    daemon = start_daemon(sink, exporters=metrics.EXPORTER, receiver={
+        "jobs": {"token": JOB_TOKEN}, **make_sink(GitLab).config()})
+    daemon.store(body := pipeline())
+    daemon.post(pipeline([], "pending", finished=None))
+    daemon.push(job_url(body["builds"][0]), 'cache_hit{cache="a"} 1\nstep_duration_ms{step="b"} 1')
+    text = metrics.wait_for(daemon, 1, "pipetrace_cache_lookups_total").text
+    assert set(re.findall(r"^# TYPE (\w+) (\w+)", text, re.M)) == set(
+        re.findall(r"^\| `(\w+)` \| (counter|gauge|histogram) ", (DOCS / "metrics.md").read_text(),
+                   re.M))
+
+
+@pytest.mark.parametrize("page", [programs.ROOT / "README.md", *sorted(DOCS.glob("*.md"))],
+                         ids=lambda path: path.name)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
+        assert (page.parent / target).exists(), target
