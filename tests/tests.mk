@@ -26,11 +26,12 @@ test:
 	@$(MAKE) $(PARALLEL) test-build
 	@$(MAKE) $(PARALLEL) test-build BUILD=$(BUILD)/asan SANITIZE=1
 
-# The fault suite at full length; "make test" runs it short.
+# The fault suite and the report's trials at full length; "make test" runs them short.
 faults:
 	@tests/packages.sh test
 	@$(MAKE) $(PARALLEL) all helpers
-	PIPETRACE_BUILD=$(abspath $(BUILD)) PIPETRACE_FULL=1 $(PYTEST) -n 2 tests/e2e/test_faults.py
+	PIPETRACE_BUILD=$(abspath $(BUILD)) PIPETRACE_FULL=1 $(PYTEST) -n 2 -rP \
+		tests/e2e/test_faults.py tests/e2e/test_findings.py
 
 # Every test, against the one build in $(BUILD).
 test-build: all unit helpers

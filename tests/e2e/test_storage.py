@@ -8,12 +8,14 @@ import subprocess
 import threading
 
 import pytest
-from harness import programs
+from harness import metrics, programs
 from harness.daemon import make_config
 from harness.load import Load
 from harness.payloads import job, pipeline, trace_id
 from harness.sink import Answer
 from harness.wait import wait_until
+
+FORMATS = programs.ROOT / "tests/e2e/formats"
 
 
 def query(path, sql):

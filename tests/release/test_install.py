@@ -104,4 +104,4 @@ def test_clone_into_another_prefix_with_clang(clone, folder, tmp_path, check_ins
 def test_man_pages_are_clean():
     pages = files_in(programs.ROOT / "docs/man")
     assert len(pages) == 3
-    assert run("mandoc", "-T", "lint", *pages) == ""
+    assert run("mandoc", "-T", "lint", *pages, cwd=pages[0].parent) == ""
