@@ -21,6 +21,13 @@ def pytest_runtest_setup(item):
         pytest.skip("needs ../shared")
 
 
+def pytest_terminal_summary(terminalreporter):
+    for report in terminalreporter.getreports("passed"):
+        for line in report.capstdout.splitlines():
+            if line.startswith("MEASURED"):
+                terminalreporter.write_line(line)
+
+
 @contextlib.contextmanager
 def _open_folder():
     # Unlike tmp_path, other users can enter it, and it is short enough for a socket's name.

@@ -30,7 +30,7 @@ test:
 faults:
 	@tests/packages.sh test
 	@$(MAKE) $(PARALLEL) all helpers
-	PIPETRACE_BUILD=$(abspath $(BUILD)) PIPETRACE_FULL=1 $(PYTEST) -n 2 -rP \
+	PIPETRACE_BUILD=$(abspath $(BUILD)) PIPETRACE_FULL=1 $(PYTEST) -n 2 \
 		tests/e2e/test_faults.py tests/e2e/test_findings.py
 
 # Every test, against the one build in $(BUILD).

@@ -60,6 +60,7 @@ accept_peer(enum role peer, uint32_t id, int fd)
 static void
 stop(bool flush)
 {
+	outlet_finish();
 	settle_now();
 	unlink(WIRE_CONTROL_SOCKET);
 	db_close();

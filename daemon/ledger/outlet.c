@@ -175,6 +175,13 @@ on_closed(struct chan *chan)
 }
 
 void
+outlet_finish(void)
+{
+	chan_finish(exporter);
+	exporter = NULL;
+}
+
+void
 outlet_accept(int fd)
 {
 	static const struct chan_handler handlers[] = {
@@ -185,8 +192,7 @@ outlet_accept(int fd)
 	};
 	static const struct chan_spec spec = {"exporter", handlers, false, on_closed};
 
-	/* The last acknowledgement of an exporter that left may still be unread. */
-	chan_finish(exporter);
+	outlet_finish();
 	for (size_t i = 0; i < spool_n_queues; i++)
 		readers[i].waiting = readers[i].failing = readers[i].paused = false;
 	exporter = chan_open(role_loop, fd, &spec, NULL);

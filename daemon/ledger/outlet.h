@@ -8,6 +8,8 @@
 
 void outlet_setup(void);
 void outlet_accept(int fd);
+/* Takes the last acknowledgement of an exporter that left, if it is still unread. */
+void outlet_finish(void);
 
 /* Answers the fetches that can be answered now. Call it only when all is committed. */
 void outlet_serve(void);

@@ -114,12 +114,18 @@ staff(enum role role, const struct generation *generation)
 	return ready >= needed;
 }
 
+/* A signer outlasts its workers, and a ledger the exporter whose last acknowledgement is due. */
 static bool
-has_workers(unsigned generation)
+is_needed(const struct child *old)
 {
-	CHILD_FOREACH(child)
-		if (child->role == ROLE_WORKER && child->generation == generation)
+	CHILD_FOREACH(child) {
+		if (old->role == ROLE_SIGNER && child->role == ROLE_WORKER &&
+		    child->generation == old->generation)
 			return true;
+		if (old->role == ROLE_LEDGER && child->role == ROLE_EXPORTER &&
+		    child->generation != current.number)
+			return true;
+	}
 	return false;
 }
 
@@ -134,7 +140,7 @@ retire(void)
 		    (phase == TRYING && child->generation == trial.number))
 			continue;
 		remaining++;
-		if (child->role != ROLE_SIGNER || !has_workers(child->generation))
+		if (!is_needed(child))
 			child_stop(child, false, current.config->shutdown_timeout + 1000);
 	}
 	return remaining;
@@ -312,7 +318,7 @@ on_exited(const struct child *child, int status)
 	}
 	if (child->stopping) {
 		/* expected */
-	} else if (phase == STARTING && (status != 0 || !child->ready)) {
+	} else if (phase == STARTING && status != 0) {
 		begin_ending(1);
 	} else if (phase == TRYING && child->generation == trial.number) {
 		finish_reload("a new process did not start");
