@@ -138,14 +138,14 @@ const struct key keys_exporter[] = {
 /* clang-format on */
 
 const struct keys_exporter_type keys_exporter_types[] = {
-	{"otlp_http", EXPORTER__TYPE__OTLP_HTTP},
-	{"otlphttp", EXPORTER__TYPE__OTLP_HTTP},
-	{"otlp_grpc", EXPORTER__TYPE__OTLP_GRPC},
-	{"otlp", EXPORTER__TYPE__OTLP_GRPC},
-	{"debug", EXPORTER__TYPE__DEBUG},
-	{"prometheus", EXPORTER__TYPE__PROMETHEUS},
-	{"pushgateway", EXPORTER__TYPE__PUSHGATEWAY},
-	{0},
+    {"otlp_http", EXPORTER__TYPE__OTLP_HTTP},
+    {"otlphttp", EXPORTER__TYPE__OTLP_HTTP},
+    {"otlp_grpc", EXPORTER__TYPE__OTLP_GRPC},
+    {"otlp", EXPORTER__TYPE__OTLP_GRPC},
+    {"debug", EXPORTER__TYPE__DEBUG},
+    {"prometheus", EXPORTER__TYPE__PROMETHEUS},
+    {"pushgateway", EXPORTER__TYPE__PUSHGATEWAY},
+    {0},
 };
 
 const struct key *

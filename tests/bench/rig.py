@@ -35,7 +35,8 @@ def _event(chance, jobs):
     number = chance.randrange(20)
     return payloads.pipeline(
         builds, created=start, finished=start + 1800, id=int(f"2{PLACEHOLDER}"),
-        sha=chance.randbytes(20).hex(), in_project=payloads.project(f"acme/app-{number}", number + 1))
+        sha=chance.randbytes(20).hex(),
+        in_project=payloads.project(f"acme/app-{number}", number + 1))
 
 
 @dataclass

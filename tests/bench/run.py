@@ -50,7 +50,8 @@ def memory(rig):
         def measure():
             with start() as subject, ThreadPoolExecutor() as pool:
                 time.sleep(2)
-                idle, loaded, sending = subject.pss_mib(), [], pool.submit(rig.send, subject, EVENTS)
+                idle, loaded = subject.pss_mib(), []
+                sending = pool.submit(rig.send, subject, EVENTS)
                 while not sending.done():
                     loaded.append(subject.pss_mib())
                     time.sleep(0.1)

@@ -236,6 +236,7 @@ def test_missing_erased_and_huge_logs(start_daemon, sink, make_sink, ca, server_
     hook["project"] = project(instance=gitlab.url)
     gitlab.intercept(f"{hook['builds'][1]['id']}/trace", Answer(404))
     gitlab.logs[hook["builds"][2]["id"]] = b"a line of output\n" * 2_000_000 + typical("16.5.0")
-    daemon = start_daemon(sink, receiver=gitlab.config(instance=None, tls={"ca_file": str(ca.cert)}))
+    receiver = gitlab.config(instance=None, tls={"ca_file": str(ca.cert)})
+    daemon = start_daemon(sink, receiver=receiver)
     daemon.store(hook)
     assert len(everything(daemon, sink).where(level="step")) == 5

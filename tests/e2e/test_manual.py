@@ -26,7 +26,8 @@ def test_documented_keys_and_defaults_are_the_accepted_ones():
 def test_every_command_and_option_is_in_the_man_page():
     usage = programs.pipetracectl("--help").stdout
     page = (DOCS / "man/pipetracectl.8").read_text()
-    assert set(re.findall(r"^  (\w+) ", usage, re.M)) == set(re.findall(r"^\.It Cm (\w+)", page, re.M))
+    commands = set(re.findall(r"^  (\w+) ", usage, re.M))
+    assert commands == set(re.findall(r"^\.It Cm (\w+)", page, re.M))
     assert set(re.findall(r"--(\w+)", usage)) <= set(re.findall(r"Fl -(\w+)", page))
 
 

@@ -149,7 +149,8 @@ def test_active_pipelines_end_or_time_out(start):
     for body in ending, pipeline([], "pending", finished=None):
         daemon.post(body)
     found = metrics.scrape(daemon)
-    assert [found.total(name, cicd_pipeline_run_state=s) for s in ("pending", "executing")] == [1, 1]
+    assert [found.total(name, cicd_pipeline_run_state=s)
+            for s in ("pending", "executing")] == [1, 1]
     daemon.store(pipeline(id=ending["object_attributes"]["id"]))
     assert metrics.scrape(daemon).total(name, cicd_pipeline_run_state="executing") == 0
     assert len(metrics.wait_for(daemon, 0, name).where(name)) == 2

@@ -118,4 +118,5 @@ class Pushgateway(Server):
 
 
 def parent_of(jaeger_span):
-    return next((r["spanID"] for r in jaeger_span["references"] if r["refType"] == "CHILD_OF"), None)
+    parents = (r["spanID"] for r in jaeger_span["references"] if r["refType"] == "CHILD_OF")
+    return next(parents, None)

@@ -97,7 +97,8 @@ def test_openbsd_paths_run_against_the_shim(make_daemon, sink, ca, server_cert, 
     daemon.store(pipeline())
     sink.wait_for(level="job")
     assert "shim: unveil . rwc" in daemon.log and "shim: unveil /etc/ssl/cert.pem r" in daemon.log
-    promises = re.findall(r'\{"\w+",\s+"([a-z ]+)"', (programs.ROOT / "common/policy.c").read_text())
+    policies = (programs.ROOT / "common/policy.c").read_text()
+    promises = re.findall(r'\{"\w+",\s+"([a-z ]+)"', policies)
     unused = {"stdio"}  # the translator's
     assert set(re.findall(r"shim: pledge (.*)", daemon.log)) == set(promises) - unused
 

@@ -54,6 +54,12 @@ open_field(uint8_t *at, uint8_t number, size_t length)
 	return put_varint(at + 1, length);
 }
 
+static uint8_t *
+put_field(uint8_t *at, uint8_t number, const void *bytes, size_t length)
+{
+	return (uint8_t *)memcpy(open_field(at, number, length), bytes, length) + length;
+}
+
 /*
  * Text attributes are most of a trace, and protobuf-c spends more on walking their descriptors
  * than all the rest of packing costs. So they are encoded here, and ride along as unknown fields.
@@ -67,12 +73,11 @@ add_encoded(struct otlp *otlp, ProtobufCMessage *span, const char *key, const ch
 	uint8_t *start = arena_alloc(otlp->arena, VARINT_MAX + pair_length),
 		*at = put_varint(start, pair_length);
 
-	at = memcpy(open_field(at, PAIR_KEY, key_length), key, key_length);
-	at = open_field(at + key_length, PAIR_VALUE, field_size(length));
-	at = memcpy(open_field(at, VALUE_STRING, length), text, length);
+	at = open_field(put_field(at, PAIR_KEY, key, key_length), PAIR_VALUE, field_size(length));
+	at = put_field(at, VALUE_STRING, text, length);
 	ARENA_PUSH(otlp->arena, span->unknown_fields, span->n_unknown_fields,
 	    ((ProtobufCMessageUnknownField){SPAN_ATTRIBUTES, PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED,
-		(size_t)(at + length - start), start}));
+		(size_t)(at - start), start}));
 }
 
 static Otlp__AnyValue *
