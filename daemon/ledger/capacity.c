@@ -29,7 +29,7 @@
 static void (*announce)(const char *);
 static struct event *tick;
 static char broken[300], no_room[300];
-static int64_t used, free_pages, reserve;
+static int64_t page_size, used, free_pages, reserve;
 static size_t unmeasured;
 static bool idle;
 
@@ -117,7 +117,7 @@ measure(void)
 
 	unmeasured = 0;
 	free_pages = db_number(&unused, "");
-	used = (db_number(&pages, "") - free_pages) * DB_PAGE_SIZE;
+	used = (db_number(&pages, "") - free_pages) * page_size;
 	no_room[0] = '\0';
 	if (used > limit - limit / 8 && history_is_large())
 		retention_shrink();
@@ -221,14 +221,16 @@ on_tick(evutil_socket_t unused, short what, void *arg)
 void
 capacity_setup(void (*changed)(const char *))
 {
+	DB_QUERY(query, "PRAGMA page_size");
 	struct statvfs disk;
 
 	announce = changed;
+	page_size = GREATER(db_number(&query, ""), 512);
 	reserve = RESERVE_MAX;
 	if (statvfs(".", &disk) == 0)
 		reserve = LESSER(reserve, (int64_t)(disk.f_blocks * disk.f_frsize) / 4);
 	/* The log must fit into the reserve with room to spare. */
-	sqlite3_wal_autocheckpoint(db_handle, (int)GREATER(reserve / 4 / DB_PAGE_SIZE, 16));
+	sqlite3_wal_autocheckpoint(db_handle, (int)GREATER(reserve / 4 / page_size, 16));
 	tick = evtimer_new(role_loop, on_tick, NULL);
 	base_arm(tick, 0);
 }

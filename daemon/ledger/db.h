@@ -11,7 +11,6 @@
 #include "common/arena.h"
 #include "common/wire.h"
 
-#define DB_PAGE_SIZE 8192
 #define DB_DAMAGED WIRE_DATABASE ".damaged-"
 
 /* A statement that is prepared at first use. Give it static storage. */

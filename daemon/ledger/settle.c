@@ -9,9 +9,10 @@
 #include "daemon/ledger/db.h"
 #include "proto/wire.pb-c.h"
 
-/* Under load a commit waits this long for company, since a sync costs more CPU than an event. */
-#define GATHER_MS 4
-#define GROUP_MAX 24
+/* A sync costs more CPU than an event, so under load a commit waits while requests keep coming. */
+#define LULL_MS 2
+#define GATHER_MAX_MS 15
+#define GROUP_MAX 32
 
 struct answer {
 	struct chan *chan;
@@ -25,12 +26,14 @@ static struct answer *answers;
 static size_t n_answers;
 static struct event *turn_end;
 static void (*after)(int);
+static int64_t gather_until;
 static bool crowded; /* the last commit answered several requests */
 
 void
 settle_now(void)
 {
 	event_del(turn_end);
+	gather_until = 0;
 
 	bool wrote = db_unsettled();
 	int code = db_commit();
@@ -68,10 +71,12 @@ settle_setup(void (*done)(int))
 void
 settle_soon(void)
 {
-	if (!crowded || n_answers >= GROUP_MAX)
+	if (crowded && gather_until == 0)
+		gather_until = base_steady_ms() + GATHER_MAX_MS;
+	if (crowded && n_answers < GROUP_MAX && base_steady_ms() < gather_until)
+		base_arm(turn_end, LULL_MS);
+	else
 		event_active(turn_end, 0, 0);
-	else if (!evtimer_pending(turn_end, NULL))
-		base_arm(turn_end, GATHER_MS);
 }
 
 void

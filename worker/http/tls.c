@@ -7,6 +7,9 @@
 #include "worker/http/remote_key.h"
 
 #define TLS12_CIPHERS "ECDHE+AESGCM:ECDHE+CHACHA20"
+/* SHA-256 first: processors have instructions for it, and a handshake hashes a lot. */
+#define TLS13_CIPHERS "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256"
+
 #ifndef SSL_OP_NO_RENEGOTIATION /* LibreSSL */
 #define SSL_OP_NO_RENEGOTIATION SSL_OP_NO_CLIENT_RENEGOTIATION
 #endif
@@ -55,6 +58,7 @@ tls_context(const Config *config)
 	SSL_CTX *context = SSL_CTX_new(TLS_server_method());
 
 	require(context != NULL && SSL_CTX_set_cipher_list(context, TLS12_CIPHERS) == 1 &&
+		SSL_CTX_set_ciphersuites(context, TLS13_CIPHERS) == 1 &&
 		SSL_CTX_set_min_proto_version(
 		    context, config->tls_min_13 ? TLS1_3_VERSION : TLS1_2_VERSION) == 1,
 	    "set up");

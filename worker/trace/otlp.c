@@ -1,13 +1,13 @@
 #include "worker/trace/otlp.h"
 #include "common/arena.h"
 #include "proto/model.pb-c.h"
+#include "worker/trace/attribute.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 #define SCHEMA_URL "https://opentelemetry.io/schemas/1.44.0"
 #define FLAG_SAMPLED 1
-#define VARINT_MAX 10
 
 struct attribute {
 	Otlp__KeyValue pair;
@@ -30,76 +30,33 @@ otlp_begin(struct otlp *otlp, struct arena *arena, char *trace_state)
 	otlp->n_attributes = &otlp->resource.n_attributes;
 }
 
-static uint8_t *
-put_varint(uint8_t *at, size_t value)
-{
-	for (; value >= 0x80; value >>= 7)
-		*at++ = (uint8_t)(value | 0x80);
-	*at++ = (uint8_t)value;
-	return at;
-}
-
-static size_t
-field_size(size_t length)
-{
-	uint8_t varint[VARINT_MAX];
-
-	return 1 + (size_t)(put_varint(varint, length) - varint) + length;
-}
-
-static uint8_t *
-open_field(uint8_t *at, uint8_t number, size_t length)
-{
-	*at = (uint8_t)(number << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED);
-	return put_varint(at + 1, length);
-}
-
-static uint8_t *
-put_field(uint8_t *at, uint8_t number, const void *bytes, size_t length)
-{
-	return (uint8_t *)memcpy(open_field(at, number, length), bytes, length) + length;
-}
-
-/*
- * Text attributes are most of a trace, and protobuf-c spends more on walking their descriptors
- * than all the rest of packing costs. So they are encoded here, and ride along as unknown fields.
- */
+/* An attribute outside a span, as a message. */
 static void
-add_encoded(struct otlp *otlp, ProtobufCMessage *span, const char *key, const char *text)
-{
-	enum { SPAN_ATTRIBUTES = 9, PAIR_KEY = 1, PAIR_VALUE = 2, VALUE_STRING = 1 };
-	size_t key_length = strlen(key), length = strlen(text);
-	size_t pair_length = field_size(key_length) + field_size(field_size(length));
-	uint8_t *start = arena_alloc(otlp->arena, VARINT_MAX + pair_length),
-		*at = put_varint(start, pair_length);
-
-	at = open_field(put_field(at, PAIR_KEY, key, key_length), PAIR_VALUE, field_size(length));
-	at = put_field(at, VALUE_STRING, text, length);
-	ARENA_PUSH(otlp->arena, span->unknown_fields, span->n_unknown_fields,
-	    ((ProtobufCMessageUnknownField){SPAN_ATTRIBUTES, PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED,
-		(size_t)(at - start), start}));
-}
-
-static Otlp__AnyValue *
-add(struct otlp *otlp, const char *key, Otlp__AnyValue__ValueCase type)
+add_to_list(struct otlp *otlp, const char *key, const char *text)
 {
 	struct attribute *attribute = arena_alloc(otlp->arena, sizeof(*attribute));
 
 	*attribute = (struct attribute){OTLP__KEY_VALUE__INIT, OTLP__ANY_VALUE__INIT};
 	attribute->pair.key = (char *)key;
 	attribute->pair.value = &attribute->value;
-	attribute->value.value_case = type;
+	attribute->value.value_case = OTLP__ANY_VALUE__VALUE_STRING_VALUE;
+	attribute->value.string_value = (char *)text;
 	ARENA_PUSH(otlp->arena, *otlp->attributes, *otlp->n_attributes, &attribute->pair);
-	return &attribute->value;
+}
+
+static Otlp__Span *
+newest(const struct otlp *otlp)
+{
+	return otlp->spans[otlp->n_spans - 1];
 }
 
 void
 otlp_text(struct otlp *otlp, const char *key, const char *value)
 {
 	if (value[0] != '\0' && otlp->n_spans > 0)
-		add_encoded(otlp, &otlp->spans[otlp->n_spans - 1]->base, key, value);
+		attribute_text(otlp->arena, newest(otlp), key, value);
 	else if (value[0] != '\0')
-		add(otlp, key, OTLP__ANY_VALUE__VALUE_STRING_VALUE)->string_value = (char *)value;
+		add_to_list(otlp, key, value);
 }
 
 void
@@ -112,33 +69,26 @@ otlp_id(struct otlp *otlp, const char *key, int64_t id)
 void
 otlp_texts(struct otlp *otlp, const char *key, char *const *values, size_t count)
 {
-	if (count == 0)
-		return;
-	Otlp__ArrayValue *array = arena_message(otlp->arena, &otlp__array_value__descriptor);
-	array->values = ARENA_ARRAY(otlp->arena, Otlp__AnyValue *, count);
-	array->n_values = count;
-	for (size_t i = 0; i < count; i++) {
-		array->values[i] = arena_message(otlp->arena, &otlp__any_value__descriptor);
-		array->values[i]->value_case = OTLP__ANY_VALUE__VALUE_STRING_VALUE;
-		array->values[i]->string_value = values[i];
-	}
-	add(otlp, key, OTLP__ANY_VALUE__VALUE_ARRAY_VALUE)->array_value = array;
+	if (count > 0)
+		attribute_texts(otlp->arena, newest(otlp), key, values, count);
 }
 
 void
 otlp_integer(struct otlp *otlp, const char *key, int64_t value)
 {
-	add(otlp, key, OTLP__ANY_VALUE__VALUE_INT_VALUE)->int_value = value;
+	attribute_integer(otlp->arena, newest(otlp), key, value);
 }
+
 void
 otlp_seconds(struct otlp *otlp, const char *key, int64_t ns)
 {
-	add(otlp, key, OTLP__ANY_VALUE__VALUE_DOUBLE_VALUE)->double_value = (double)ns / 1e9;
+	attribute_real(otlp->arena, newest(otlp), key, (double)ns / 1e9);
 }
+
 void
 otlp_flag(struct otlp *otlp, const char *key, bool value)
 {
-	add(otlp, key, OTLP__ANY_VALUE__VALUE_BOOL_VALUE)->bool_value = value;
+	attribute_flag(otlp->arena, newest(otlp), key, value);
 }
 
 void
@@ -171,8 +121,7 @@ otlp_span(struct otlp *otlp, const char *level, struct otlp_place place, const c
 	span->start_time_unix_nano = (uint64_t)start;
 	span->end_time_unix_nano = (uint64_t)GREATER(start, end);
 	ARENA_PUSH(otlp->arena, otlp->spans, otlp->n_spans, span);
-	otlp->attributes = &span->attributes;
-	otlp->n_attributes = &span->n_attributes;
+
 	otlp_text(otlp, "pipetrace.level", level);
 	return span;
 }
@@ -180,7 +129,7 @@ otlp_span(struct otlp *otlp, const char *level, struct otlp_place place, const c
 void
 otlp_link(struct otlp *otlp, const char *relation, ids_bytes trace, ids_bytes span_id)
 {
-	Otlp__Span *span = otlp->spans[otlp->n_spans - 1];
+	Otlp__Span *span = newest(otlp);
 	Otlp__Link *link = arena_message(otlp->arena, &otlp__link__descriptor);
 	struct otlp on_link = {
 	    otlp->arena, .attributes = &link->attributes, .n_attributes = &link->n_attributes};
@@ -198,7 +147,7 @@ otlp_error(struct otlp *otlp, const char *type)
 
 	status->code = OTLP__STATUS__CODE__ERROR;
 	status->message = (char *)type;
-	otlp->spans[otlp->n_spans - 1]->status = status;
+	newest(otlp)->status = status;
 	otlp_text(otlp, "error.type", type[0] != '\0' ? type : "_OTHER");
 }
 
@@ -249,8 +198,7 @@ otlp_pack(const struct otlp *otlp, const Config *config, Record ***records, size
 		for (count = 0; first + count < otlp->n_spans; count++) {
 			const Otlp__Span *span = otlp->spans[first + count];
 
-			attributes +=
-			    span->n_attributes + span->base.n_unknown_fields + span->n_links;
+			attributes += attribute_count(span) + span->n_links;
 			if (attributes > max_attributes && count > 0)
 				break;
 		}

@@ -31,6 +31,7 @@ Otlp__Span *otlp_span(struct otlp *, const char *level, struct otlp_place, const
 /* An empty text, and an id of 0, are left out. Ids are strings, as the conventions have them. */
 void otlp_text(struct otlp *, const char *key, const char *value);
 void otlp_id(struct otlp *, const char *key, int64_t id);
+/* These four are for spans alone. */
 void otlp_texts(struct otlp *, const char *key, char *const *values, size_t count);
 void otlp_integer(struct otlp *, const char *key, int64_t value);
 void otlp_seconds(struct otlp *, const char *key, int64_t ns);

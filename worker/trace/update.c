@@ -225,6 +225,11 @@ update_make(struct arena *arena, const Config *config, const Event *event, const
 	}
 	update.reply = arena_printf(arena, "%s: %s %" PRId64 " %s", outcome_names[update.outcome],
 	    job != NULL ? "job" : "pipeline", job != NULL ? job->id : event->pipeline->id, what);
+	/* The ledger keeps these only until the span is made, so it need not unpack them now. */
+	for (size_t i = 0; i < plan.n_fresh && !update.commit->quiet; i++) {
+		plan.fresh[i]->attempt->runner = NULL;
+		plan.fresh[i]->attempt->environment = NULL;
+	}
 	if (changes_nothing(update.commit, known))
 		update.commit = NULL;
 	return update;
