@@ -104,7 +104,8 @@ rank(const struct series *series, struct range range)
 		low = LESSER(low, bin);
 		high = GREATER(high, bin);
 	}
-	memset(bins + low, 0, (high - low + 1) * sizeof(*bins));
+	for (size_t bin = low; bin <= high; bin++)
+		bins[bin] = 0;
 	for (size_t i = range.start; i < range.end; i++)
 		bins[(size_t)(series->y[i] * BINS_PER_UNIT)]++;
 	for (size_t bin = low; bin <= high; bin++) {

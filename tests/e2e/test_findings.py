@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from harness.seeded import History
+from harness.seeded import History, erase
 
 FULL = bool(os.environ.get("PIPETRACE_FULL"))
 TRIALS = 1000 if FULL else 200
@@ -18,6 +18,7 @@ def changes(daemon):
         history.write(daemon.state_dir / "ledger.db", scenario)
         done = daemon.ctl("report", "--repo", history.repo, "--since", "100d", "--json")
         assert done.returncode == 0, done.stderr
+        erase(daemon.state_dir / "ledger.db")
         return [found for found in json.loads(done.stdout)["findings"] if found["kind"] != "flaky"]
     return find
 

@@ -33,6 +33,12 @@ class Job:
     shortage: float = 1
 
 
+def erase(database):
+    with closing(sqlite3.connect(database, timeout=20)) as db:
+        db.executescript("PRAGMA synchronous = OFF; BEGIN IMMEDIATE; DELETE FROM steps;"
+                         "DELETE FROM attempts; DELETE FROM pipelines; COMMIT")
+
+
 class History:
     """Pipelines on main in working hours, with few at weekends.
 
