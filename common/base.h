@@ -1,4 +1,5 @@
-/* Small things that every program here needs: clocks, checked allocation, whole reads and writes.
+/*
+ * Small things that every program here needs: clocks, checked allocation, whole reads and writes.
  */
 #pragma once
 

@@ -1,5 +1,4 @@
 #include "common/chan.h"
-#include "common/arena.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -7,6 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "common/arena.h"
 #include "common/base.h"
 #include "common/buf.h"
 #include "common/log.h"

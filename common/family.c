@@ -1,9 +1,11 @@
 #include "common/family.h"
+
+#include <stdbool.h>
+#include <string.h>
+
 #include "common/buf.h"
 #include "common/model.h"
 #include "proto/metrics.pb-c.h"
-#include <stdbool.h>
-#include <string.h>
 
 #define JOB "repo", "branch", "stage", "job_name"
 #define RUN "repo", "branch", "cicd.pipeline.name"

@@ -1,9 +1,10 @@
 /* Every metric: its names, its type and its labels. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "common/buf.h"
 #include "proto/metrics.pb-c.h"
-#include <stdbool.h>
 
 #define FAMILY_LABELS_MAX 6
 

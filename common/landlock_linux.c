@@ -1,7 +1,3 @@
-#include "common/landlock.h"
-#include "common/log.h"
-#include "common/policy.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/landlock.h>
@@ -9,6 +5,10 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "common/landlock.h"
+#include "common/log.h"
+#include "common/policy.h"
 
 /* Debian 12's header ends at the second version of the interface. */
 #define FS_TRUNCATE (UINT64_C(1) << 14)

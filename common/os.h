@@ -21,7 +21,8 @@ int os_memory_file(void);
 void os_seclude(const char *name);
 
 /* Closes every descriptor from `first` up. */
-/* Has the allocator keep a few freed megabytes, where it would fault them in again for each batch.
+/*
+ * Has the allocator keep a few freed megabytes, where it would fault them in again for each batch.
  */
 void os_keep_heap(void);
 

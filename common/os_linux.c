@@ -1,5 +1,3 @@
-#include "common/os.h"
-
 #include <fcntl.h>
 #include <malloc.h>
 #include <stdlib.h>
@@ -8,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/base.h"
+#include "common/os.h"
 
 char *
 os_own_path(const char *argv0)

@@ -1,5 +1,3 @@
-#include "common/os.h"
-
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,11 +6,13 @@
 #include <unistd.h>
 
 #include "common/base.h"
+#include "common/os.h"
 
 char *
 os_own_path(const char *argv0)
 {
-	/* The kernel does not tell. A bare name was found on PATH, so it is the installed program.
+	/*
+	 * The kernel does not tell. A bare name was found on PATH, so it is the installed program.
 	 */
 	return strchr(argv0, '/') != NULL ? realpath(argv0, NULL)
 					  : base_strdup(BINDIR "/pipetraced");

@@ -30,7 +30,8 @@ extern const char *const role_names[ROLE_COUNT];
 
 struct role_spec {
 	enum role role;
-	/* Finishes open work and then calls role_exit(). `flush` means that the daemon is ending.
+	/*
+	 * Finishes open work and then calls role_exit(). `flush` means that the daemon is ending.
 	 */
 	void (*stop)(bool flush);
 	/* For a role that others ask for: takes ownership of a channel from process `id`. */

@@ -1,8 +1,3 @@
-#include "common/landlock.h"
-#include "common/log.h"
-#include "common/policy.h"
-#include "common/sandbox.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -16,6 +11,11 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+#include "common/landlock.h"
+#include "common/log.h"
+#include "common/policy.h"
+#include "common/sandbox.h"
 
 #define ALLOW SCMP_ACT_ALLOW
 #define FAIL(error) SCMP_ACT_ERRNO(error)

@@ -1,10 +1,10 @@
-#include "common/log.h"
-#include "common/policy.h"
-#include "common/sandbox.h"
-
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "common/log.h"
+#include "common/policy.h"
+#include "common/sandbox.h"
 
 static void
 reveal(const char *path, const char *permissions)

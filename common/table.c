@@ -1,10 +1,12 @@
 /* FNV-1a. Users choose the strings, so where its basis lies in memory serves as a secret. */
 #include "common/table.h"
-#include "common/base.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "common/base.h"
 
 static uint64_t
 hash_of(struct table_key key)

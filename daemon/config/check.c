@@ -1,6 +1,4 @@
 #include "daemon/config/check.h"
-#include "daemon/config/metrics.h"
-#include "proto/model.pb-c.h"
 
 #include <stdbool.h>
 #include <stdlib.h>
@@ -15,8 +13,10 @@
 #include "common/wire.h"
 #include "daemon/config/endpoint.h"
 #include "daemon/config/loader.h"
+#include "daemon/config/metrics.h"
 #include "daemon/config/pem.h"
 #include "daemon/config/wiring.h"
+#include "proto/model.pb-c.h"
 
 #define GITLAB "receivers.gitlab."
 #define TOKEN_CHARACTERS \

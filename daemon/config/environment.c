@@ -1,5 +1,4 @@
 #include "daemon/config/environment.h"
-#include "daemon/config/loader.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +13,7 @@
 #include "daemon/config/check.h"
 #include "daemon/config/keys.h"
 #include "daemon/config/labkit.h"
+#include "daemon/config/loader.h"
 #include "daemon/config/value.h"
 #include "proto/config.pb-c.h"
 #include "proto/model.pb-c.h"

@@ -1,7 +1,8 @@
+#include "daemon/config/keys.h"
+
 #include <string.h>
 
 #include "common/role.h"
-#include "daemon/config/keys.h"
 #include "daemon/config/loader.h"
 
 #define ALL (LOADER_ALL_ROLES | LOADER_TRANSLATE)

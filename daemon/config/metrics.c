@@ -1,4 +1,8 @@
 #include "daemon/config/metrics.h"
+
+#include <stdint.h>
+#include <string.h>
+
 #include "common/arena.h"
 #include "common/base.h"
 #include "common/model.h"
@@ -10,8 +14,6 @@
 #include "daemon/config/loader.h"
 #include "proto/config.pb-c.h"
 #include "proto/model.pb-c.h"
-#include <stdint.h>
-#include <string.h>
 
 #define METRICS "receivers.gitlab.metrics."
 #define BOUNDS_MAX 40

@@ -40,7 +40,8 @@ resolve(struct loader *loader, const char *reference)
 char *
 value_expand(struct loader *loader, const char *text)
 {
-	/* References nest, innermost first. What they yield is final, so that any secret is safe.
+	/*
+	 * References nest, innermost first. What they yield is final, so that any secret is safe.
 	 */
 	size_t open[REFERENCES_MAX], depth = 0, used = 0, references = 0;
 	char *out = arena_alloc(&loader->arena, strlen(text) + 1);

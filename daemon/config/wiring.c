@@ -1,5 +1,4 @@
 #include "daemon/config/wiring.h"
-#include "daemon/config/loader.h"
 
 #include <string.h>
 
@@ -11,6 +10,7 @@
 #include "daemon/config/endpoint.h"
 #include "daemon/config/environment.h"
 #include "daemon/config/keys.h"
+#include "daemon/config/loader.h"
 #include "daemon/config/pem.h"
 #include "daemon/config/value.h"
 #include "proto/config.pb-c.h"

@@ -1,5 +1,4 @@
 /* backfill: has the daemon load history from GitLab's API, and shows how far it has come. */
-#include "common/wire.h"
 #include <getopt.h>
 #include <inttypes.h>
 #include <stdbool.h>
@@ -12,6 +11,7 @@
 #include "common/log.h"
 #include "common/model.h"
 #include "common/text.h"
+#include "common/wire.h"
 #include "daemon/ctl/client.h"
 #include "daemon/ctl/commands.h"
 

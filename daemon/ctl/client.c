@@ -1,8 +1,4 @@
 #include "daemon/ctl/client.h"
-#include "common/arena.h"
-#include "common/base.h"
-#include "common/buf.h"
-#include "common/role.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -16,8 +12,12 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "common/arena.h"
+#include "common/base.h"
+#include "common/buf.h"
 #include "common/chan.h"
 #include "common/log.h"
+#include "common/role.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "common/wire.h"

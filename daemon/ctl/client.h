@@ -1,5 +1,7 @@
-/* What pipetracectl's commands share: the configuration and the control socket. These exit on
- * failure. */
+/*
+ * What pipetracectl's commands share: the configuration and the control socket. These exit on
+ * failure.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -1,5 +1,9 @@
 /* report: asks the ledger for the four numbers and its findings, and shows them. */
-#include "daemon/report/report.h"
+#include <getopt.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
 #include "common/base.h"
 #include "common/buf.h"
 #include "common/log.h"
@@ -9,12 +13,9 @@
 #include "common/wire.h"
 #include "daemon/ctl/client.h"
 #include "daemon/ctl/commands.h"
+#include "daemon/report/report.h"
 #include "daemon/view/view.h"
 #include "proto/report.pb-c.h"
-#include <getopt.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <string.h>
 
 #define LIMIT_FOR_PEOPLE 20
 

@@ -1,13 +1,13 @@
 /* send: posts files to a worker of the running daemon, over a socket that the ledger hands out. */
-#include "common/buf.h"
-#include "daemon/ctl/client.h"
 #include <getopt.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "common/buf.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "common/wire.h"
+#include "daemon/ctl/client.h"
 #include "daemon/ctl/commands.h"
 
 #define REPLY_MAX (8 * KIB)

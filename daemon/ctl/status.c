@@ -1,6 +1,5 @@
 /* status: the daemon's processes, events and exporters, for people or as JSON. */
 
-#include "proto/otlp.pb-c.h"
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -13,6 +12,7 @@
 #include "daemon/ctl/client.h"
 #include "daemon/ctl/commands.h"
 #include "daemon/view/emit.h"
+#include "proto/otlp.pb-c.h"
 #include "proto/wire.pb-c.h"
 
 static double

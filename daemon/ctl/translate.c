@@ -1,14 +1,14 @@
 /* translate: feeds files to a confined worker, since this program parses no event itself. */
-#include "common/buf.h"
-#include "common/chan.h"
-#include "daemon/ctl/client.h"
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "common/buf.h"
+#include "common/chan.h"
 #include "common/log.h"
 #include "common/wire.h"
+#include "daemon/ctl/client.h"
 #include "daemon/ctl/commands.h"
 #include "daemon/master/spawn.h"
 

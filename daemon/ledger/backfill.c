@@ -39,7 +39,8 @@ forget_abandoned(void)
 		forget(old);
 }
 
-/* Takes up the unfinished backfill of this subject, if there is one. Returns how far back it goes.
+/*
+ * Takes up the unfinished backfill of this subject, if there is one. Returns how far back it goes.
  */
 static int64_t
 resume(struct arena *arena, const char *subject)

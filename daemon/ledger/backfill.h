@@ -1,11 +1,12 @@
-/* The one backfill that is running. Its tasks stay on disk when its client leaves, to be resumed.
+/*
+ * The one backfill that is running. Its tasks stay on disk when its client leaves, to be resumed.
  */
 #pragma once
 
-#include "common/chan.h"
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "common/chan.h"
 #include "proto/wire.pb-c.h"
 
 /* Starts or resumes it for a control client. Returns NULL, or why not. */

@@ -1,5 +1,4 @@
 #include "daemon/ledger/capacity.h"
-#include "daemon/ledger/tally.h"
 
 #include <event2/event.h>
 #include <inttypes.h>
@@ -16,6 +15,7 @@
 #include "daemon/ledger/retention.h"
 #include "daemon/ledger/settle.h"
 #include "daemon/ledger/spool.h"
+#include "daemon/ledger/tally.h"
 #include "proto/config.pb-c.h"
 
 #define TICK_MS 1000

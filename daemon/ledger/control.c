@@ -1,7 +1,4 @@
 #include "daemon/ledger/control.h"
-#include "common/chan.h"
-#include "daemon/ledger/reporter.h"
-#include "proto/report.pb-c.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -14,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/arena.h"
+#include "common/chan.h"
 #include "common/log.h"
 #include "common/role.h"
 #include "common/wire.h"
@@ -23,8 +21,10 @@
 #include "daemon/ledger/db.h"
 #include "daemon/ledger/dispatch.h"
 #include "daemon/ledger/intake.h"
+#include "daemon/ledger/reporter.h"
 #include "daemon/ledger/settle.h"
 #include "daemon/ledger/status.h"
+#include "proto/report.pb-c.h"
 #include "proto/wire.pb-c.h"
 
 #define CLIENTS_MAX 64
@@ -58,7 +58,8 @@ on_send(struct chan *chan, void *message)
 	return true;
 }
 
-/* A failed read is left for the next commit to report, so that status works when little else does.
+/*
+ * A failed read is left for the next commit to report, so that status works when little else does.
  */
 static bool
 on_status(struct chan *chan, void *message)

@@ -1,7 +1,4 @@
 #include "daemon/ledger/intake.h"
-#include "daemon/ledger/db.h"
-#include "daemon/ledger/tally.h"
-#include "proto/metrics.pb-c.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -20,6 +17,7 @@
 #include "common/role.h"
 #include "common/wire.h"
 #include "daemon/ledger/capacity.h"
+#include "daemon/ledger/db.h"
 #include "daemon/ledger/dispatch.h"
 #include "daemon/ledger/history.h"
 #include "daemon/ledger/pushed.h"
@@ -28,6 +26,8 @@
 #include "daemon/ledger/spool.h"
 #include "daemon/ledger/status.h"
 #include "daemon/ledger/steps.h"
+#include "daemon/ledger/tally.h"
+#include "proto/metrics.pb-c.h"
 #include "proto/model.pb-c.h"
 #include "proto/wire.pb-c.h"
 
@@ -94,8 +94,10 @@ on_lookup(struct chan *chan, void *message)
 
 	const Known *known = history_lookup(&arena, lookup);
 
-	/* No 200 can rest on "never seen", for a commit always follows it. It need not await a
-	 * sync. */
+	/*
+	 * No 200 can rest on "never seen", for a commit always follows it. It need not await a
+	 * sync.
+	 */
 	if (known->version == 0 && !db_failed())
 		chan_send(chan, HISTORY_KNOWN, known);
 	else

@@ -6,7 +6,6 @@
  * Talks to: the workers of each kind, the exporter, and pipetracectl on the control socket.
  * Distrusts: every message of theirs.
  */
-#include "daemon/ledger/tally.h"
 #include <errno.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -30,6 +29,7 @@
 #include "daemon/ledger/settle.h"
 #include "daemon/ledger/spool.h"
 #include "daemon/ledger/status.h"
+#include "daemon/ledger/tally.h"
 
 static void
 on_settled(int code)

@@ -1,3 +1,5 @@
+#include "daemon/ledger/pushed.h"
+
 #include <string.h>
 
 #include "common/arena.h"
@@ -5,7 +7,6 @@
 #include "common/role.h"
 #include "daemon/ledger/capacity.h"
 #include "daemon/ledger/db.h"
-#include "daemon/ledger/pushed.h"
 #include "daemon/ledger/settle.h"
 #include "daemon/ledger/tasks.h"
 

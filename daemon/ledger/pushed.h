@@ -1,4 +1,5 @@
-/* Steps that jobs pushed. They wait here until the job's span has been made, or until they expire.
+/*
+ * Steps that jobs pushed. They wait here until the job's span has been made, or until they expire.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
 #include "daemon/ledger/records.h"
+
 #include "daemon/ledger/capacity.h"
 #include "daemon/ledger/spool.h"
 

@@ -1,4 +1,9 @@
 #include "daemon/ledger/reporter.h"
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <unistd.h>
+
 #include "common/arena.h"
 #include "common/chan.h"
 #include "common/role.h"
@@ -7,9 +12,6 @@
 #include "daemon/ledger/db.h"
 #include "daemon/report/report.h"
 #include "proto/report.pb-c.h"
-#include <pthread.h>
-#include <stdbool.h>
-#include <unistd.h>
 
 #define REPORTS_MAX 4
 

@@ -12,28 +12,31 @@
  * Entry N leads from format N to N + 1. A released entry never changes; append another.
  * Times are Unix milliseconds, and durations milliseconds.
  */
+/* clang-format off */
 static const char *const migrations[] = {
     "CREATE TABLE meta (name TEXT PRIMARY KEY, value) WITHOUT ROWID;"
     "INSERT INTO meta VALUES ('epoch', random());"
 
-    /* `key` follows arrival. `history` is a packed History. `barrier` is the version that the last
-       non-additive commit made. */
-    "CREATE TABLE pipelines (key INTEGER PRIMARY KEY, instance TEXT NOT NULL, id INTEGER NOT NULL,"
-    " version INTEGER NOT NULL, barrier INTEGER NOT NULL, arrived INTEGER NOT NULL, parent_id "
-    "INTEGER NOT NULL,"
-    " root_id INTEGER NOT NULL, active INTEGER, project_id INTEGER, repo TEXT, ref TEXT,"
-    " branch TEXT, sha TEXT, created INTEGER, trace_id BLOB, duration INTEGER, history BLOB,"
-    " UNIQUE (id, instance));"
+    /*
+     * `key` follows arrival. `history` is a packed History. `barrier` is the version that the last
+     * non-additive commit made.
+     */
+    "CREATE TABLE pipelines (key INTEGER PRIMARY KEY, instance TEXT NOT NULL,"
+    " id INTEGER NOT NULL, version INTEGER NOT NULL, barrier INTEGER NOT NULL,"
+    " arrived INTEGER NOT NULL, parent_id INTEGER NOT NULL, root_id INTEGER NOT NULL,"
+    " active INTEGER, project_id INTEGER, repo TEXT, ref TEXT, branch TEXT, sha TEXT,"
+    " created INTEGER, trace_id BLOB, duration INTEGER, history BLOB, UNIQUE (id, instance));"
 
     /* `detail` is a packed Attempt, kept until the attempt's span has been sent. */
     "CREATE TABLE attempts (pipeline INTEGER NOT NULL, id INTEGER NOT NULL, run INTEGER NOT NULL,"
     " flags INTEGER NOT NULL, result INTEGER NOT NULL, started INTEGER NOT NULL,"
-    " finished INTEGER NOT NULL, queued INTEGER NOT NULL, name TEXT NOT NULL, stage TEXT NOT NULL,"
-    " runner_class TEXT NOT NULL, detail BLOB, PRIMARY KEY (pipeline, id)) WITHOUT ROWID;"
+    " finished INTEGER NOT NULL, queued INTEGER NOT NULL, name TEXT NOT NULL,"
+    " stage TEXT NOT NULL, runner_class TEXT NOT NULL, detail BLOB,"
+    " PRIMARY KEY (pipeline, id)) WITHOUT ROWID;"
 
     /* The top byte of `seq` is the signal. `queue` is 0, or the one queue that a record is for. */
-    "CREATE TABLE spool (seq INTEGER PRIMARY KEY, queue INTEGER NOT NULL, arrived INTEGER NOT NULL,"
-    " spans INTEGER NOT NULL, body BLOB NOT NULL);"
+    "CREATE TABLE spool (seq INTEGER PRIMARY KEY, queue INTEGER NOT NULL,"
+    " arrived INTEGER NOT NULL, spans INTEGER NOT NULL, body BLOB NOT NULL);"
     "CREATE TABLE queues (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE,"
     " signal INTEGER NOT NULL, done INTEGER NOT NULL, delivered INTEGER NOT NULL DEFAULT 0,"
     " dropped INTEGER NOT NULL DEFAULT 0, rejected INTEGER NOT NULL DEFAULT 0);"
@@ -43,21 +46,19 @@ static const char *const migrations[] = {
 
     /* `kind` is a Step's. `pipeline` is a key of pipelines. */
     "CREATE TABLE steps (pipeline INTEGER NOT NULL, job INTEGER NOT NULL, kind INTEGER NOT NULL,"
-    " name TEXT NOT NULL, pushed INTEGER NOT NULL, duration INTEGER NOT NULL, hits INTEGER NOT "
-    "NULL,"
-    " misses INTEGER NOT NULL, unknown INTEGER NOT NULL, saving INTEGER NOT NULL,"
-    " PRIMARY KEY (pipeline, job, kind, name)) WITHOUT ROWID;"
+    " name TEXT NOT NULL, pushed INTEGER NOT NULL, duration INTEGER NOT NULL,"
+    " hits INTEGER NOT NULL, misses INTEGER NOT NULL, unknown INTEGER NOT NULL,"
+    " saving INTEGER NOT NULL, PRIMARY KEY (pipeline, job, kind, name)) WITHOUT ROWID;"
     /* Steps that wait for their job's span. */
     "CREATE TABLE pushed (job INTEGER NOT NULL, instance TEXT NOT NULL, kind INTEGER NOT NULL,"
-    " name TEXT NOT NULL, arrived INTEGER NOT NULL, start INTEGER NOT NULL, duration INTEGER NOT "
-    "NULL,"
-    " hits INTEGER NOT NULL, misses INTEGER NOT NULL, PRIMARY KEY (job, instance, kind, name)) "
-    "WITHOUT ROWID;"
+    " name TEXT NOT NULL, arrived INTEGER NOT NULL, start INTEGER NOT NULL,"
+    " duration INTEGER NOT NULL, hits INTEGER NOT NULL, misses INTEGER NOT NULL,"
+    " PRIMARY KEY (job, instance, kind, name)) WITHOUT ROWID;"
     /* `detail` is a packed Task. `subject` names what it is about, so that it is queued once. */
     "CREATE TABLE tasks (id INTEGER PRIMARY KEY AUTOINCREMENT, backfill INTEGER NOT NULL,"
-    " kind INTEGER NOT NULL, subject TEXT NOT NULL, due INTEGER NOT NULL, failures INTEGER NOT "
-    "NULL,"
-    " arrived INTEGER NOT NULL, detail BLOB NOT NULL, UNIQUE (backfill, subject));"
+    " kind INTEGER NOT NULL, subject TEXT NOT NULL, due INTEGER NOT NULL,"
+    " failures INTEGER NOT NULL, arrived INTEGER NOT NULL, detail BLOB NOT NULL,"
+    " UNIQUE (backfill, subject));"
     "CREATE INDEX tasks_by_due ON tasks (backfill, kind, due);"
     /* `synced` is the pipeline's last change that was read from the API. */
     "ALTER TABLE pipelines ADD synced INTEGER NOT NULL DEFAULT 0;"
@@ -74,6 +75,7 @@ static const char *const migrations[] = {
     /* `body` is a packed Tally: a snapshot in the first row, and changes in the others. */
     "CREATE TABLE tallies (id INTEGER PRIMARY KEY, body BLOB);",
 };
+/* clang-format on */
 
 int
 schema_migrate(void)

@@ -1,4 +1,11 @@
 #include "daemon/ledger/series.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+
 #include "common/arena.h"
 #include "common/base.h"
 #include "common/family.h"
@@ -6,11 +13,6 @@
 #include "common/role.h"
 #include "common/table.h"
 #include "proto/metrics.pb-c.h"
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/queue.h>
 
 #define OVERFLOW_VALUE "__overflow__"
 

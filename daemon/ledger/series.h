@@ -1,10 +1,11 @@
 /* The metrics' series in memory, within metrics.max_series and metrics.expiry. */
 #pragma once
 
+#include <stdint.h>
+
 #include "common/arena.h"
 #include "common/family.h"
 #include "proto/metrics.pb-c.h"
-#include <stdint.h>
 
 /* Adds to a counter or a histogram. Adding 0 to a counter only makes its series exist. */
 void series_observe(const Observation *, int64_t now);

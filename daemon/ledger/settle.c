@@ -1,9 +1,9 @@
 #include "daemon/ledger/settle.h"
-#include "common/chan.h"
 
 #include <event2/event.h>
 
 #include "common/arena.h"
+#include "common/chan.h"
 #include "common/role.h"
 #include "common/wire.h"
 #include "daemon/ledger/db.h"

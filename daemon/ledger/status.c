@@ -1,11 +1,10 @@
 #include "daemon/ledger/status.h"
-#include "common/arena.h"
-#include "proto/otlp.pb-c.h"
 
 #include <dirent.h>
 #include <stdbool.h>
 #include <string.h>
 
+#include "common/arena.h"
 #include "common/base.h"
 #include "common/outcome.h"
 #include "common/role.h"
@@ -16,6 +15,7 @@
 #include "daemon/ledger/dispatch.h"
 #include "daemon/ledger/outlet.h"
 #include "daemon/ledger/spool.h"
+#include "proto/otlp.pb-c.h"
 
 static struct arena roster_arena;
 static const Roster *roster;

@@ -1,9 +1,10 @@
-#include "daemon/ledger/tally.h"
+#include "daemon/ledger/steps.h"
+
 #include <string.h>
 
 #include "common/model.h"
 #include "daemon/ledger/db.h"
-#include "daemon/ledger/steps.h"
+#include "daemon/ledger/tally.h"
 
 #define STEPS_MAX 2000
 

@@ -1,11 +1,11 @@
 /* The steps and cache results of exported attempts. */
 #pragma once
 
-#include "proto/model.pb-c.h"
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
+#include "proto/model.pb-c.h"
 #include "proto/wire.pb-c.h"
 
 bool steps_are_sound(Step *const *steps, size_t count);

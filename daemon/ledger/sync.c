@@ -1,5 +1,4 @@
 #include "daemon/ledger/sync.h"
-#include "daemon/ledger/history.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -11,6 +10,7 @@
 #include "common/wire.h"
 #include "daemon/ledger/backfill.h"
 #include "daemon/ledger/db.h"
+#include "daemon/ledger/history.h"
 #include "daemon/ledger/projects.h"
 #include "daemon/ledger/tasks.h"
 

@@ -10,7 +10,8 @@
 void sync_follow_hook(const Commit *);
 /* Whether a parser's answer may follow from this task. */
 bool sync_is_sound(const Done *);
-/* Records that a task of the API is done, and queues what follows. `key` is its pipeline's, or 0.
+/*
+ * Records that a task of the API is done, and queues what follows. `key` is its pipeline's, or 0.
  */
 void sync_finish(const Task *, int64_t key, const Done *);
 /* False if the job's log had been read before. */

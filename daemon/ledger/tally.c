@@ -1,4 +1,9 @@
 #include "daemon/ledger/tally.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
 #include "common/arena.h"
 #include "common/base.h"
 #include "common/family.h"
@@ -10,9 +15,6 @@
 #include "proto/metrics.pb-c.h"
 #include "proto/model.pb-c.h"
 #include "proto/wire.pb-c.h"
-#include <stdbool.h>
-#include <stdint.h>
-#include <string.h>
 
 #define JOURNAL_LEAST MIB /* below this, a snapshot is not worth writing */
 

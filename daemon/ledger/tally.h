@@ -5,12 +5,13 @@
  */
 #pragma once
 
+#include <stdbool.h>
+#include <stdint.h>
+
 #include "common/arena.h"
 #include "proto/metrics.pb-c.h"
 #include "proto/model.pb-c.h"
 #include "proto/wire.pb-c.h"
-#include <stdbool.h>
-#include <stdint.h>
 
 /* Rebuilds the series from the database: at start, and after a rollback. */
 void tally_load(void);

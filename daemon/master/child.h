@@ -1,4 +1,5 @@
-/* The master's record of its children, its orders to their keepers, and the channels between them.
+/*
+ * The master's record of its children, its orders to their keepers, and the channels between them.
  */
 #pragma once
 

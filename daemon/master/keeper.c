@@ -181,7 +181,8 @@ keeper_fork(const struct keeper_plan *given)
 		return pair[0];
 	}
 
-	/* A terminal signals the whole group, but only the master decides. Children inherit this.
+	/*
+	 * A terminal signals the whole group, but only the master decides. Children inherit this.
 	 */
 	signal(SIGINT, SIG_IGN);
 	signal(SIGHUP, SIG_IGN);

@@ -5,10 +5,6 @@
  * Talks to: one keeper per role, and each child.
  * Distrusts: its children's messages.
  */
-#include "common/arena.h"
-#include "common/os.h"
-#include "daemon/master/account.h"
-#include "daemon/master/spawn.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <getopt.h>
@@ -23,11 +19,15 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "common/arena.h"
 #include "common/log.h"
+#include "common/os.h"
 #include "common/sandbox.h"
 #include "daemon/config/endpoint.h"
+#include "daemon/master/account.h"
 #include "daemon/master/asset.h"
 #include "daemon/master/keeper.h"
+#include "daemon/master/spawn.h"
 #include "daemon/master/supervisor.h"
 
 #define SAVED_ENVIRONMENT "PIPETRACE_ENVIRONMENT_FD"

@@ -1,12 +1,14 @@
 #include "daemon/report/change.h"
-#include "common/base.h"
-#include "daemon/report/period.h"
-#include "daemon/report/sample.h"
+
 #include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "common/base.h"
+#include "daemon/report/period.h"
+#include "daemon/report/sample.h"
 
 #define SIDE_LEAST 6 /* runs on each side of a cut */
 #define DEPTH_MAX 3

@@ -1,10 +1,11 @@
 /* Finds sudden changes and slow creeps in one series. docs/report.md describes the method. */
 #pragma once
 
-#include "daemon/report/period.h"
-#include "daemon/report/sample.h"
 #include <stdbool.h>
 #include <stdint.h>
+
+#include "daemon/report/period.h"
+#include "daemon/report/sample.h"
 
 #define CHANGE_RUNS_LEAST 20
 #define CHANGE_MAX 15 /* seven cuts, and a creep in each of the eight parts */

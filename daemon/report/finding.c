@@ -1,4 +1,11 @@
 #include "daemon/report/finding.h"
+
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
 #include "common/arena.h"
 #include "common/base.h"
 #include "daemon/report/change.h"
@@ -6,11 +13,6 @@
 #include "daemon/report/period.h"
 #include "daemon/report/sample.h"
 #include "proto/report.pb-c.h"
-#include <math.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
 
 #define FALSE_ALARM 0.01 /* for a whole report */
 #define TOGETHER_RUNS 5 /* a cache and a duration that change within these are one story */

@@ -1,13 +1,15 @@
 #include "daemon/report/measure.h"
+
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+
 #include "common/arena.h"
 #include "common/base.h"
 #include "daemon/report/period.h"
 #include "daemon/report/sample.h"
 #include "proto/report.pb-c.h"
-#include <math.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdlib.h>
 
 #define TREND_LEAST 15 /* samples; with fewer, a third of them says nothing */
 

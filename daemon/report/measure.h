@@ -1,11 +1,12 @@
 /* Sums up samples as one number, and as its course through the period. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "common/arena.h"
 #include "daemon/report/period.h"
 #include "daemon/report/sample.h"
 #include "proto/report.pb-c.h"
-#include <stdbool.h>
 
 #define MEASURE_POINTS 24
 #define MEASURE_POINTS_FINE 60

@@ -1,5 +1,11 @@
 /* An attempt of the pipeline in hand, for its steps to find. */
 #include "daemon/report/period.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
 #include "common/arena.h"
 #include "common/base.h"
 #include "common/model.h"
@@ -7,10 +13,6 @@
 #include "daemon/ledger/history.h"
 #include "daemon/report/sample.h"
 #include "proto/report.pb-c.h"
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
 
 struct attempt {
 	int64_t id;

@@ -1,12 +1,13 @@
 /* The history that a report is about, read into memory and grouped. */
 #pragma once
+#include <sqlite3.h>
+#include <stdbool.h>
+#include <stdint.h>
+
 #include "common/arena.h"
 #include "common/table.h"
 #include "daemon/report/sample.h"
 #include "proto/report.pb-c.h"
-#include <sqlite3.h>
-#include <stdbool.h>
-#include <stdint.h>
 
 struct period_pipeline {
 	int64_t key, id, created;

@@ -1,13 +1,15 @@
 #include "daemon/report/report.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
 #include "common/arena.h"
 #include "common/base.h"
 #include "daemon/report/finding.h"
 #include "daemon/report/measure.h"
 #include "daemon/report/period.h"
 #include "proto/report.pb-c.h"
-#include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
 
 static double
 lost(const struct period_group *group)

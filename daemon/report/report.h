@@ -1,8 +1,9 @@
 /* The four numbers and the findings, from the ledger's history. It touches no shared state. */
 #pragma once
+#include <sqlite3.h>
+
 #include "common/arena.h"
 #include "proto/report.pb-c.h"
-#include <sqlite3.h>
 
 #define REPORT_LIMIT_MAX 10000
 

@@ -1,8 +1,10 @@
 #include "daemon/report/sample.h"
-#include "common/base.h"
+
 #include <math.h>
 #include <stdint.h>
 #include <stdlib.h>
+
+#include "common/base.h"
 
 void
 sample_add(struct samples *samples, struct sample sample)

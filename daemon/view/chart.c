@@ -1,5 +1,10 @@
 /* Coordinates are percentages of the plot. */
 #include "daemon/view/chart.h"
+
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+
 #include "common/arena.h"
 #include "common/base.h"
 #include "common/buf.h"
@@ -7,9 +12,6 @@
 #include "daemon/view/view.h"
 #include "daemon/view/words.h"
 #include "proto/report.pb-c.h"
-#include <math.h>
-#include <stdbool.h>
-#include <stdint.h>
 
 struct plot {
 	struct buf *out;

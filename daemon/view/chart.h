@@ -1,10 +1,11 @@
 /* Line charts for the page. The lines stretch to any width; the labels around them do not. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "common/buf.h"
 #include "daemon/view/view.h"
 #include "proto/report.pb-c.h"
-#include <stdbool.h>
 
 /* Each of these appends markup, and no text of a user's but through page_text(). */
 void chart_finding(struct buf *, const struct view *, const Finding *);

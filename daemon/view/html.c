@@ -1,3 +1,7 @@
+#include <inttypes.h>
+#include <stdbool.h>
+#include <string.h>
+
 #include "common/arena.h"
 #include "common/buf.h"
 #include "daemon/view/chart.h"
@@ -5,9 +9,6 @@
 #include "daemon/view/view.h"
 #include "daemon/view/words.h"
 #include "proto/report.pb-c.h"
-#include <inttypes.h>
-#include <stdbool.h>
-#include <string.h>
 
 #define SUBJECT(name) (1U << FINDING__SUBJECT__##name)
 

@@ -1,3 +1,6 @@
+#include <math.h>
+#include <stdbool.h>
+
 #include "common/buf.h"
 #include "common/model.h"
 #include "common/text.h"
@@ -5,8 +8,6 @@
 #include "daemon/view/view.h"
 #include "daemon/view/words.h"
 #include "proto/report.pb-c.h"
-#include <math.h>
-#include <stdbool.h>
 
 static void
 put_points(struct buf *out, const double *points, size_t count)

@@ -1,8 +1,10 @@
 /* clang-format off */
+#include "daemon/view/page.h"
+
+#include <string.h>
+
 #include "common/buf.h"
 #include "common/text.h"
-#include "daemon/view/page.h"
-#include <string.h>
 
 static const char style[] =
     ":root{color-scheme:light dark;--page:#f5f6f8;--card:#fff;--ink:#1b2129;--dim:#59636f;"

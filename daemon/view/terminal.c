@@ -1,3 +1,8 @@
+#include <inttypes.h>
+#include <math.h>
+#include <stdbool.h>
+#include <string.h>
+
 #include "common/arena.h"
 #include "common/base.h"
 #include "common/buf.h"
@@ -6,10 +11,6 @@
 #include "daemon/view/view.h"
 #include "daemon/view/words.h"
 #include "proto/report.pb-c.h"
-#include <inttypes.h>
-#include <math.h>
-#include <stdbool.h>
-#include <string.h>
 
 #define WRAP 96
 #define NAME_WIDTH_MAX 32

@@ -1,4 +1,10 @@
 #include "daemon/view/words.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+
 #include "common/arena.h"
 #include "common/base.h"
 #include "common/buf.h"
@@ -6,10 +12,6 @@
 #include "common/text.h"
 #include "daemon/view/view.h"
 #include "proto/report.pb-c.h"
-#include <inttypes.h>
-#include <math.h>
-#include <stdbool.h>
-#include <stdint.h>
 
 #define SHA_SHOWN 7
 

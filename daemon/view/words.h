@@ -1,10 +1,11 @@
 /* What a report says, in the same words for every view. Users' text in them is not escaped yet. */
 #pragma once
 
-#include "daemon/view/view.h"
-#include "proto/report.pb-c.h"
 #include <stdbool.h>
 #include <stdint.h>
+
+#include "daemon/view/view.h"
+#include "proto/report.pb-c.h"
 
 const char *words_date(const struct view *, int64_t unix_ms);
 /* A time, or with `share` a percentage; "-" for NaN. */

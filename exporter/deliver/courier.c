@@ -1,4 +1,10 @@
 #include "exporter/deliver/courier.h"
+
+#include <inttypes.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
 #include "common/arena.h"
 #include "common/base.h"
 #include "common/chan.h"
@@ -9,10 +15,6 @@
 #include "exporter/deliver/post.h"
 #include "proto/config.pb-c.h"
 #include "proto/metrics.pb-c.h"
-#include <inttypes.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <string.h>
 
 struct round {
 	struct arena arena;

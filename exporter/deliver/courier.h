@@ -4,8 +4,9 @@
  */
 #pragma once
 
-#include "common/role.h"
 #include <stdint.h>
+
+#include "common/role.h"
 
 void courier_setup(void);
 /* Takes the channel from the metrics worker. */

@@ -10,8 +10,10 @@
 
 #define GRPC_PREFIX_SIZE 5
 
-/* Sets up a handle, and returns the request's headers. Each reply's trailers go to the last
- * argument. */
+/*
+ * Sets up a handle, and returns the request's headers. Each reply's trailers go to the last
+ * argument.
+ */
 struct curl_slist *grpc_prepare(
     CURL *, const Exporter *, const char *url, struct answer_trailers *);
 

@@ -1,13 +1,13 @@
 #include "exporter/deliver/post.h"
-#include "common/buf.h"
-#include "exporter/deliver/answer.h"
-#include "exporter/net/transfer.h"
 
 #include <string.h>
 
 #include "common/base.h"
+#include "common/buf.h"
 #include "common/log.h"
+#include "exporter/deliver/answer.h"
 #include "exporter/deliver/grpc.h"
+#include "exporter/net/transfer.h"
 
 #define GZIP_WINDOW (15 + 16)
 
@@ -54,7 +54,8 @@ on_done(struct transfer *transfer, CURLcode code)
 	curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &status);
 	curl_easy_getinfo(transfer->curl, CURLINFO_RETRY_AFTER, &retry_after);
 	curl_easy_getinfo(transfer->curl, CURLINFO_HTTP_CONNECTCODE, &from_proxy);
-	/* A status stands even if the rest was cut short, or the server refused before reading all.
+	/*
+	 * A status stands even if the rest was cut short, or the server refused before reading all.
 	 */
 	if (is_grpc(post) && (post->trailers.present || code == CURLE_OK || status >= 300)) {
 		grpc_unframe(&post->reply);

@@ -1,5 +1,4 @@
 #include "exporter/deliver/queue.h"
-#include "common/role.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -11,6 +10,7 @@
 #include "common/buf.h"
 #include "common/chan.h"
 #include "common/log.h"
+#include "common/role.h"
 #include "common/text.h"
 #include "common/wire.h"
 #include "exporter/deliver/answer.h"
@@ -31,8 +31,10 @@ struct queue {
 	struct post post;
 	struct event *retry;
 
-	/* The batch in hand. Records from `next` on are undelivered, and `window` go in one
-	 * request. */
+	/*
+	 * The batch in hand. Records from `next` on are undelivered, and `window` go in one
+	 * request.
+	 */
 	struct buf bytes;
 	struct held *records;
 	size_t count, next, window;
@@ -172,8 +174,10 @@ set_window_aside(struct queue *queue, const char *reason)
 	aside.seq = queue->records[queue->next + queue->window - 1].seq;
 	aside.refusal = (char *)reason;
 	tell(SPOOL_ACK, &aside);
-	/* The rest is fetched anew: were this message lost, a later acknowledgement would cover the
-	 * records. */
+	/*
+	 * The rest is fetched anew: were this message lost, a later acknowledgement would cover the
+	 * records.
+	 */
 	fetch(queue);
 }
 

@@ -1,4 +1,5 @@
-/* When the next request may go: by api.requests_per_minute, and by what GitLab says of its limit.
+/*
+ * When the next request may go: by api.requests_per_minute, and by what GitLab says of its limit.
  */
 #pragma once
 

@@ -1,10 +1,10 @@
 #include "exporter/net/transfer.h"
-#include "common/base.h"
 
 #include <event2/event.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "common/base.h"
 #include "common/buf.h"
 #include "common/log.h"
 #include "common/role.h"

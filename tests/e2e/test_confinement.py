@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 from harness import processes, programs
+from harness.daemon import JOB_TOKEN, SECRET, make_config
 from harness.gitlab_api import TOKEN, GitLab
 from harness.joblogs import typical
-from harness.daemon import JOB_TOKEN, SECRET, make_config
 from harness.payloads import pipeline, signature_headers
 from harness.wait import wait_until
 

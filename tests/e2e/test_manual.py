@@ -48,3 +48,23 @@ def test_documented_metrics_are_the_emitted_ones(start_daemon, sink, make_sink):
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
         assert (page.parent / target).exists(), target
+
+
+def _configurations():
+    for page in [programs.ROOT / "README.md", *sorted(DOCS.glob("*.md"))]:
+        for text in re.findall(r"^```yaml\n(.*?)^```", page.read_text(), re.M | re.S):
+            yield pytest.param(text, id=page.name)
+    page = (DOCS / "man/pipetrace.yaml.5").read_text()
+    yield pytest.param(re.search(r"\.Bd -literal\n(.*?)\.Ed", page, re.S)[1], id="man")
+
+
+@pytest.mark.parametrize("text", _configurations())
+def test_configurations_are_accepted(folder, server_cert, text):
+    (folder / "tls").mkdir()
+    for name, contents in {"secret": "s", "api-token": "t",
+                           "tls/key.pem": server_cert.key.read_text(),
+                           "tls/chain.pem": server_cert.cert.read_text(),
+                           "config.yaml": text.replace("/etc/pipetrace", str(folder))}.items():
+        (folder / name).write_text(contents)
+    done = programs.pipetraced("-n", "-f", folder / "config.yaml", env={"HOME": str(folder)})
+    assert (done.returncode, done.stderr) == (0, "")

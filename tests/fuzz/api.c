@@ -1,12 +1,13 @@
 /* An answer of GitLab's API: one header, a newline, and a project, pipeline or job as JSON. */
 
-#include "worker/gitlab/api.h"
+#include <string.h>
+
 #include "common/arena.h"
 #include "common/text.h"
 #include "exporter/fetch/headers.h"
 #include "tests/fuzz/fuzz.h"
+#include "worker/gitlab/api.h"
 #include "worker/gitlab/json.h"
-#include <string.h>
 
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

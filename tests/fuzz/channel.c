@@ -1,8 +1,7 @@
 /* What a hostile peer might write to the ledger. The first byte chooses which peer it is. */
+#include <event2/event.h>
 #include <signal.h>
 #include <unistd.h>
-
-#include <event2/event.h>
 
 #include "common/base.h"
 #include "common/chan.h"
@@ -49,6 +48,7 @@ start_ledger(void)
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+	static const enum role peers[] = {ROLE_WORKER, ROLE_EXPORTER, ROLE_PARSER, ROLE_METRICS};
 	static unsigned long runs;
 	int pair[2];
 
@@ -57,10 +57,10 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (size == 0)
 		return 0;
 	chan_pair(pair);
-	if (data[0] % 2 == 0)
-		intake_accept(ROLE_WORKER, 0, pair[0]);
-	else
+	if (peers[data[0] % COUNT(peers)] == ROLE_EXPORTER)
 		outlet_accept(pair[0]);
+	else
+		intake_accept(peers[data[0] % COUNT(peers)], 0, pair[0]);
 	base_write_all(pair[1], data + 1, size - 1);
 	close(pair[1]);
 	for (int turn = 0; turn < 3; turn++)

@@ -1,13 +1,14 @@
 /* A job log, after one byte that says where to cut it. Cutting must change nothing. */
 
-#include "worker/joblog/joblog.h"
+#include <string.h>
+
 #include "common/arena.h"
 #include "common/text.h"
 #include "daemon/ledger/steps.h"
 #include "proto/wire.pb-c.h"
 #include "tests/fuzz/fuzz.h"
 #include "worker/joblog/findings.h"
-#include <string.h>
+#include "worker/joblog/joblog.h"
 
 static const struct joblog *
 parse(struct arena *arena, const Attempt *attempt, const uint8_t *data, size_t size, size_t chunk)

@@ -1,14 +1,15 @@
 /* usage: joblog CHUNK START END <LOG. Feeds a log in chunks of that size; prints what it tells. */
 
-#include "worker/joblog/joblog.h"
+#include <inttypes.h>
+#include <stdint.h>
+#include <stdio.h>
+
 #include "common/arena.h"
 #include "common/base.h"
 #include "common/units.h"
 #include "proto/wire.pb-c.h"
 #include "worker/joblog/findings.h"
-#include <inttypes.h>
-#include <stdint.h>
-#include <stdio.h>
+#include "worker/joblog/joblog.h"
 
 static void
 print_findings(struct arena *arena, const struct joblog *log, int64_t origin)

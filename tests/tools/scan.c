@@ -1,9 +1,10 @@
 /* scan DATABASE: steps through every row that a report reads, and fetches each column once. */
-#include "common/base.h"
 #include <inttypes.h>
 #include <sqlite3.h>
 #include <stdint.h>
 #include <stdio.h>
+
+#include "common/base.h"
 
 int
 main(int argc, char *argv[])

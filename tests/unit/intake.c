@@ -1,7 +1,6 @@
 /* Requests, their signatures, and the ids that follow from them. */
-#include "tests/unit/unit.h"
-
 #include "common/text.h"
+#include "tests/unit/unit.h"
 #include "worker/trace/ids.h"
 #include "worker/webhook/auth.h"
 

@@ -1,11 +1,10 @@
 /* Text, quantities, addresses and times. */
-#include "tests/unit/unit.h"
-
 #include "common/codec.h"
 #include "common/network.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "common/url.h"
+#include "tests/unit/unit.h"
 #include "worker/gitlab/timestamp.h"
 
 static struct arena arena;

@@ -1,8 +1,8 @@
 #include "worker/gitlab/json.h"
-#include "common/arena.h"
 
 #include <string.h>
 
+#include "common/arena.h"
 #include "common/text.h"
 #include "worker/gitlab/timestamp.h"
 

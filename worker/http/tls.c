@@ -94,7 +94,8 @@ tls_self_test(SSL_CTX *context)
 	SSL_set_bio(client, near, near);
 	SSL_set_bio(server, far, far);
 	SSL_set_verify(server, SSL_VERIFY_NONE, NULL);
-	/* The client checks the signature against the certificate even without checking the chain.
+	/*
+	 * The client checks the signature against the certificate even without checking the chain.
 	 */
 	for (int flights = 0; flights < 16 && !done; flights++) {
 		bool connected = SSL_connect(client) == 1;

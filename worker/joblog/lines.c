@@ -129,8 +129,10 @@ keep(struct lines *lines, const char *data, size_t size)
 		size -= room;
 		stream->length = LINES_KEPT;
 		offer(lines);
-		/* The start has had its turn. What follows is kept only in case it ends in a
-		 * marker. */
+		/*
+		 * The start has had its turn. What follows is kept only in case it ends in a
+		 * marker.
+		 */
 		stream->understood = true;
 		stream->length = LINES_KEPT / 2;
 		memcpy(stream->text, stream->text + LINES_KEPT / 2, LINES_KEPT / 2);

@@ -16,8 +16,10 @@
 struct lines;
 
 struct lines_events {
-	/* The text has a NUL after it. True if it was understood, so that its continuation is not
-	 * needed. */
+	/*
+	 * The text has a NUL after it. True if it was understood, so that its continuation is not
+	 * needed.
+	 */
 	bool (*line)(struct lines *, const char *text, size_t length);
 	void (*marker)(struct lines *, bool start, const char *name, int64_t time);
 };

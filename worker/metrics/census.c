@@ -1,13 +1,15 @@
 #include "worker/metrics/census.h"
+
+#include <stdbool.h>
+#include <stdlib.h>
+#include <sys/queue.h>
+
 #include "common/arena.h"
 #include "common/base.h"
 #include "common/chan.h"
 #include "common/role.h"
 #include "common/wire.h"
 #include "worker/metrics/sheet.h"
-#include <stdbool.h>
-#include <stdlib.h>
-#include <sys/queue.h>
 
 struct waiter {
 	TAILQ_ENTRY(waiter) entry;

@@ -1,14 +1,16 @@
 #include "worker/metrics/exposition.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
 #include "common/buf.h"
 #include "common/family.h"
 #include "common/model.h"
 #include "common/text.h"
 #include "proto/metrics.pb-c.h"
 #include "worker/metrics/sheet.h"
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <string.h>
 
 struct writer {
 	struct buf *out;

@@ -1,9 +1,10 @@
 /* Metrics as Prometheus's text format, or as OpenMetrics, which adds exemplars and start times. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "common/buf.h"
 #include "worker/metrics/sheet.h"
-#include <stdbool.h>
 
 #define EXPOSITION_TEXT "text/plain; version=0.0.4; charset=utf-8"
 #define EXPOSITION_OPEN "application/openmetrics-text; version=1.0.0; charset=utf-8"

@@ -5,6 +5,9 @@
  * Talks to: scrapers, the ledger, and the exporter.
  * Distrusts: every byte of a scraper's.
  */
+#include <stdbool.h>
+#include <string.h>
+
 #include "common/buf.h"
 #include "common/role.h"
 #include "worker/http/conn.h"
@@ -14,8 +17,6 @@
 #include "worker/metrics/exposition.h"
 #include "worker/metrics/parcels.h"
 #include "worker/metrics/sheet.h"
-#include <stdbool.h>
-#include <string.h>
 
 static bool
 listens(void)

@@ -1,4 +1,8 @@
 #include "worker/metrics/parcels.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
 #include "common/arena.h"
 #include "common/base.h"
 #include "common/buf.h"
@@ -11,8 +15,6 @@
 #include "worker/metrics/exposition.h"
 #include "worker/metrics/points.h"
 #include "worker/metrics/sheet.h"
-#include <stdbool.h>
-#include <stdint.h>
 
 static struct role_link exporter;
 static struct event *timer;

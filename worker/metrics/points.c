@@ -1,4 +1,7 @@
 #include "worker/metrics/points.h"
+
+#include <stdint.h>
+
 #include "common/arena.h"
 #include "common/base.h"
 #include "common/family.h"
@@ -6,7 +9,6 @@
 #include "proto/metrics.pb-c.h"
 #include "worker/metrics/sheet.h"
 #include "worker/trace/otlp.h"
-#include <stdint.h>
 
 #define POINT_FRAMING 8
 #define METRIC_FRAMING 256 /* its name, unit and description */

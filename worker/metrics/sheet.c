@@ -1,13 +1,15 @@
 #include "worker/metrics/sheet.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
 #include "common/arena.h"
 #include "common/base.h"
 #include "common/family.h"
 #include "common/outcome.h"
 #include "proto/metrics.pb-c.h"
 #include "proto/otlp.pb-c.h"
-#include <stdbool.h>
-#include <stdint.h>
-#include <string.h>
 
 struct filler {
 	struct sheet *sheet;

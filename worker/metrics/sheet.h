@@ -1,11 +1,12 @@
 /* Every metric at one moment: the ledger's series, and the daemon's health. */
 #pragma once
 
+#include <stdbool.h>
+#include <stdint.h>
+
 #include "common/arena.h"
 #include "common/family.h"
 #include "proto/metrics.pb-c.h"
-#include <stdbool.h>
-#include <stdint.h>
 
 struct sheet {
 	int64_t time;

@@ -1,7 +1,6 @@
 /* One task while the parser works on it, with its requests to the fetcher, one at a time. */
 #pragma once
 
-#include "worker/gitlab/json.h"
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/queue.h>
@@ -9,12 +8,15 @@
 #include "common/arena.h"
 #include "common/buf.h"
 #include "proto/wire.pb-c.h"
+#include "worker/gitlab/json.h"
 #include "worker/joblog/joblog.h"
 
 struct errand;
 
-/* `answer` lives until this returns, and is NULL for a log. Each step asks again or ends the
- * errand. */
+/*
+ * `answer` lives until this returns, and is NULL for a log. Each step asks again or ends the
+ * errand.
+ */
 typedef void errand_step(struct errand *, const cJSON *answer);
 
 struct errand {

@@ -1,9 +1,11 @@
 /* Field numbers, as in proto/otlp.proto. Each tag is one byte. */
 #include "worker/trace/attribute.h"
-#include "common/arena.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
+
+#include "common/arena.h"
 
 enum { SPAN_ATTRIBUTES = 9, PAIR_KEY = 1, PAIR_VALUE = 2, ARRAY_VALUES = 1 };
 enum { VALUE_STRING = 1, VALUE_BOOL, VALUE_INT, VALUE_DOUBLE, VALUE_ARRAY };

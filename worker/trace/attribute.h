@@ -3,10 +3,11 @@
  * on walking their descriptors than on all the rest. It packs them as the span's unknown fields.
  */
 #pragma once
-#include "common/arena.h"
-#include "proto/otlp.pb-c.h"
 #include <stdbool.h>
 #include <stdint.h>
+
+#include "common/arena.h"
+#include "proto/otlp.pb-c.h"
 
 void attribute_text(struct arena *, Otlp__Span *, const char *key, const char *value);
 void attribute_texts(

@@ -2,7 +2,6 @@
 #define OPENSSL_SUPPRESS_DEPRECATED
 
 #include "worker/trace/ids.h"
-#include "common/arena.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -11,6 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/arena.h"
 #include "common/log.h"
 #include "common/text.h"
 

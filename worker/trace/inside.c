@@ -1,3 +1,5 @@
+#include "worker/trace/inside.h"
+
 #include <inttypes.h>
 
 #include "common/arena.h"
@@ -5,7 +7,6 @@
 #include "common/buf.h"
 #include "common/model.h"
 #include "worker/trace/ids.h"
-#include "worker/trace/inside.h"
 #include "worker/trace/otlp.h"
 #include "worker/trace/plan.h"
 #include "worker/trace/resource.h"

@@ -27,8 +27,10 @@ const char *
 label_excluded_by(const Config *config, const Event *event)
 {
 	const Pipeline *pipeline = event->pipeline;
-	/* A merge request's Job Hooks do not name its branch. They wait for a Pipeline Hook that
-	 * passes. */
+	/*
+	 * A merge request's Job Hooks do not name its branch. They wait for a Pipeline Hook that
+	 * passes.
+	 */
 	bool ref_known = event->source == SOURCE__PIPELINE_HOOK ||
 	    (pipeline->ref[0] != '\0' && text_after(pipeline->ref, "refs/") == NULL);
 

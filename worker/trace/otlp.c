@@ -1,10 +1,11 @@
 #include "worker/trace/otlp.h"
-#include "common/arena.h"
-#include "proto/model.pb-c.h"
-#include "worker/trace/attribute.h"
 
 #include <inttypes.h>
 #include <string.h>
+
+#include "common/arena.h"
+#include "proto/model.pb-c.h"
+#include "worker/trace/attribute.h"
 
 #define SCHEMA_URL "https://opentelemetry.io/schemas/1.44.0"
 #define FLAG_SAMPLED 1

@@ -1,3 +1,5 @@
+#include "worker/trace/plan.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,7 +8,6 @@
 #include "common/base.h"
 #include "common/model.h"
 #include "worker/trace/ids.h"
-#include "worker/trace/plan.h"
 
 /* One moment arrives in several precisions, so moments are compared in whole seconds. */
 static int64_t
@@ -268,7 +269,8 @@ export_job(struct plan *plan, struct plan_entry **job, size_t count)
 			failed_before |= model_result_failed(attempt->result);
 			continue;
 		}
-		/* Counts go by what each export adds, so that the order of arrival does not matter.
+		/*
+		 * Counts go by what each export adds, so that the order of arrival does not matter.
 		 */
 		attempt->adds_retry = counted;
 		attempt->adds_flake = false;
@@ -319,7 +321,8 @@ await_unfinished(struct plan *plan)
 	}
 }
 
-/* A pipeline's failure is the CI system's, or a timeout, only if every job that failed it says so.
+/*
+ * A pipeline's failure is the CI system's, or a timeout, only if every job that failed it says so.
  */
 static Result
 run_result(const struct plan *plan)
@@ -377,7 +380,8 @@ plan_make(struct plan *plan, struct arena *arena, const Config *config, const Ev
 	*plan = (struct plan){arena, config, event, known, .stop = plan_stop_time(event)};
 	plan->history = plan_read_history(arena, known->history);
 
-	/* History that was only loaded has sent nothing, so a stop that should be sent starts over.
+	/*
+	 * History that was only loaded has sent nothing, so a stop that should be sent starts over.
 	 */
 	bool again = plan->history != NULL && plan->history->quiet && !quiet && plan->stop != 0;
 

@@ -1,3 +1,5 @@
+#include "worker/trace/waterfall.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,7 +12,6 @@
 #include "worker/trace/ids.h"
 #include "worker/trace/plan.h"
 #include "worker/trace/resource.h"
-#include "worker/trace/waterfall.h"
 
 #define NAME_WIDTH_MAX 32
 #define BAR_WIDTH 36

@@ -1,8 +1,9 @@
 #include "worker/translate/memory.h"
-#include "common/arena.h"
-#include "worker/trace/update.h"
 
 #include <string.h>
+
+#include "common/arena.h"
+#include "worker/trace/update.h"
 
 #define ANCESTORS_MAX 16
 

@@ -1,4 +1,5 @@
-/* Tells the ledger what became of webhooks: counts by outcome, and spans if daemon.tracing is on.
+/*
+ * Tells the ledger what became of webhooks: counts by outcome, and spans if daemon.tracing is on.
  */
 #pragma once
 

@@ -1,16 +1,16 @@
 #include "worker/webhook/auth.h"
-#include "common/arena.h"
-#include "common/log.h"
-#include "worker/http/request.h"
 
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <string.h>
 
+#include "common/arena.h"
 #include "common/codec.h"
+#include "common/log.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "worker/http/request.h"
 
 bool
 auth_is_secret(char *const *secrets, size_t count, const char *given)

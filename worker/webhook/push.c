@@ -1,3 +1,5 @@
+#include "worker/webhook/push.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -8,7 +10,6 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "common/url.h"
-#include "worker/webhook/push.h"
 
 #define BLANKS " \t"
 #define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_:"

@@ -1,3 +1,5 @@
+#include "worker/webhook/routes.h"
+
 #include <string.h>
 #include <strings.h>
 
@@ -16,7 +18,6 @@
 #include "worker/webhook/activity.h"
 #include "worker/webhook/auth.h"
 #include "worker/webhook/push.h"
-#include "worker/webhook/routes.h"
 
 enum route { ROUTE_NONE, ROUTE_HEALTH, ROUTE_WEBHOOK, ROUTE_STEPS };
 
