@@ -25,5 +25,7 @@ void os_seclude(const char *name);
  * Has the allocator keep a few freed megabytes, where it would fault them in again for each batch.
  */
 void os_keep_heap(void);
+/* Gives them back. */
+void os_trim_heap(void);
 
 void os_close_from(int first);

@@ -67,3 +67,11 @@ os_keep_heap(void)
 	mallopt(M_ARENA_MAX, 1);
 #endif
 }
+
+void
+os_trim_heap(void)
+{
+#ifdef M_TRIM_THRESHOLD
+	malloc_trim(0);
+#endif
+}

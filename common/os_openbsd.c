@@ -61,3 +61,8 @@ void
 os_keep_heap(void)
 {
 }
+
+void
+os_trim_heap(void)
+{
+}

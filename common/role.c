@@ -19,6 +19,7 @@
 #include "proto/wire.pb-c.h"
 
 #define RELINK_MS 20
+#define TRIM_SECONDS 4
 
 const char *const role_names[ROLE_COUNT] = {
     [ROLE_MASTER] = "master",
@@ -205,9 +206,17 @@ role_ready(void)
 	said = true;
 }
 
+static void
+on_trim(evutil_socket_t unused, short what, void *arg)
+{
+	os_trim_heap();
+}
+
 void
 role_serve(void)
 {
+	event_add(
+	    event_new(role_loop, -1, EV_PERSIST, on_trim, NULL), &(struct timeval){TRIM_SECONDS});
 	event_base_dispatch(role_loop);
 	log_fatal("the event loop failed");
 }

@@ -27,7 +27,7 @@ def soak(rig, subject, minutes):
             rig.send(subject, 15 * RATE, connections=8, reconnect=True, rate=RATE)
             metrics.scrape(subject.daemon)
         assert subject.daemon.ctl("report", "--since", "3650d").returncode == 0
-        time.sleep(0.5)
+        time.sleep(5)  # the roles give freed memory back every four seconds
         samples.append((descriptors(subject), heap_mib(subject)))
         print(f"minute {minute + 1}: {samples[-1][0]} descriptors, {samples[-1][1]:.1f} MiB",
               flush=True)
