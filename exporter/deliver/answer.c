@@ -27,14 +27,21 @@ static const struct rule failures[] = {
     {CURLE_SSL_CERTPROBLEM, ANSWER_PAUSE, "check tls.cert_file and tls.key_file"},
     {CURLE_URL_MALFORMAT, ANSWER_PAUSE, FIX_ENDPOINT},
     {CURLE_UNSUPPORTED_PROTOCOL, ANSWER_PAUSE, FIX_ENDPOINT},
+    {CURLE_OPERATION_TIMEDOUT, ANSWER_RETRY_LESS},
+    /* A server's early refusal of a large request can reach libcurl as a bare reset. */
+    {CURLE_SEND_ERROR, ANSWER_RETRY_LESS},
+    {CURLE_RECV_ERROR, ANSWER_RETRY_LESS},
+    {CURLE_GOT_NOTHING, ANSWER_RETRY_LESS},
+    {CURLE_HTTP2, ANSWER_RETRY_LESS},
+    {CURLE_HTTP2_STREAM, ANSWER_RETRY_LESS},
     {0, ANSWER_RETRY},
 };
 
 static const struct rule http_statuses[] = {
     {429, ANSWER_RETRY},
-    {502, ANSWER_RETRY},
+    {502, ANSWER_RETRY_LESS},
     {503, ANSWER_RETRY},
-    {504, ANSWER_RETRY},
+    {504, ANSWER_RETRY_LESS},
     {401, ANSWER_PAUSE, FIX_CREDENTIALS},
     {402, ANSWER_PAUSE, "check the account at the backend"},
     {403, ANSWER_PAUSE, FIX_CREDENTIALS},
@@ -49,8 +56,8 @@ static const struct rule http_statuses[] = {
 #define RETRY_INFO "type.googleapis.com/google.rpc.RetryInfo"
 
 static const struct rule grpc_statuses[] = {
-    {1, ANSWER_RETRY}, /* CANCELLED */
-    {4, ANSWER_RETRY}, /* DEADLINE_EXCEEDED */
+    {1, ANSWER_RETRY_LESS}, /* CANCELLED */
+    {4, ANSWER_RETRY_LESS}, /* DEADLINE_EXCEEDED */
     {10, ANSWER_RETRY}, /* ABORTED */
     {11, ANSWER_RETRY}, /* OUT_OF_RANGE */
     {14, ANSWER_RETRY}, /* UNAVAILABLE */
@@ -78,8 +85,7 @@ answer_from_failure(struct answer *answer, CURLcode code, const char *error)
 	static const struct rule alert[] = {
 	    {0, ANSWER_PAUSE, "check tls.cert_file and tls.key_file"}};
 
-	/* A gRPC server's early refusal of a large request can reach libcurl as a bare reset. */
-	*answer = (struct answer){.maybe_too_large = code == CURLE_HTTP2_STREAM};
+	*answer = (struct answer){0};
 	/* libcurl has no code for a refused client certificate, only OpenSSL's words. */
 	judge(answer,
 	    strstr(error, " alert ") != NULL &&

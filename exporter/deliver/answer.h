@@ -13,6 +13,7 @@
 enum answer_kind {
 	ANSWER_DELIVERED,
 	ANSWER_RETRY, /* a passing fault */
+	ANSWER_RETRY_LESS, /* cut short or out of time, as a smaller request may not be */
 	ANSWER_PAUSE, /* a fault that the operator must mend */
 	ANSWER_REFUSED, /* this data, as it is, will never be taken */
 };
@@ -21,7 +22,6 @@ struct answer {
 	enum answer_kind kind;
 	int64_t wait_ms; /* as the server asked, or 0 */
 	int64_t rejected; /* spans or points, in a partial success */
-	bool maybe_too_large; /* a retry should send less */
 	char text[512]; /* the cause, or a partial success's message */
 };
 

@@ -38,7 +38,7 @@ struct queue {
 	struct buf bytes;
 	struct held *records;
 	size_t count, next, window;
-	size_t window_max; /* halved by a refusal, and doubled by a success */
+	size_t window_max; /* halved when size may be the fault, and doubled by a success */
 	uint64_t epoch;
 
 	Ack delivered; /* the latest, said again to a restarted ledger */
@@ -199,7 +199,7 @@ back_off(struct queue *queue, const struct answer *answer)
 	int64_t now = base_steady_ms();
 
 	tell_trouble(queue, answer->text, paused);
-	if (answer->maybe_too_large)
+	if (answer->kind == ANSWER_RETRY_LESS)
 		queue->window_max = GREATER(queue->window / 2, 1);
 	/* Time spent waiting for the operator does not count against max_elapsed_time. */
 	if (paused || queue->failing_since == 0)
@@ -234,6 +234,7 @@ on_answer(void *owner, const struct answer *answer)
 	static void (*const reactions[])(struct queue *, const struct answer *) = {
 	    [ANSWER_DELIVERED] = on_delivered,
 	    [ANSWER_RETRY] = back_off,
+	    [ANSWER_RETRY_LESS] = back_off,
 	    [ANSWER_PAUSE] = back_off,
 	    [ANSWER_REFUSED] = on_refused};
 

@@ -107,6 +107,25 @@ def test_only_the_bad_record_is_set_aside_and_can_be_requeued(connect, grpc, ref
     assert not spans.repeats() and aside(daemon) == []
 
 
+@pytest.mark.parametrize("grpc, failure", [
+    (False, "stall"), (False, Answer(None)), (False, Answer(502)), (False, Answer(504)),
+    (True, "stall"), (True, Answer(grpc=1)), (True, Answer(grpc=4))])
+def test_backlog_drains_into_a_backend_that_cannot_finish_a_full_request(connect, grpc, failure):
+    daemon, sink = connect(grpc, timeout="300ms")
+    sink.default = Answer(grpc=14) if grpc else Answer(503)
+    bodies = [pipeline([job("fine")]) for _ in range(8)]
+    for body in bodies:
+        daemon.store(body)
+    over = threading.Event()
+    failure = Answer(None, hold=over) if failure == "stall" else failure
+    sink.judge = lambda spans: failure if len(spans) > 9 else Answer()
+    try:
+        spans = sink.wait_for(8, level="job")
+    finally:
+        over.set()
+    assert {span.trace_id for span in spans} == set(map(trace_id, bodies)) and aside(daemon) == []
+
+
 def test_past_max_elapsed_time_data_is_set_aside_until_discarded(connect):
     daemon, sink = connect(False, retry_on_failure={**QUICK, "max_elapsed_time": "50ms"})
     sink.default = Answer(503)

@@ -54,7 +54,7 @@ def test_kill_9_at_random_moments(start_daemon, sink, server_cert):
 
 def test_backend_that_fails_in_every_way(start_daemon, sink):
     dice, slow = random.Random(4), threading.Event()
-    daemon = start_daemon(sink, exporter={"timeout": "300ms"})
+    daemon = start_daemon(sink, exporter={"timeout": "1s"})
     faults = [Answer(status) for status in (None, 400, 401, 403, 404, 413, 429, 500, 502, 503, 504)]
     with Load(daemon, pause=0.01) as load:
         for _ in range(8 if FULL else 1):

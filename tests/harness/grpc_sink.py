@@ -48,6 +48,8 @@ class GrpcSink(Sink):
         for name, value in {**fields, "Content-Encoding": fields.get("grpc-encoding")}.items():
             headers[name] = value
         answer = self.record(fields[":path"], headers, bytes(frame[5:]))
+        if answer.hold:
+            answer.hold.wait()
         head = [(":status", str(answer.status)), ("content-type", "application/grpc")]
         trailers = [("grpc-status", str(answer.grpc)), *answer.headers.items()]
         if answer.status is None:
