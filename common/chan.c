@@ -200,6 +200,12 @@ on_readable(evutil_socket_t sock, short what, void *arg)
 }
 
 void
+chan_poll(struct chan *chan)
+{
+	on_readable(chan->fd, EV_READ, chan);
+}
+
+void
 chan_finish(struct chan *chan)
 {
 	if (chan == NULL)

@@ -52,6 +52,10 @@ int chan_take_fd(struct chan *);
 /* Handles what the peer has sent so far, and then closes the channel. */
 void chan_finish(struct chan *);
 
+/* Handles what has arrived, ahead of the loop. It may end the channel. Not from its own handlers.
+ */
+void chan_poll(struct chan *);
+
 /* Writes what the socket takes now. True if nothing is left. */
 bool chan_flush(struct chan *);
 

@@ -219,6 +219,16 @@ on_push(struct chan *chan, void *message)
 	return true;
 }
 
+void
+intake_catch_up(void)
+{
+	for (struct client *client = LIST_FIRST(&clients), *next; client != NULL; client = next) {
+		next = LIST_NEXT(client, entry);
+		if (client->role == ROLE_WORKER)
+			chan_poll(client->chan);
+	}
+}
+
 /* Nothing uncommitted may be shown, for a counter must never go back. Health is always shown. */
 static bool
 on_census(struct chan *chan, void *message)
@@ -226,6 +236,7 @@ on_census(struct chan *chan, void *message)
 	Census census = CENSUS__INIT;
 	struct arena arena = {0};
 
+	intake_catch_up();
 	settle_now();
 	if (role_config->counts_metrics && !capacity_broken())
 		census.tally = tally_read(&arena);

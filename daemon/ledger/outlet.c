@@ -10,6 +10,7 @@
 #include "common/wire.h"
 #include "daemon/ledger/capacity.h"
 #include "daemon/ledger/db.h"
+#include "daemon/ledger/intake.h"
 #include "daemon/ledger/schema.h"
 #include "daemon/ledger/settle.h"
 #include "daemon/ledger/spool.h"
@@ -87,6 +88,8 @@ on_fetch(struct chan *chan, void *message)
 	const struct spool_queue *queue = spool_find(fetch->queue);
 	Batch none = BATCH__INIT;
 
+	if (fetch->at_once)
+		intake_catch_up();
 	if (queue != NULL) {
 		readers[queue - spool_queues].waiting = true;
 		readers[queue - spool_queues].at_once = fetch->at_once;
