@@ -100,3 +100,9 @@ family_fits(const Series *series, size_t n_bounds)
 	    series->n_counts == (family->type == FAMILY_HISTOGRAM ? n_bounds + 1 : 0) &&
 	    (series->trace_id.len == 0 || series->trace_id.len == MODEL_TRACE_ID_SIZE);
 }
+
+bool
+family_is_pushed_to(const Exporter *exporter)
+{
+	return exporter->metrics && exporter->type != EXPORTER__TYPE__PROMETHEUS;
+}

@@ -4,9 +4,11 @@
 #include <stdbool.h>
 
 #include "common/buf.h"
+#include "proto/config.pb-c.h"
 #include "proto/metrics.pb-c.h"
 
 #define FAMILY_LABELS_MAX 6
+#define FAMILY_TEXT_TYPE "text/plain; version=0.0.4; charset=utf-8" /* Prometheus's text format */
 
 /* The ledger stores the ids below FAMILY_COUNTED: never renumber them. */
 enum family_id {
@@ -59,3 +61,5 @@ size_t family_n_labels(const struct family *);
 void family_prometheus(struct buf *, const char *name, const char *unit);
 /* Whether a series has the shape of its family, given the number of bounds. */
 bool family_fits(const Series *, size_t n_bounds);
+/* Whether metrics are sent to this exporter, as opposed to scraped from it. */
+bool family_is_pushed_to(const Exporter *);

@@ -20,7 +20,6 @@ int os_memory_file(void);
 /* Names this process, and shuts other processes of its user out of its memory. */
 void os_seclude(const char *name);
 
-/* Closes every descriptor from `first` up. */
 /*
  * Has the allocator keep a few freed megabytes, where it would fault them in again for each batch.
  */
@@ -28,4 +27,5 @@ void os_keep_heap(void);
 /* Gives them back. */
 void os_trim_heap(void);
 
+/* Closes every descriptor from `first` up. */
 void os_close_from(int first);

@@ -232,6 +232,12 @@ text_after(const char *text, const char *prefix)
 	return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
+const char *
+text_plural(int64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
 struct text_short
 text_duration(double seconds)
 {

@@ -120,7 +120,7 @@ change(struct client *client, uint32_t type, const char *done, int argc, char *a
 		missing |= totals.records == before;
 	}
 	printf("%s %" PRId64 " record%s, with %" PRId64 " spans\n", done, totals.records,
-	    totals.records == 1 ? "" : "s", totals.spans);
+	    text_plural(totals.records), totals.spans);
 	return missing;
 }
 

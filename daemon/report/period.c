@@ -1,4 +1,3 @@
-/* An attempt of the pipeline in hand, for its steps to find. */
 #include "daemon/report/period.h"
 
 #include <stdbool.h>
@@ -14,6 +13,7 @@
 #include "daemon/report/sample.h"
 #include "proto/report.pb-c.h"
 
+/* An attempt of the pipeline in hand, for its steps to find. */
 struct attempt {
 	int64_t id;
 	struct period_group *job, *row;

@@ -1,4 +1,3 @@
-/* clang-format off */
 #include "daemon/view/page.h"
 
 #include <string.h>
@@ -6,6 +5,7 @@
 #include "common/buf.h"
 #include "common/text.h"
 
+/* clang-format off */
 static const char style[] =
     ":root{color-scheme:light dark;--page:#f5f6f8;--card:#fff;--ink:#1b2129;--dim:#59636f;"
     "--rule:#dfe3e8;--line:#2563c9;--worse:#bf2f25;--better:#17794a}\n"

@@ -18,12 +18,6 @@
 const char *const view_groupings[4] = {"job", "stage", "step", "runner_class"};
 
 static const char *
-plural(int64_t count)
-{
-	return count == 1 ? "" : "s";
-}
-
-static const char *
 finish(const struct view *view, struct buf *text)
 {
 	const char *copy = arena_strdup(view->arena, buf_text(text));
@@ -97,8 +91,8 @@ words_scope(const struct view *view)
 	struct buf text = {0};
 
 	if (report->pipelines > 0)
-		buf_printf(
-		    &text, "%" PRId64 " pipeline%s", report->pipelines, plural(report->pipelines));
+		buf_printf(&text, "%" PRId64 " pipeline%s", report->pipelines,
+		    text_plural(report->pipelines));
 	else
 		buf_puts(&text, "No pipelines");
 	if (inquiry->repo[0] != '\0')
@@ -107,7 +101,7 @@ words_scope(const struct view *view)
 		buf_printf(&text, " on %s", inquiry->branch);
 	if (report->pipelines > 0)
 		buf_printf(&text, " with %" PRId64 " job attempt%s, from %s to %s.",
-		    report->total->retries->count, plural(report->total->retries->count),
+		    report->total->retries->count, text_plural(report->total->retries->count),
 		    words_date(view, report->first), words_date(view, report->last));
 	else if (report->latest == 0)
 		buf_puts(&text,
@@ -179,7 +173,7 @@ explain_queue(struct buf *text, const Finding *finding, const char *time)
 {
 	if (finding->other_jobs > 0)
 		buf_printf(text, "So did %u other job%s on `%s` runners. ", finding->other_jobs,
-		    plural(finding->other_jobs), finding->part);
+		    text_plural(finding->other_jobs), finding->part);
 	if (words_is_worse(finding))
 		buf_printf(text, "%s went into waiting for runners: more `%s` runners would help.",
 		    time, finding->part);
@@ -231,7 +225,7 @@ words_evidence(const struct view *view, const Finding *finding)
 	buf_printf(&text, "%s on %s, %s pipeline %" PRId64, finding->repo, finding->branch,
 	    finding->kind == FINDING__KIND__SUDDEN ? "first in" : "last in", finding->pipeline_id);
 	if (finding->doubt > 0)
-		buf_printf(&text, " (±%u run%s)", finding->doubt, plural(finding->doubt));
+		buf_printf(&text, " (±%u run%s)", finding->doubt, text_plural(finding->doubt));
 	if (finding->trace_id.len == MODEL_TRACE_ID_SIZE)
 		buf_printf(&text, ", trace %s",
 		    text_hex(trace_id, finding->trace_id.data, MODEL_TRACE_ID_SIZE));

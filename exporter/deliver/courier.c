@@ -8,6 +8,7 @@
 #include "common/arena.h"
 #include "common/base.h"
 #include "common/chan.h"
+#include "common/family.h"
 #include "common/log.h"
 #include "common/role.h"
 #include "common/wire.h"
@@ -137,7 +138,7 @@ courier_setup(void)
 	for (size_t i = 0; i < role_config->n_exporters; i++) {
 		const Exporter *exporter = role_config->exporters[i];
 
-		if (!exporter->metrics || exporter->type == EXPORTER__TYPE__PROMETHEUS)
+		if (!family_is_pushed_to(exporter))
 			continue;
 		post_init(&couriers[n_couriers].post, exporter, exporter->metrics_endpoint,
 		    on_answer, &couriers[n_couriers]);

@@ -4,6 +4,7 @@
 
 #include "common/base.h"
 #include "common/buf.h"
+#include "common/family.h"
 #include "common/log.h"
 #include "exporter/deliver/answer.h"
 #include "exporter/deliver/grpc.h"
@@ -92,8 +93,7 @@ post_init(struct post *post, const Exporter *exporter, const char *url,
 	} else if (exporter->type == EXPORTER__TYPE__PUSHGATEWAY) {
 		/* PUT replaces the whole group, so expired series go. */
 		curl_easy_setopt(post->transfer.curl, CURLOPT_CUSTOMREQUEST, "PUT");
-		headers = transfer_header(
-		    NULL, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
+		headers = transfer_header(NULL, "Content-Type", FAMILY_TEXT_TYPE);
 	} else {
 		headers = transfer_header(NULL, "Content-Type", "application/x-protobuf");
 		if (exporter->gzip)

@@ -12,6 +12,7 @@
 #include "common/base.h"
 #include "common/chan.h"
 #include "common/role.h"
+#include "common/text.h"
 #include "common/wire.h"
 #include "worker/trace/update.h"
 
@@ -210,7 +211,7 @@ submit_push(struct arena *arena, Push *push, submit_done *done, void *context)
 	s->push = push;
 	s->outcome = OUTCOME_STORED;
 	snprintf(s->reply, sizeof(s->reply), "stored: %zu name%s for job %" PRId64, push->n_steps,
-	    push->n_steps == 1 ? "" : "s", push->job_id);
+	    text_plural((int64_t)push->n_steps), push->job_id);
 	look_up(s);
 }
 

@@ -6,7 +6,6 @@
 #include "common/buf.h"
 #include "worker/metrics/sheet.h"
 
-#define EXPOSITION_TEXT "text/plain; version=0.0.4; charset=utf-8"
 #define EXPOSITION_OPEN "application/openmetrics-text; version=1.0.0; charset=utf-8"
 
 void exposition_write(struct buf *, const struct sheet *, bool open);

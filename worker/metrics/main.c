@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "common/buf.h"
+#include "common/family.h"
 #include "common/role.h"
 #include "worker/http/conn.h"
 #include "worker/http/request.h"
@@ -50,7 +51,7 @@ on_sheet(void *context, const struct sheet *sheet)
 		return;
 	}
 	exposition_write(&text, sheet, open);
-	conn_send(conn, 200, "", open ? EXPOSITION_OPEN : EXPOSITION_TEXT, text.data, text.length);
+	conn_send(conn, 200, "", open ? EXPOSITION_OPEN : FAMILY_TEXT_TYPE, text.data, text.length);
 	buf_free(&text);
 }
 

@@ -7,6 +7,7 @@
 #include "common/base.h"
 #include "common/buf.h"
 #include "common/chan.h"
+#include "common/family.h"
 #include "common/role.h"
 #include "common/wire.h"
 #include "proto/config.pb-c.h"
@@ -19,12 +20,6 @@
 static struct role_link exporter;
 static struct event *timer;
 static void (*stopped)(void);
-
-static bool
-takes_parcels(const Exporter *target)
-{
-	return target->metrics && target->type != EXPORTER__TYPE__PROMETHEUS;
-}
 
 static void
 send_parcel(const Exporter *target, const struct sheet *sheet)
@@ -53,7 +48,7 @@ on_sheet(void *last_round, const struct sheet *sheet)
 	bool able = sheet != NULL && exporter.chan != NULL && chan_flush(exporter.chan);
 
 	for (size_t i = 0; able && i < role_config->n_exporters; i++)
-		if (takes_parcels(role_config->exporters[i]))
+		if (family_is_pushed_to(role_config->exporters[i]))
 			send_parcel(role_config->exporters[i], sheet);
 	if (last_round != NULL)
 		stopped();
@@ -80,7 +75,7 @@ parcels_setup(void)
 	static const struct chan_handler nothing[] = {{0}};
 
 	for (size_t i = 0; i < role_config->n_exporters && timer == NULL; i++) {
-		if (!takes_parcels(role_config->exporters[i]))
+		if (!family_is_pushed_to(role_config->exporters[i]))
 			continue;
 		timer = evtimer_new(role_loop, on_timer, NULL);
 		exporter = (struct role_link){ROLE_EXPORTER, nothing, false, on_linked};

@@ -16,7 +16,6 @@
 #include "worker/parser/errand.h"
 #include "worker/parser/listing.h"
 #include "worker/parser/reading.h"
-#include "worker/trace/ids.h"
 #include "worker/trace/inside.h"
 #include "worker/trace/otlp.h"
 

@@ -1,4 +1,3 @@
-/* Field numbers, as in proto/otlp.proto. Each tag is one byte. */
 #include "worker/trace/attribute.h"
 
 #include <stdbool.h>
@@ -7,6 +6,7 @@
 
 #include "common/arena.h"
 
+/* Field numbers, as in proto/otlp.proto. Each tag is one byte. */
 enum { SPAN_ATTRIBUTES = 9, PAIR_KEY = 1, PAIR_VALUE = 2, ARRAY_VALUES = 1 };
 enum { VALUE_STRING = 1, VALUE_BOOL, VALUE_INT, VALUE_DOUBLE, VALUE_ARRAY };
 

@@ -12,6 +12,7 @@
 
 #include "common/arena.h"
 #include "common/log.h"
+#include "common/model.h"
 #include "common/text.h"
 
 #define RANDOM_BYTES 7
@@ -48,8 +49,8 @@ ids_bytes
 ids_trace(struct arena *arena, const Config *config, const char *instance, int64_t root)
 {
 	return config->hashed_ids
-	    ? ids_hash(arena, IDS_TRACE_SIZE, "trace:%s:%" PRId64, instance, root)
-	    : big_endian(arena, IDS_TRACE_SIZE, root);
+	    ? ids_hash(arena, MODEL_TRACE_ID_SIZE, "trace:%s:%" PRId64, instance, root)
+	    : big_endian(arena, MODEL_TRACE_ID_SIZE, root);
 }
 
 ids_bytes
@@ -91,7 +92,7 @@ ids_traceparent(
 	*sampled = flags & 1;
 	/* A later version may append fields. */
 	return (text[55] == '\0' || (version > 0 && text[55] == '-')) &&
-	    read_id(arena, text + 3, IDS_TRACE_SIZE, trace) &&
+	    read_id(arena, text + 3, MODEL_TRACE_ID_SIZE, trace) &&
 	    read_id(arena, text + 36, IDS_SPAN_SIZE, span);
 }
 

@@ -4,7 +4,6 @@
 #include "common/arena.h"
 #include "proto/config.pb-c.h"
 
-#define IDS_TRACE_SIZE 16
 #define IDS_SPAN_SIZE 8
 
 typedef ProtobufCBinaryData ids_bytes;

@@ -53,7 +53,8 @@ plan_parent_id(const Pipeline *pipeline)
 bool
 plan_in_first_trace(const History *history, const Run *run)
 {
-	return memcmp(run->trace_id.data, history->runs[0]->trace_id.data, IDS_TRACE_SIZE) == 0;
+	return memcmp(run->trace_id.data, history->runs[0]->trace_id.data, MODEL_TRACE_ID_SIZE) ==
+	    0;
 }
 
 const Run *
@@ -75,7 +76,7 @@ plan_read_history(struct arena *arena, ProtobufCBinaryData packed)
 	    history->pipeline->project != NULL;
 
 	for (size_t i = 0; sound && i < history->n_runs; i++)
-		sound = history->runs[i]->trace_id.len == IDS_TRACE_SIZE &&
+		sound = history->runs[i]->trace_id.len == MODEL_TRACE_ID_SIZE &&
 		    history->runs[i]->span_id.len == IDS_SPAN_SIZE;
 	return sound ? history : NULL;
 }
@@ -365,11 +366,11 @@ complete_run(struct plan *plan)
 			run->start = LESSER(run->start, model_enqueued(attempt));
 		}
 	}
-	ids_bytes hash = ids_hash(plan->arena, IDS_TRACE_SIZE + IDS_SPAN_SIZE,
+	ids_bytes hash = ids_hash(plan->arena, MODEL_TRACE_ID_SIZE + IDS_SPAN_SIZE,
 	    "run:%s:%" PRId64 ":%" PRId64, pipeline->instance, pipeline->id, lowest);
-	run->span_id = (ids_bytes){IDS_SPAN_SIZE, hash.data + IDS_TRACE_SIZE};
+	run->span_id = (ids_bytes){IDS_SPAN_SIZE, hash.data + MODEL_TRACE_ID_SIZE};
 	run->trace_id = plan->run_retries && !plan->config->retry_same_trace
-	    ? (ids_bytes){IDS_TRACE_SIZE, hash.data}
+	    ? (ids_bytes){MODEL_TRACE_ID_SIZE, hash.data}
 	    : history->runs[0]->trace_id;
 }
 

@@ -169,7 +169,7 @@ add_records(struct plan *plan, Commit *commit)
 	struct timing timing = plan->run != NULL ? timing_analyse(plan) : (struct timing){0};
 	const Run *run =
 	    plan->run != NULL ? plan->run : plan_run_of(plan->history, plan->fresh[0]->attempt);
-	char trace[2 * IDS_TRACE_SIZE + 1];
+	char trace[2 * MODEL_TRACE_ID_SIZE + 1];
 	struct otlp otlp;
 
 	if (!resource_begin(&otlp, plan->arena, plan->config, plan->history))
@@ -191,7 +191,8 @@ add_records(struct plan *plan, Commit *commit)
 		    waterfall_record(plan->arena, &text, plan->n_fresh + (plan->run != NULL)));
 	}
 	return arena_printf(plan->arena, "with %zu job%s, as trace %s", plan->n_fresh,
-	    plan->n_fresh == 1 ? "" : "s", text_hex(trace, run->trace_id.data, IDS_TRACE_SIZE));
+	    text_plural((int64_t)plan->n_fresh),
+	    text_hex(trace, run->trace_id.data, MODEL_TRACE_ID_SIZE));
 }
 
 struct update

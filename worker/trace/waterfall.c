@@ -61,7 +61,7 @@ heading(struct buf *out, const struct plan *plan, const struct timing *timing)
 	const Pipeline *pipeline = history->pipeline;
 	const Run *run =
 	    plan->run != NULL ? plan->run : plan_run_of(history, plan->fresh[0]->attempt);
-	char trace[2 * IDS_TRACE_SIZE + 1];
+	char trace[2 * MODEL_TRACE_ID_SIZE + 1];
 
 	buf_puts(out, "RUN ");
 	text_visible(out, resource_pipeline_name(pipeline));
@@ -78,7 +78,7 @@ heading(struct buf *out, const struct plan *plan, const struct timing *timing)
 		    lasting(run->end - run->start).text);
 	else
 		buf_puts(out, "(reported late)");
-	buf_printf(out, "\ntrace %s", text_hex(trace, run->trace_id.data, IDS_TRACE_SIZE));
+	buf_printf(out, "\ntrace %s", text_hex(trace, run->trace_id.data, MODEL_TRACE_ID_SIZE));
 	if (plan_parent_id(pipeline) != 0)
 		buf_printf(out, "  child of pipeline %" PRId64, plan_parent_id(pipeline));
 	if (plan->run != NULL && history->n_runs > 1)

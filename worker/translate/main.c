@@ -16,7 +16,6 @@
 #include "common/text.h"
 #include "common/wire.h"
 #include "worker/gitlab/hook.h"
-#include "worker/trace/ids.h"
 #include "worker/translate/memory.h"
 #include "worker/translate/otlp_json.h"
 

@@ -7,6 +7,7 @@
 #include "common/arena.h"
 #include "common/base.h"
 #include "common/chan.h"
+#include "common/model.h"
 #include "common/outcome.h"
 #include "common/role.h"
 #include "common/text.h"
@@ -73,7 +74,7 @@ place_span(struct arena *scratch, const struct conn *conn, struct otlp_place *pl
 	const char *header = request_header(&conn->request, "traceparent");
 
 	struct {
-		uint8_t trace[IDS_TRACE_SIZE], span[IDS_SPAN_SIZE];
+		uint8_t trace[MODEL_TRACE_ID_SIZE], span[IDS_SPAN_SIZE];
 		uint64_t dice;
 	} *fresh = arena_alloc(scratch, sizeof(*fresh));
 	bool sampled;
@@ -84,7 +85,7 @@ place_span(struct arena *scratch, const struct conn *conn, struct otlp_place *pl
 	if (header != NULL &&
 	    ids_traceparent(scratch, header, &place->trace, &place->parent, &sampled))
 		return sampled;
-	place->trace = (ids_bytes){IDS_TRACE_SIZE, fresh->trace};
+	place->trace = (ids_bytes){MODEL_TRACE_ID_SIZE, fresh->trace};
 	place->parent = (ids_bytes){0};
 	return fresh->dice >> 8 >= ids_threshold(role_config->self_percentage);
 }

@@ -15,7 +15,6 @@
 #include "worker/http/server.h"
 #include "worker/http/tls.h"
 #include "worker/ledger/submit.h"
-#include "worker/trace/ids.h"
 #include "worker/trace/otlp.h"
 #include "worker/webhook/activity.h"
 #include "worker/webhook/auth.h"
