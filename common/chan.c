@@ -15,6 +15,7 @@
 #define KEPT_CAPACITY (1536 * KIB) /* a batch of the default size */
 
 #define BACKLOG_MAX (512 * MIB) /* a peer that reads nothing is cut off here */
+#define CATCH_UP_MAX (16 * MIB) /* more than a socket holds; ends a peer that never pauses */
 #define DESCRIPTORS_MAX 256
 
 struct parcel {
@@ -169,54 +170,71 @@ dispatch(struct chan *chan)
 	return true;
 }
 
-static void
-on_readable(evutil_socket_t sock, short what, void *arg)
+/* One read. Gives the number of bytes, 0 if none are there yet, or -1 at the end. */
+static ssize_t
+read_some(struct chan *chan)
 {
-	struct chan *chan = arg;
 	char *end = buf_reserve(&chan->in, READ_SIZE);
 	size_t room = chan->in.capacity - chan->in.length - 1;
 	int fd = -1;
 
 	/* A plain read discards any descriptor that a peer attaches. */
-	ssize_t n = chan->spec->takes_descriptors ? chan_read_fd(sock, end, room, &fd)
-						  : read(sock, end, room);
+	ssize_t n = chan->spec->takes_descriptors ? chan_read_fd(chan->fd, end, room, &fd)
+						  : read(chan->fd, end, room);
 	if (n < 0 && (errno == EAGAIN || errno == EINTR))
-		return;
+		return 0;
 	if (fd >= 0) {
 		/* A read never passes a descriptor's message, so an earlier one was unclaimed. */
 		if (chan->received_fd >= 0)
 			close(chan->received_fd);
 		chan->received_fd = fd;
 	}
-	if (n > 0) {
-		buf_extend(&chan->in, (size_t)n);
+	if (n <= 0)
+		return -1;
+	buf_extend(&chan->in, (size_t)n);
+	return n;
+}
+
+/* Reads and handles until the socket is empty or `budget` bytes came. False if the channel ended.
+ */
+static bool
+receive(struct chan *chan, size_t budget)
+{
+	for (size_t taken = 0; taken < budget;) {
+		ssize_t n = read_some(chan);
+
+		if (n <= 0)
+			return n == 0;
+		taken += (size_t)n;
 		chan->dispatching = true;
 		bool sound = dispatch(chan);
 		chan->dispatching = false;
-		if (sound && !chan->closed)
-			return;
+		if (!sound || chan->closed)
+			return false;
 	}
-	lose(chan);
+	return true;
+}
+
+/* One read a turn, so that no peer starves another. */
+static void
+on_readable(evutil_socket_t sock, short what, void *arg)
+{
+	if (!receive(arg, 1))
+		lose(arg);
 }
 
 void
 chan_poll(struct chan *chan)
 {
-	on_readable(chan->fd, EV_READ, chan);
+	if (!receive(chan, CATCH_UP_MAX))
+		lose(chan);
 }
 
 void
 chan_finish(struct chan *chan)
 {
-	if (chan == NULL)
-		return;
-
-	ssize_t n = read(chan->fd, buf_reserve(&chan->in, READ_SIZE), READ_SIZE);
-
-	buf_extend(&chan->in, (size_t)GREATER(n, 0));
-	chan->dispatching = true;
-	dispatch(chan);
-	chan->dispatching = false;
+	if (chan != NULL)
+		receive(chan, CATCH_UP_MAX);
 	chan_close(chan);
 }
 

@@ -49,11 +49,10 @@ void chan_send_fd(struct chan *, uint32_t type, const void *message, int fd);
 /* The descriptor that came with the message being handled, or -1. The caller owns it. */
 int chan_take_fd(struct chan *);
 
-/* Handles what the peer has sent so far, and then closes the channel. */
+/* Handles all that has arrived, and then closes the channel. */
 void chan_finish(struct chan *);
 
-/* Handles what has arrived, ahead of the loop. It may end the channel. Not from its own handlers.
- */
+/* Handles all that has arrived, and may end the channel. Not from its own handlers. */
 void chan_poll(struct chan *);
 
 /* Writes what the socket takes now. True if nothing is left. */

@@ -284,6 +284,7 @@ intake_accept(enum role peer, uint32_t id, int fd)
 	};
 	struct client *client;
 
+	intake_catch_up(); /* a worker that left may have had this id */
 	/* One channel per process, however often it asks; and only workers come in numbers. */
 	LIST_FOREACH(client, &clients, entry) {
 		if (client->id == id || (client->role == peer && peer != ROLE_WORKER)) {

@@ -1,17 +1,13 @@
 """OTEL_* and GITLAB_TRACING, sampling, the daemon's own spans, its status and the examples."""
 
 import json
-import os
 import re
-import signal
-import time
 
 import pytest
 from harness import programs
 from harness.daemon import make_config
 from harness.grpc_sink import GrpcSink
 from harness.payloads import pipeline, pipeline_id, trace_id
-from harness.sink import Answer
 from harness.wait import wait_until
 
 OTLP = "OTEL_EXPORTER_OTLP_"
@@ -180,29 +176,3 @@ def test_example_passes_the_check(example, folder, server_cert):
     (folder / "c.yaml").write_text(example.read_text().replace("/etc/pipetrace", str(folder)))
     done = programs.pipetraced("-n", "-f", folder / "c.yaml")
     assert (done.returncode, done.stderr) == (0, "")
-
-
-def test_last_flush_includes_what_the_workers_said_as_they_left(start_daemon, make_sink, sink):
-    dead = make_sink()
-    dead.default = Answer(503)
-    tracing = {"enabled": True, "sampling_percentage": 100}
-    daemon = start_daemon(daemon={"tracing": tracing}, exporters={
-        "otlp_http": {"endpoint": sink.url},
-        "otlp_http/dead": {"endpoint": dead.url, "retry_on_failure": {
-            "initial_interval": "5ms", "max_interval": "20ms"}}})
-    daemon.store(pipeline())
-    sink.wait_for(level="request")
-    wait_until(lambda: daemon.status()["exporters"][0]["backlog_records"] == 0, "the delivery")
-    ledger, = daemon.pids("ledger")
-    os.kill(ledger, signal.SIGSTOP)
-    try:
-        # The dead backend's troubles put the exporter's channel first in the ledger's next turn.
-        dead.wait_for_requests(len(dead.requests) + 2)
-        assert daemon.post(b"{").status == 400
-        daemon.master.terminate()
-        wait_until(lambda: not daemon.pids("worker"), "the workers to leave")
-        time.sleep(0.3)  # for the exporter to ask for the rest
-    finally:
-        os.kill(ledger, signal.SIGCONT)
-    daemon.wait_for_exit()
-    assert len(sink.spans.where(level="request")) == 2

@@ -194,8 +194,10 @@ def test_otlp_is_split_outlasts_a_refusal_and_is_flushed_at_the_end(start_daemon
     daemon.wait_for_log(r"(?s)metrics were not taken \(HTTP 503.*metrics are taken again")
     daemon.config["receivers"]["gitlab"]["metrics"]["interval"] = "1h"
     daemon.configure(daemon.config)
+    daemon.stop()
     sink.requests.clear()
-    daemon.restart()
+    daemon.start()
+    sink.wait_for_requests(1)  # the first round, which has no job yet
     daemon.store(pipeline([job(f"job-{n:03}") for n in range(100)]))
     daemon.stop()
     requests = [request for request in pushed(sink) if b"job-0" in request.body]

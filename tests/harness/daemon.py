@@ -166,6 +166,16 @@ class Daemon:
         self.expected_deaths.add(pid)
         os.kill(pid, signum)
 
+    @contextlib.contextmanager
+    def frozen(self, role):
+        """Keep a role's one process from running, as a busy machine might."""
+        pid, = self.pids(role)
+        os.kill(pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(pid, signal.SIGCONT)
+
     def kill_all(self):
         """SIGKILL every process. All are frozen first, so that none reacts to another's end."""
         def none_left():

@@ -41,11 +41,12 @@ send_parcel(const Exporter *target, const struct sheet *sheet)
 	arena_free(&arena);
 }
 
-/* An exporter that has not read the last round gets no other on top of it. */
+/* An exporter that has not read one round gets no other on top of it, except the last. */
 static void
 on_sheet(void *last_round, const struct sheet *sheet)
 {
-	bool able = sheet != NULL && exporter.chan != NULL && chan_flush(exporter.chan);
+	bool able = sheet != NULL && exporter.chan != NULL &&
+	    (last_round != NULL || chan_flush(exporter.chan));
 
 	for (size_t i = 0; able && i < role_config->n_exporters; i++)
 		if (family_is_pushed_to(role_config->exporters[i]))
