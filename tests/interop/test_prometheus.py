@@ -78,6 +78,8 @@ def test_dashboard_over_a_real_prometheus(start_daemon, sink, tmp_path):
 
         # A range that begins now holds an old series' rise and a new one's birth, and no more.
         began = time.time()
+        # A scrape is dated at its start, so one that is under way must end before the event.
+        scraped(f"timestamp(up) > bool {began}", 1)
         daemon.store(pipeline([job("unit"), job(HOSTILE)]))
         scraped("pipetrace_job_attempts_total", 5)
         now = time.time()
