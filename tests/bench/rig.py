@@ -12,7 +12,7 @@ from pathlib import Path
 
 from harness import certs, payloads, processes
 from harness.daemon import PATH, SECRET, Daemon
-from interop.servers import TOOLS, Server, free_port
+from interop.servers import TOOLS, Server, reserve_port
 
 PLACEHOLDER = "77777777"
 TASKS = ["compile", "unit", "lint", "integration", "e2e", "package", "scan", "docs", "migrate"]
@@ -119,7 +119,7 @@ class Rig(contextlib.ExitStack):
 
     @contextlib.contextmanager
     def peer(self, on_disk=False):
-        port = free_port()
+        port = reserve_port()
         with self.folder() as folder:
             (folder / "peer.yaml").write_text(json.dumps({
                 "receivers": {"gitlab": {"webhook": {

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness import otlp
 from harness.wait import TIMEOUT, wait_until
-from servers import TOOLS, Server, free_port
+from servers import TOOLS, Server, reserve_port
 
 
 def _whole_lines(path):
@@ -24,7 +24,7 @@ class Collector(Server):
 
     def __init__(self, folder, protocol="http", **settings):
         self._traces, self._metrics = Path(folder, "traces.jsonl"), Path(folder, "metrics.jsonl")
-        self.endpoint = f"127.0.0.1:{(port := free_port())}"
+        self.endpoint = f"127.0.0.1:{(port := reserve_port())}"
         self.url = f"{'https' if 'tls' in settings else 'http'}://{self.endpoint}"
         config = Path(folder, "collector.yaml")
         config.write_text(json.dumps({

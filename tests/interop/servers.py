@@ -14,17 +14,23 @@ from harness.wait import TIMEOUT, wait_until
 
 TOOLS = programs.ROOT / os.environ.get("PIPETRACE_TOOLS", "build/tools")
 
+_reservations = []
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as sock:
-        return sock.getsockname()[1]
+
+def reserve_port():
+    """A port that stays bound but never listens: the kernel offers it to nobody else, while a
+    server that sets SO_REUSEADDR, as Go does, may still listen on it."""
+    _reservations.append(sock := socket.socket())
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    sock.bind(("127.0.0.1", 0))
+    return sock.getsockname()[1]
 
 
 class Server:
-    """As a context, runs a command, and waits until it listens on `port`."""
+    """As a context, runs a command, and waits until it listens on `port` and `others`."""
 
-    def __init__(self, folder, argv, port):
-        self.port, self._argv, self.process = port, argv, None
+    def __init__(self, folder, argv, port, *others):
+        self.port, self._others, self._argv, self.process = port, others, argv, None
         self._log = Path(folder) / f"{Path(argv[0]).name}.log"
 
     def __enter__(self):
@@ -32,7 +38,8 @@ class Server:
             self.process = subprocess.Popen(self._argv, env=programs.environment(),
                                             stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         try:
-            wait_until(self._listens, self._log.read_text, 60)
+            wait_until(lambda: all(map(self._listens, (self.port, *self._others))),
+                       self._log.read_text, 60)
         except BaseException:
             self.__exit__()
             raise
@@ -42,10 +49,10 @@ class Server:
         self.process.kill()
         self.process.wait()
 
-    def _listens(self):
+    def _listens(self, port):
         assert self.process.poll() is None, self._log.read_text()
         with socket.socket() as sock:
-            return sock.connect_ex(("127.0.0.1", self.port)) == 0
+            return sock.connect_ex(("127.0.0.1", port)) == 0
 
     def get(self, path):
         """The body, or None unless the status is 200."""
@@ -60,7 +67,7 @@ class Jaeger(Server):
     """Jaeger with its memory store. `url` takes OTLP/HTTP."""
 
     def __init__(self, folder):
-        query, intake, config = free_port(), free_port(), Path(folder, "jaeger.yaml")
+        query, intake, config = reserve_port(), reserve_port(), Path(folder, "jaeger.yaml")
         self.url = f"http://127.0.0.1:{intake}"
         config.write_text(json.dumps({
             "extensions": {
@@ -75,7 +82,7 @@ class Jaeger(Server):
                 "telemetry": {"metrics": {"level": "none"}},
                 "pipelines": {"traces": {"receivers": ["otlp"],
                                          "exporters": ["jaeger_storage_exporter"]}}}}))
-        super().__init__(folder, [TOOLS / "jaeger", "--config", config], query)
+        super().__init__(folder, [TOOLS / "jaeger", "--config", config], query, intake)
 
     def trace(self, trace_id, count):
         """The trace's spans by name, as the query API gives them once it has `count`."""
@@ -90,7 +97,7 @@ class Prometheus(Server):
     """Scrapes one port several times a second."""
 
     def __init__(self, folder, target_port):
-        port, config = free_port(), Path(folder, "prometheus.yaml")
+        port, config = reserve_port(), Path(folder, "prometheus.yaml")
         config.write_text(json.dumps({"scrape_configs": [{
             "job_name": "pipetrace", "scrape_interval": "500ms",
             "static_configs": [{"targets": [f"127.0.0.1:{target_port}"]}]}]}))
@@ -111,7 +118,7 @@ class Prometheus(Server):
 
 class Pushgateway(Server):
     def __init__(self, folder):
-        port = free_port()
+        port = reserve_port()
         self.url = f"http://127.0.0.1:{port}"
         super().__init__(folder, ["prometheus-pushgateway", "--persistence.file=",
                                   f"--web.listen-address=127.0.0.1:{port}"], port)
