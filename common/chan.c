@@ -15,7 +15,7 @@
 #define KEPT_CAPACITY (1536 * KIB) /* a batch of the default size */
 
 #define BACKLOG_MAX (512 * MIB) /* a peer that reads nothing is cut off here */
-#define CATCH_UP_MAX (16 * MIB) /* more than a socket holds; ends a peer that never pauses */
+#define CATCH_UP_MAX (16 * MIB) /* more than a socket holds, yet a flood cannot keep the loop */
 #define DESCRIPTORS_MAX 256
 
 struct parcel {
@@ -195,8 +195,7 @@ read_some(struct chan *chan)
 	return n;
 }
 
-/* Reads and handles until the socket is empty or `budget` bytes came. False if the channel ended.
- */
+/* Reads and handles until the socket is empty or `budget` bytes came. False at the end. */
 static bool
 receive(struct chan *chan, size_t budget)
 {

@@ -14,8 +14,7 @@ from harness.wait import wait_until
 
 def pushes_of(sink, name):
     """How many series of this job the sink was sent. One round has five."""
-    return sum(request.body.count(name.encode())
-               for request in sink.requests if "metrics" in request.path)
+    return sum(request.body.count(name.encode()) for request in sink.pushes)
 
 
 @pytest.fixture

@@ -182,10 +182,6 @@ def test_listener(start, start_daemon):
         metrics.request(closed)
 
 
-def pushed(sink):
-    return [request for request in sink.requests if "metrics" in request.path]
-
-
 def test_otlp_is_split_outlasts_a_refusal_and_is_flushed_at_the_end(start_daemon, sink):
     daemon = start_daemon(sink, receiver={"metrics": {"interval": "100ms"}},
                           exporter={"max_request_size": "16KiB", "headers": {"x-key": "k"}},
@@ -200,7 +196,7 @@ def test_otlp_is_split_outlasts_a_refusal_and_is_flushed_at_the_end(start_daemon
     sink.wait_for_requests(1)  # the first round, which has no job yet
     daemon.store(pipeline([job(f"job-{n:03}") for n in range(100)]))
     daemon.stop()
-    requests = [request for request in pushed(sink) if b"job-0" in request.body]
+    requests = [request for request in sink.pushes if b"job-0" in request.body]
     assert {(r.path, r.headers["x-key"]) for r in requests} == {("/v1/metrics", "k")}
     assert len(requests) > 1 and max(len(request.body) for request in requests) <= 16384
     assert sum(request.body.count(b"job-099") for request in requests) == 5
@@ -212,7 +208,7 @@ def test_otlp_only_when_asked_for(start_daemon, sink):
     daemon = start_daemon(env={**env, "OTEL_METRICS_EXPORTER": "otlp",
                                "OTEL_METRIC_EXPORT_INTERVAL": "100"})
     daemon.store(pipeline())
-    wait_until(lambda: any(b"pipetrace.job.attempts" in r.body for r in pushed(sink)), "metrics")
+    wait_until(lambda: any(b"pipetrace.job.attempts" in r.body for r in sink.pushes), "metrics")
     assert len(daemon.settle(sink)) == 3
 
 

@@ -62,7 +62,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def _socket(port):
+def bound_socket(port):
     sock = socket.socket()
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     sock.bind(("127.0.0.1", port))
@@ -92,7 +92,7 @@ class Sink:
                 self._tls.load_verify_locations(client_ca)
                 self._tls.verify_mode = ssl.CERT_REQUIRED
         # Bound but never listening: nobody else gets the port while the sink is stopped.
-        self._reservation = _socket(0)
+        self._reservation = bound_socket(0)
         self.port = self._reservation.getsockname()[1]
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
         self.start()
@@ -105,7 +105,7 @@ class Sink:
         self._reservation.close()
 
     def start(self):
-        self._listener = _socket(self.port)
+        self._listener = bound_socket(self.port)
         self._listener.listen(64)
         self._thread = threading.Thread(target=self._accept, args=[self._listener], daemon=True)
         self._thread.start()
@@ -132,6 +132,11 @@ class Sink:
         self.check()
         return otlp.Spans(span for request in list(self.requests)
                           if request.delivered for span in request.spans)
+
+    @property
+    def pushes(self):
+        """The requests that carried metrics."""
+        return [request for request in self.requests if "metrics" in request.path]
 
     def wait_for(self, count=1, **wanted):
         """Wait for at least `count` spans whose fields are as wanted, and return all such."""

@@ -10,6 +10,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from harness import programs
+from harness.sink import bound_socket
 from harness.wait import TIMEOUT, wait_until
 
 TOOLS = programs.ROOT / os.environ.get("PIPETRACE_TOOLS", "build/tools")
@@ -20,9 +21,7 @@ _reservations = []
 def reserve_port():
     """A port that stays bound but never listens: the kernel offers it to nobody else, while a
     server that sets SO_REUSEADDR, as Go does, may still listen on it."""
-    _reservations.append(sock := socket.socket())
-    sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    sock.bind(("127.0.0.1", 0))
+    _reservations.append(sock := bound_socket(0))
     return sock.getsockname()[1]
 
 
