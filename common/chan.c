@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/queue.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -24,6 +25,7 @@ struct parcel {
 };
 
 struct chan {
+	LIST_ENTRY(chan) entry;
 	int fd;
 	const struct chan_spec *spec;
 	void *owner;
@@ -35,6 +37,8 @@ struct chan {
 	int received_fd;
 	bool flush_planned, dispatching, closed, jammed;
 };
+
+static LIST_HEAD(, chan) open_channels;
 
 union control {
 	struct cmsghdr header;
@@ -98,6 +102,7 @@ chan_close(struct chan *chan)
 	chan->closed = true;
 	if (chan->dispatching)
 		return;
+	LIST_REMOVE(chan, entry);
 	event_free(chan->readable);
 	event_free(chan->writable);
 	close(chan->fd);
@@ -280,6 +285,15 @@ chan_flush(struct chan *chan)
 	return chan->out.length == 0;
 }
 
+void
+chan_flush_all(void)
+{
+	struct chan *chan;
+
+	LIST_FOREACH(chan, &open_channels, entry)
+		chan_flush(chan);
+}
+
 static void
 on_writable(evutil_socket_t sock, short what, void *arg)
 {
@@ -304,6 +318,7 @@ chan_open(struct event_base *base, int fd, const struct chan_spec *spec, void *o
 	chan->readable = event_new(base, fd, EV_READ | EV_PERSIST, on_readable, chan);
 	chan->writable = event_new(base, fd, EV_WRITE, on_writable, chan);
 	event_add(chan->readable, NULL);
+	LIST_INSERT_HEAD(&open_channels, chan, entry);
 	return chan;
 }
 

@@ -57,6 +57,7 @@ void chan_poll(struct chan *);
 
 /* Writes what the socket takes now. True if nothing is left. */
 bool chan_flush(struct chan *);
+void chan_flush_all(void);
 
 /* One sendmsg or recvmsg, with at most one descriptor, or -1. */
 ssize_t chan_write_fd(int sock, const void *data, size_t size, int fd);

@@ -67,12 +67,19 @@ role_relink(struct role_link *link)
 	base_arm(link->retry, RELINK_MS);
 }
 
+int64_t
+role_patience(const struct role_link *link)
+{
+	return GREATER(link->lost_at + ROLE_HANDOVER_MS - base_steady_ms(), 0);
+}
+
 static void
 on_link_closed(struct chan *chan)
 {
 	struct role_link *link = chan_owner(chan);
 
 	link->chan = NULL;
+	link->lost_at = base_steady_ms();
 	role_relink(link);
 	if (link->down != NULL)
 		link->down();
@@ -84,6 +91,7 @@ role_link(struct role_link *link)
 	link->spec = (struct chan_spec){
 	    role_names[link->peer], link->handlers, link->takes_descriptors, on_link_closed};
 	link->retry = evtimer_new(role_loop, want, link);
+	link->lost_at = base_steady_ms();
 	links[link->peer] = link;
 	want(-1, 0, link);
 }
@@ -231,6 +239,7 @@ try_exit(evutil_socket_t unused, short what, void *arg)
 			return;
 		}
 	}
+	chan_flush_all();
 	_exit(0);
 }
 

@@ -22,6 +22,7 @@ enum role {
 
 #define ROLE_BIT(role) (1U << (role))
 #define ROLE_PROCESSES_MAX 512 /* a process's id is below this */
+#define ROLE_HANDOVER_MS 5000 /* how long the successor of a process is waited for */
 
 /* Descriptors that a child finds open. The asset is a listener, or the state directory. */
 enum { ROLE_FD_MASTER = 3, ROLE_FD_CONFIG, ROLE_FD_ASSET };
@@ -51,6 +52,7 @@ struct role_link {
 	void (*take)(int fd);
 
 	struct chan *chan; /* NULL while down */
+	int64_t lost_at;
 	struct chan_spec spec;
 	struct event *retry;
 };
@@ -65,10 +67,12 @@ void role_confine(void);
 
 void role_link(struct role_link *);
 void role_relink(struct role_link *);
+/* For a link that is down: the milliseconds for which its peer's successor is still expected. */
+int64_t role_patience(const struct role_link *);
 void role_ready(void);
 _Noreturn void role_serve(void);
 
-/* Exits once the messages queued on links have left. */
+/* Exits once the messages queued on links have left. Other peers get what their sockets take. */
 void role_exit(void);
 
 /* Unpacks a configuration written by pipetrace-config, or gives NULL. */

@@ -52,7 +52,7 @@ enum wire_spool {
 /* pipetracectl and the ledger. Any request may be answered by CONTROL_ERROR. */
 enum wire_control {
 	CONTROL_ERROR = 48, /* ledger: LogLine */
-	CONTROL_SEND, /* no body; answered with a descriptor that leads to a worker */
+	CONTROL_SEND, /* no body; answered with a descriptor to a worker, if there is one */
 	CONTROL_STATUS, /* no body; answered with a Status */
 	CONTROL_ASIDE, /* AsideRange; answered with an AsideList, as are the next two */
 	CONTROL_REQUEUE,

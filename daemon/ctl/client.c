@@ -25,6 +25,10 @@
 #include "daemon/master/spawn.h"
 #include "proto/config.pb-c.h"
 
+#define RETRY_MS 20
+#define TRIES_MAX 3
+#define CLOSED "the daemon closed the connection"
+
 static void *last_answer;
 
 int
@@ -42,26 +46,59 @@ client_config(const struct client *client, const char *part)
 	return fd;
 }
 
+bool
+client_bides(int64_t since)
+{
+	nanosleep(&(struct timespec){.tv_nsec = RETRY_MS * NS_PER_MS}, NULL);
+	return base_steady_ms() - since < ROLE_HANDOVER_MS;
+}
+
+/* A socket that refuses was left by a ledger whose successor is due. Gives -1 and errno. */
+static int
+dial(void)
+{
+	struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = WIRE_CONTROL_SOCKET};
+	int64_t began = base_steady_ms();
+	int error;
+
+	do {
+		int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+		if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0)
+			return fd;
+		error = errno;
+		close(fd);
+	} while (error == ECONNREFUSED && client_bides(began));
+	errno = error;
+	return -1;
+}
+
 static int
 connect_to_daemon(struct client *client)
 {
-	const Config *config = role_read_config(&client->arena, client_config(client, "ctl"));
-	struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = WIRE_CONTROL_SOCKET};
-	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0),
-	    here = open(".", O_RDONLY | O_CLOEXEC);
+	bool again = client->state_dir != NULL;
 
-	if (config == NULL || fd < 0)
-		log_fatal("cannot reach the daemon: %s", strerror(errno));
+	if (!again) {
+		const Config *config =
+		    role_read_config(&client->arena, client_config(client, "ctl"));
+
+		if (config == NULL)
+			log_fatal("cannot reach the daemon: %s", strerror(errno));
+		client->state_dir = config->state_dir;
+	}
+	int here = open(".", O_RDONLY | O_CLOEXEC);
 	/* By a relative name, since a socket's path may be only about a hundred bytes. */
-	if (chdir(config->state_dir) < 0 ||
-	    connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
-		log_fatal("cannot reach the daemon at %s/%s: %s (%s)", config->state_dir,
+	int fd = chdir(client->state_dir) == 0 ? dial() : -1;
+
+	if (fd < 0 && again)
+		log_fatal(CLOSED);
+	if (fd < 0)
+		log_fatal("cannot reach the daemon at %s/%s: %s (%s)", client->state_dir,
 		    WIRE_CONTROL_SOCKET, strerror(errno),
 		    errno == EACCES ? "run this as root, or as the ledger's user"
 				    : "is it running, and with this configuration?");
-	if (here >= 0 ? fchdir(here) < 0 : chdir("/") < 0)
+	if (here >= 0 ? fchdir(here) < 0 || close(here) < 0 : chdir("/") < 0)
 		log_fatal("cannot return to the working directory: %s", strerror(errno));
-	client->state_dir = config->state_dir;
 	return fd;
 }
 
@@ -91,7 +128,10 @@ on_failed_commit(struct chan *chan, void *message)
 static void
 on_closed(struct chan *chan)
 {
-	log_fatal("the daemon closed the connection");
+	struct client *client = chan_owner(chan);
+
+	client->chan = NULL;
+	event_base_loopbreak(client->loop);
 }
 
 void *
@@ -103,12 +143,22 @@ client_ask(struct client *client, uint32_t type, const void *request,
 	    {HISTORY_VERDICT, &verdict__descriptor, WIRE_SMALL, on_failed_commit}};
 	static const struct chan_spec spec = {"daemon", handlers, true, on_closed};
 
-	if (client->chan == NULL)
-		client->chan = chan_open(client->loop, connect_to_daemon(client), &spec, client);
 	handlers[2] = (struct chan_handler){type, answer, WIRE_LARGE, on_answer};
-	chan_send(client->chan, type, request);
-	event_base_dispatch(client->loop);
-	return last_answer;
+	for (int tries = 0; tries < TRIES_MAX; tries++) {
+		if (client->chan == NULL)
+			client->chan =
+			    chan_open(client->loop, connect_to_daemon(client), &spec, client);
+		chan_send(client->chan, type, request);
+		event_base_dispatch(client->loop);
+		if (client->chan != NULL)
+			return last_answer;
+		if (type == CONTROL_REQUEUE || type == CONTROL_DISCARD)
+			log_fatal(CLOSED ", and the command may have been carried out; see "
+					 "\"pipetracectl aside\"");
+		if (type == CONTROL_RELEASE)
+			log_fatal(CLOSED " during the copy, which cannot be trusted; try again");
+	}
+	log_fatal(CLOSED);
 }
 
 bool

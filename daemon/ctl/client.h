@@ -28,9 +28,15 @@ struct client {
 /* A memory file with one part of the configuration. */
 int client_config(const struct client *, const char *part);
 
-/* Sends a request, and returns the answer of the same type. `answer` is NULL if it has no body. */
+/*
+ * Sends a request, and returns the answer of the same type. `answer` is NULL if it has no body.
+ * If the ledger leaves first, its successor is asked, unless a repeat would mean something else.
+ */
 void *client_ask(
     struct client *, uint32_t type, const void *request, const ProtobufCMessageDescriptor *answer);
+
+/* Pauses before another try. False once a wait that began at `since` has outlasted a handover. */
+bool client_bides(int64_t since);
 
 /* Reads a webhook body; "-" is stdin. On failure it says why and returns false. */
 bool client_read_body(const char *path, struct buf *);

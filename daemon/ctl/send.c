@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/base.h"
 #include "common/buf.h"
 #include "common/log.h"
 #include "common/text.h"
@@ -12,12 +13,24 @@
 
 #define REPLY_MAX (8 * KIB)
 
+/* A new ledger has no worker at first. */
+static void
+meet_worker(struct client *client)
+{
+	client_ask(client, CONTROL_SEND, NULL, NULL);
+	for (int64_t began = base_steady_ms(); client->fd < 0;) {
+		if (!client_bides(began))
+			log_fatal("no worker is running");
+		client_ask(client, CONTROL_SEND, NULL, NULL);
+	}
+}
+
 static bool
 post(struct client *client, const char *path, const struct buf *body)
 {
 	struct buf head = {0}, reply = {0}, line = {0};
 
-	client_ask(client, CONTROL_SEND, NULL, NULL);
+	meet_worker(client);
 	buf_printf(&head, "POST / HTTP/1.0\r\nContent-Length: %zu\r\n\r\n", body->length);
 	/* A refusal can cut the writing short, and is read all the same. */
 	if (base_write_all(client->fd, head.data, head.length))

@@ -135,11 +135,9 @@ save(void)
 }
 
 void
-backfill_detach(const struct chan *client)
+backfill_suspend(void)
 {
-	if (owner != client)
-		return;
-	if (!capacity_broken())
+	if (owner != NULL && !capacity_broken())
 		save();
 	owner = NULL;
 }

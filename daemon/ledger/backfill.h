@@ -12,7 +12,8 @@
 /* Starts or resumes it for a control client. Returns NULL, or why not. */
 const char *backfill_attach(const struct chan *client, const Backfill *);
 bool backfill_is_for(const struct chan *client);
-void backfill_detach(const struct chan *client);
+/* Saves its progress, when its client or the ledger leaves. */
+void backfill_suspend(void);
 /* Its id, or 0. */
 int64_t backfill_running(void);
 

@@ -4,6 +4,7 @@
 #include <event2/event.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -29,6 +30,7 @@
 
 #define CLIENTS_MAX 64
 
+static int listener;
 static int n_clients;
 static const struct chan *holder; /* the client that is making a backup */
 static sqlite3 *hold;
@@ -53,7 +55,7 @@ on_send(struct chan *chan, void *message)
 		chan_send_fd(chan, CONTROL_SEND, NULL, pair[1]);
 	} else {
 		close(pair[1]);
-		control_refuse(chan, "no worker is running");
+		chan_send(chan, CONTROL_SEND, NULL);
 	}
 	return true;
 }
@@ -180,14 +182,15 @@ static void
 on_closed(struct chan *chan)
 {
 	settle_forget(chan);
-	backfill_detach(chan);
+	if (backfill_is_for(chan))
+		backfill_suspend();
 	reporter_forget(chan);
 	release(chan);
 	n_clients--;
 }
 
 static void
-on_connection(evutil_socket_t listener, short what, void *arg)
+on_connection(evutil_socket_t unused, short what, void *arg)
 {
 	static const struct chan_handler handlers[] = {
 	    {CONTROL_SEND, NULL, 0, on_send},
@@ -215,13 +218,24 @@ on_connection(evutil_socket_t listener, short what, void *arg)
 void
 control_listen(void)
 {
-	struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = WIRE_CONTROL_SOCKET};
-	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	struct sockaddr_un address = {
+	    .sun_family = AF_UNIX, .sun_path = WIRE_CONTROL_SOCKET ".new"};
 
-	unlink(WIRE_CONTROL_SOCKET);
-	if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
-	    chmod(WIRE_CONTROL_SOCKET, 0600) < 0 || listen(fd, CLIENTS_MAX) < 0)
+	listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	unlink(address.sun_path);
+	if (listener < 0 || bind(listener, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+	    chmod(address.sun_path, 0600) < 0 || listen(listener, CLIENTS_MAX) < 0 ||
+	    rename(address.sun_path, WIRE_CONTROL_SOCKET) < 0)
 		log_fatal(
 		    "%s/%s: %s", role_config->state_dir, WIRE_CONTROL_SOCKET, strerror(errno));
-	event_add(event_new(role_loop, fd, EV_READ | EV_PERSIST, on_connection, NULL), NULL);
+	event_add(event_new(role_loop, listener, EV_READ | EV_PERSIST, on_connection, NULL), NULL);
+}
+
+void
+control_close(bool for_good)
+{
+	if (for_good)
+		unlink(WIRE_CONTROL_SOCKET);
+	close(listener);
+	backfill_suspend();
 }

@@ -60,9 +60,9 @@ accept_peer(enum role peer, uint32_t id, int fd)
 static void
 stop(bool flush)
 {
+	control_close(flush);
 	outlet_finish();
 	settle_now();
-	unlink(WIRE_CONTROL_SOCKET);
 	db_close();
 	role_exit();
 }

@@ -2,6 +2,7 @@
 
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -138,6 +139,21 @@ def test_backfill_resumes_after_an_interrupt_and_a_restart(start_daemon, sink, g
     assert "resuming" in done.stderr and "8 of 8" in done.stdout
     assert len(everything(daemon, sink).where(name="archive_cache")) == 8
     assert len(gitlab.asked("/trace")) == 8
+
+
+def test_backfill_goes_on_through_a_reload(start_daemon, sink, gitlab):
+    hooks = [with_log(gitlab) for _ in range(8)]
+    release = gitlab.stall(f"/pipelines/{pipeline_id(hooks[-1])}$")
+    daemon = start_daemon(sink, receiver=gitlab.config())
+    ledger = daemon.pids("ledger")
+    with ThreadPoolExecutor() as pool:
+        loading = pool.submit(daemon.ctl, "backfill", *SINCE, "--project", "42", "--export")
+        sink.wait_for(7, name="archive_cache")
+        daemon.config["processors"]["batch"]["timeout"] = "11ms"
+        daemon.reload_fully(daemon.config)
+        release.set()
+    assert daemon.pids("ledger") != ledger
+    assert "8 of 8 (0 known before), job logs: 8" in loading.result().stdout, loading.result()
 
 
 def test_backfill_names_what_is_wrong(start_daemon, daemon, sink, gitlab):

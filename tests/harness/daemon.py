@@ -155,10 +155,14 @@ class Daemon:
                           lambda: f"the reload:\n{self.log}")[0].strip()
 
     def reload_fully(self, config=None):
-        """reload(), insisting on success, and waiting until the old workers have gone."""
+        """reload(), insisting on success, and waiting until every outdated process has gone."""
         old = set(self.pids("worker"))
         assert self.reload(config) == "reloaded"
-        wait_until(lambda: not old & set(self.pids()), "the old workers to leave")
+
+        def handed_over():
+            roster = self.status()["processes"]
+            return roster and not any(each["leaving"] or each["pid"] in old for each in roster)
+        wait_until(handed_over, lambda: f"the old processes to leave:\n{self.log}")
 
     def kill(self, pid, signum=signal.SIGKILL):
         """Signal one of this daemon's processes, whose death then is no fault."""
@@ -168,13 +172,15 @@ class Daemon:
 
     @contextlib.contextmanager
     def frozen(self, role):
-        """Keep a role's one process from running, as a busy machine might."""
-        pid, = self.pids(role)
+        """Keep a role's one process, or one by id, from running, as a busy machine might."""
+        pid, = [role] if role in self.pids() else self.pids(role)
         os.kill(pid, signal.SIGSTOP)
         try:
+            wait_until(lambda: processes.is_stopped(pid), f"{role} to stop")
             yield
         finally:
-            os.kill(pid, signal.SIGCONT)
+            with contextlib.suppress(ProcessLookupError):  # the test has killed it
+                os.kill(pid, signal.SIGCONT)
 
     def kill_all(self):
         """SIGKILL every process. All are frozen first, so that none reacts to another's end."""

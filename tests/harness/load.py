@@ -13,7 +13,7 @@ class Load:
     LIMIT = 200_000
 
     def __init__(self, daemon, threads=3, jobs=3, pause=0):
-        self.acknowledged, self.failures = [], []
+        self.acknowledged, self.failures, self._outcomes = [], [], set()
         self._daemon, self._jobs, self._pause = daemon, jobs, pause
         self._stop = threading.Event()
         self._threads = [threading.Thread(target=self._run) for _ in range(threads)]
@@ -27,6 +27,7 @@ class Load:
         self._stop.set()
         for thread in self._threads:
             thread.join()
+        assert self._outcomes <= {(200, "stored")}, "each event is new"
 
     def advance(self, count):
         """Wait for `count` more events to be acknowledged."""
@@ -42,6 +43,7 @@ class Load:
             except (OSError, http.client.HTTPException) as error:
                 reply = error
             if getattr(reply, "status", None) == 200:
+                self._outcomes.add(reply.outcome)
                 self.acknowledged.append(payloads.trace_id(body))
             else:
                 self.failures.append(reply)

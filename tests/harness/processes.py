@@ -23,8 +23,17 @@ def pss_kib(pid):
     return int(re.search(r"Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())[1])
 
 
+def _stat(pid):
+    """The fields after the name, which may hold spaces."""
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+
+
+def is_stopped(pid):
+    return _stat(pid)[0] == "T"
+
+
 def cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    fields = _stat(pid)
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
@@ -47,7 +56,7 @@ def in_session(session):
         with contextlib.suppress(OSError):  # it has just ended
             if os.getsid(pid) != session:
                 continue
-            state, parent = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[:2]
+            state, parent = _stat(pid)[:2]
             argv0 = Path(f"/proc/{pid}/cmdline").read_text().partition("\0")[0]
             if state not in "ZX":
                 found.append(Process(pid, int(parent), os.path.basename(argv0)))

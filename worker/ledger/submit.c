@@ -28,6 +28,7 @@ struct submission {
 	enum update_mode mode;
 	uint64_t request; /* of the message that awaits its answer */
 	bool committing;
+	bool in_doubt; /* a ledger left without its verdict on a commit */
 	enum outcome outcome;
 	char reply[160];
 	struct event *deadline;
@@ -83,6 +84,7 @@ advance(struct submission *s)
 		return;
 	}
 	s->for_parent = NULL;
+	s->in_doubt = false;
 	look_up(s);
 }
 
@@ -121,8 +123,13 @@ on_known(struct chan *chan, void *message)
 	if (s == NULL || s->committing)
 		return s == NULL;
 	struct update update = update_make(&arena, role_config, current(s), known, s->mode);
-	s->outcome = update.outcome;
-	snprintf(s->reply, sizeof(s->reply), "%s", update.reply);
+	/* If that commit took hold, the event now repeats only itself, and keeps its first reply.
+	 */
+	s->in_doubt &= update.outcome == OUTCOME_DUPLICATE;
+	if (!s->in_doubt) {
+		s->outcome = update.outcome;
+		snprintf(s->reply, sizeof(s->reply), "%s", update.reply);
+	}
 	if (update.commit == NULL) {
 		advance(s);
 	} else if (commit__get_packed_size(update.commit) > WIRE_LARGE) {
@@ -168,8 +175,10 @@ on_up(void)
 {
 	struct submission *s;
 
-	TAILQ_FOREACH(s, &pending, entry)
+	TAILQ_FOREACH(s, &pending, entry) {
+		s->in_doubt |= s->committing;
 		look_up(s);
+	}
 }
 
 void
@@ -235,9 +244,9 @@ submit_event(struct arena *arena, const Event *event, enum update_mode mode, sub
 const char *
 submit_trouble(void)
 {
-	return ledger.chan == NULL ? "the ledger is not running"
-	    : trouble[0] != '\0'   ? trouble
-				   : NULL;
+	if (ledger.chan == NULL && role_patience(&ledger) == 0)
+		return "the ledger is not running";
+	return trouble[0] != '\0' ? trouble : NULL;
 }
 
 struct chan *

@@ -28,7 +28,7 @@ void submit_event(
 
 /* The same for a job's steps. Their outcome is IGNORED if they are over a limit. */
 void submit_push(struct arena *, Push *, submit_done *done, void *context);
-/* Why events cannot be stored now, or NULL. */
+/* Why events cannot be stored now, or NULL. They can wait out a restart of the ledger. */
 const char *submit_trouble(void);
 
 /* The channel to the ledger, or NULL while it is down. */

@@ -1,5 +1,6 @@
 #include "worker/metrics/census.h"
 
+#include <event2/event.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <sys/queue.h>
@@ -20,6 +21,8 @@ struct waiter {
 static TAILQ_HEAD(, waiter) waiters = TAILQ_HEAD_INITIALIZER(waiters);
 static size_t n_waiting, n_asked; /* the first n_asked came before the open question */
 static struct role_link ledger;
+static struct event *impatience;
+static void (*linked)(void);
 static bool answering;
 
 static void
@@ -40,12 +43,31 @@ answer(size_t count, const struct sheet *sheet)
 static void
 advance(void)
 {
-	while (!answering && ledger.chan == NULL && n_waiting > 0)
+	while (!answering && ledger.chan == NULL && role_patience(&ledger) == 0 && n_waiting > 0)
 		answer(n_waiting, NULL);
-	if (answering || n_asked > 0 || n_waiting == 0)
+	if (answering || n_waiting == 0)
 		return;
-	n_asked = n_waiting;
-	chan_send(ledger.chan, HISTORY_CENSUS, NULL);
+	if (ledger.chan == NULL) {
+		base_arm(impatience, role_patience(&ledger));
+	} else if (n_asked == 0) {
+		n_asked = n_waiting;
+		chan_send(ledger.chan, HISTORY_CENSUS, NULL);
+	}
+}
+
+static void
+on_impatience(evutil_socket_t unused, short what, void *arg)
+{
+	advance();
+}
+
+/* A question that the last ledger left open goes to this one. */
+static void
+on_up(void)
+{
+	n_asked = 0;
+	advance();
+	linked();
 }
 
 void
@@ -75,11 +97,13 @@ on_census(struct chan *chan, void *message)
 }
 
 void
-census_setup(void (*linked)(void))
+census_setup(void (*given)(void))
 {
 	static const struct chan_handler handlers[] = {
 	    {HISTORY_CENSUS, &census__descriptor, WIRE_LARGE, on_census}, {0}};
 
-	ledger = (struct role_link){ROLE_LEDGER, handlers, false, linked, advance};
+	linked = given;
+	impatience = evtimer_new(role_loop, on_impatience, NULL);
+	ledger = (struct role_link){ROLE_LEDGER, handlers, false, on_up, advance};
 	role_link(&ledger);
 }

@@ -3,7 +3,7 @@
 
 #include "worker/metrics/sheet.h"
 
-/* The sheet is NULL if the ledger is down, and lives until this returns. */
+/* The sheet is NULL if the ledger stays down, and lives until this returns. */
 typedef void census_done(void *context, const struct sheet *);
 
 void census_setup(void (*linked)(void));
