@@ -97,7 +97,7 @@ def test_only_the_bad_record_is_set_aside_and_can_be_requeued(connect, grpc, ref
     for body in bodies:
         daemon.store(body)
     sink.wait_for(11, level="job")
-    record, = aside(daemon)
+    record, = wait_until(lambda: aside(daemon), "the record to be set aside")
     assert record["spans"] == 3 and daemon.status()["aside_records"] == 1
     assert record["reason"] in daemon.ctl("aside").stdout
     sink.judge = None

@@ -13,7 +13,6 @@ from harness.daemon import JOB_TOKEN, SECRET, make_config
 from harness.gitlab_api import TOKEN, GitLab
 from harness.joblogs import typical
 from harness.payloads import pipeline, signature_headers
-from harness.wait import wait_until
 
 ROLES = programs.run(programs.PROBE, "--roles").stdout.split()
 NETWORKED = {"exporter", "fetcher"}
@@ -128,7 +127,7 @@ def test_each_secret_is_in_its_own_role_alone(start_daemon, sink, make_sink, ca,
         assert holders() == {role: {f"pipetrace-{role}"} for role in owners}
         old = set(daemon.pids("signer") + daemon.pids("exporter") + daemon.pids("fetcher"))
         daemon.reload_fully()
-        wait_until(lambda: not old & set(daemon.pids()), "the old processes to leave")
+        assert not old & set(daemon.pids())
     assert not any(value in daemon.log for value in secrets.values())
 
 

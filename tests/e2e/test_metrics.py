@@ -11,7 +11,7 @@ from harness.joblogs import typical
 from harness.load import Load
 from harness.payloads import RUNNER, job, job_hook, job_url, pipeline, trace_id, trigger
 from harness.sink import Answer
-from harness.wait import wait_until
+from harness.wait import countdown, wait_until
 
 ATTEMPTS = "pipetrace_job_attempts_total"
 JOB = {"repo": "acme/shop", "branch": "main", "stage": "build", "job_name": "compile"}
@@ -136,21 +136,22 @@ def test_series_are_capped_and_totals_kept(start):
 
 def test_idle_series_expire(start):
     daemon = start(expiry="2s", max_series=1)
-    daemon.store(pipeline([job("old")]))
-    assert metrics.scrape(daemon).values(ATTEMPTS, "job_name") == {"old"}
-    metrics.wait_for(daemon, 0, ATTEMPTS)
-    daemon.store(pipeline([job("new")]))
-    assert metrics.scrape(daemon).values(ATTEMPTS, "job_name") == {"new"}
+    for name in "old", "new":
+        metrics.wait_for(daemon, 0, ATTEMPTS)
+        due = countdown(2)
+        daemon.store(pipeline([job(name)]))
+        assert metrics.scrape(daemon).values(ATTEMPTS, "job_name") == {name} or due()
 
 
 def test_active_pipelines_end_or_time_out(start):
     daemon, name = start(active_timeout="3s"), "cicd_pipeline_run_active"
     ending = pipeline([job(status="running", finished=None)], "running", finished=None)
+    due = countdown(3)
     for body in ending, pipeline([], "pending", finished=None):
         daemon.post(body)
     found = metrics.scrape(daemon)
     assert [found.total(name, cicd_pipeline_run_state=s)
-            for s in ("pending", "executing")] == [1, 1]
+            for s in ("pending", "executing")] == [1, 1] or due()
     daemon.store(pipeline(id=ending["object_attributes"]["id"]))
     assert metrics.scrape(daemon).total(name, cicd_pipeline_run_state="executing") == 0
     assert len(metrics.wait_for(daemon, 0, name).where(name)) == 2

@@ -10,7 +10,6 @@ from harness import programs
 from harness.daemon import SECRET, make_config
 from harness.load import Load
 from harness.payloads import pipeline, trace_id
-from harness.wait import wait_until
 
 
 def test_reloading_in_a_loop_fails_no_request(start_daemon, sink, ca):
@@ -34,7 +33,7 @@ def test_certificate_secrets_filters_and_exporter_change(start_daemon, sink, mak
     old_exporter = daemon.pids("exporter")
     daemon.reload_fully(make_config(other, receiver={
         "tls": second.config, "secret": [SECRET, "next"], "traces": {"refs": ["main"]}}))
-    wait_until(lambda: daemon.pids("exporter") != old_exporter, "a new exporter")
+    assert daemon.pids("exporter") != old_exporter
     with daemon.connect() as sock:
         assert sock.getpeercert(True) == ssl.PEM_cert_to_DER_cert(second.cert.read_text())
     assert daemon.post(pipeline(ref="topic")).outcome == (200, "filtered")

@@ -8,7 +8,7 @@ import pytest
 from harness.ci_include import include
 from harness.daemon import JOB_TOKEN, SECRET
 from harness.payloads import job, job_url, nanos, pipeline
-from harness.wait import wait_until
+from harness.wait import countdown, wait_until
 
 
 def step(name, start=12, ms=8120):
@@ -109,9 +109,10 @@ def test_steps_leave_the_backlog_to_webhooks(start, sink):
 
 def test_steps_of_a_job_that_never_appears_expire(start):
     daemon = start(expiry="1s")
+    due = countdown(1)
     assert daemon.push(job_url(job()), step("a")).status == 200
-    assert daemon.rows("SELECT name FROM pushed") == [("a",)]
     wait_until(lambda: not daemon.rows("SELECT * FROM pushed"), "the expiry")
+    assert due()
 
 
 @pytest.mark.parametrize("variables", [

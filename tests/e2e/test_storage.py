@@ -13,7 +13,7 @@ from harness.daemon import make_config
 from harness.load import Load
 from harness.payloads import job, pipeline, trace_id
 from harness.sink import Answer
-from harness.wait import wait_until
+from harness.wait import countdown, wait_until
 
 FORMATS = programs.ROOT / "tests/e2e/formats"
 
@@ -47,10 +47,10 @@ def test_the_sync_comes_before_the_200(daemon, sink, folder):
 def test_retention_forgets_history_but_no_undelivered_span(start_daemon, sink):
     daemon = start_daemon(sink, daemon={"storage": {"retention": "1s"}})
     sink.stop()
-    body = pipeline()
+    body, due = pipeline(), countdown(1)
     daemon.store(body)
-    assert daemon.post(body).outcome == (200, "duplicate")  # it counts from arrival, not from July
     wait_until(lambda: daemon.post(body).outcome == (200, "stored"), "the pipeline to be forgotten")
+    assert due()  # it counts from arrival, not from July
     sink.start()
     assert len(daemon.settle(sink)) == 6
 

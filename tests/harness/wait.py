@@ -16,3 +16,9 @@ def wait_until(condition, what, timeout=TIMEOUT):
         time.sleep(pause)
         pause = min(pause * 1.5, 0.05)
     return value
+
+
+def countdown(seconds):
+    """A function that says if `seconds` have passed. Until then, nothing may have expired."""
+    end = time.monotonic() + seconds - 0.002  # the daemon counts whole milliseconds
+    return lambda: time.monotonic() > end
