@@ -341,7 +341,11 @@ occupancy_explain(struct occupancy *occupancy, uint32_t size)
 		task->handover = waited ? (float)delay : NAN;
 		delays[waited][n_delays[waited]++] = (float)delay;
 	}
+
+	/* A quantile shuffles its values at random, and borrow() needs them in their order. */
+	float *copy = arena_copy(arena, delays[0], n_delays[0] * sizeof(float));
+
 	lend_delays(occupancy->workload, delays, n_delays,
-	    (float)fmax(occupancy->ordinary, sample_quantile(delays[0], n_delays[0], 0.9)));
+	    (float)fmax(occupancy->ordinary, sample_quantile(copy, n_delays[0], 0.9)));
 	return held;
 }

@@ -86,6 +86,12 @@ def test_the_advised_size_is_where_more_stop_helping(daemon):
         assert "p95 queue by the number of runners" in page
 
 
+def test_the_same_history_gives_the_same_curve(start_daemon):
+    play = Play(demand(1, 4), Fleet(6))
+    first, second = (only(report_of(start_daemon(), play)) for _ in range(2))
+    assert len(first["curve"]) > 3 and first == second
+
+
 def test_a_filter_chooses_classes_and_changes_none(daemon):
     Play([Pipeline("acme/mac", each.created, each.stages) for each in demand(2, 2)],
          Fleet(3, name="mac-{runner}")).write(daemon.state_dir / "ledger.db", "macos")
