@@ -75,6 +75,13 @@ base_strdup(const char *text)
 	return checked(strdup(text));
 }
 
+void
+base_sort(void *items, size_t count, size_t size, int (*order)(const void *, const void *))
+{
+	if (count > 1)
+		qsort(items, count, size, order);
+}
+
 bool
 base_write_all(int fd, const void *data, size_t size)
 {

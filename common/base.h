@@ -28,6 +28,20 @@
 		(i) = low_; \
 	} while (0)
 
+/* qsort(), which must not be given the NULL of an empty array. */
+#define SORT(items, count, order) base_sort((items), (count), sizeof(__typeof__(*(items))), (order))
+
+/* Appends to an array on the heap, which the caller frees. */
+#define PUSH(items, count, capacity, item) \
+	do { \
+		if ((count) == (capacity)) \
+			(items) = base_realloc((items), \
+			    ((capacity) = GREATER(2 * (capacity), 8)) * \
+				sizeof(__typeof__(*(items)))); \
+		(items)[(count)] = (item); \
+		(count)++; \
+	} while (0)
+
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
 #define NS_PER_MS INT64_C(1000000)
@@ -48,6 +62,8 @@ void base_on_death(void (*say)(const char *why));
 void *base_calloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *base_realloc(void *old, size_t size) __attribute__((returns_nonnull));
 char *base_strdup(const char *text) __attribute__((returns_nonnull));
+
+void base_sort(void *items, size_t count, size_t size, int (*order)(const void *, const void *));
 
 bool base_write_all(int fd, const void *data, size_t size);
 

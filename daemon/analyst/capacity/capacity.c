@@ -82,8 +82,7 @@ capacity_finish(struct capacity *capacity, Report *report)
 		if (capacity->chosen[i])
 			ARENA_PUSH(capacity->arena, all->classes, all->n_classes,
 			    arena_clone(capacity->arena, studies_verdict(i)));
-	if (all->n_classes > 0)
-		qsort(all->classes, all->n_classes, sizeof(Capacity *), by_gain);
+	SORT(all->classes, all->n_classes, by_gain);
 }
 
 void

@@ -189,8 +189,8 @@ occupancy_of(struct workload *workload)
 	all.at_once = ARENA_ARRAY(&workload->arena, uint32_t, all.count);
 	for (size_t k = 0; k < all.count; k++)
 		all.ends[k] = all.starts[k]->finished;
-	qsort(all.starts, all.count, sizeof(struct task *), by_start);
-	qsort(all.ends, all.count, sizeof(double), by_time);
+	SORT(all.starts, all.count, by_start);
+	SORT(all.ends, all.count, by_time);
 	for (size_t k = 0, ended = 0; k < all.count; k++) {
 		while (ended < k && all.ends[ended] <= all.starts[k]->started + SLACK)
 			ended++;

@@ -1,7 +1,6 @@
 #include "daemon/analyst/capacity/studies.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/model.h"
@@ -153,8 +152,7 @@ list_candidates(struct arena *arena, const ProjectResult *const *results, size_t
 	for (size_t i = 0; i < count; i++)
 		if (is_worth_study((*list)[i]))
 			(*list)[kept++] = (*list)[i];
-	if (kept > 0)
-		qsort(*list, kept, sizeof(struct candidate *), by_queued);
+	SORT(*list, kept, by_queued);
 	return LESSER(kept, STUDIES_MAX);
 }
 

@@ -1,7 +1,6 @@
 #include "daemon/analyst/capacity/workload.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/text.h"
@@ -207,8 +206,7 @@ workload_load(struct workload *workload, struct query *query, const int64_t *pro
 		workload->since = GREATER(workload->since, period.older);
 		period_free(&period);
 	}
-	if (workload->n_needs > 0)
-		qsort(workload->needs, workload->n_needs, sizeof(*workload->needs), by_needed);
+	SORT(workload->needs, workload->n_needs, by_needed);
 }
 
 void

@@ -1,7 +1,6 @@
 #include "daemon/analyst/causes/cost.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "common/base.h"
 #include "common/table.h"
@@ -148,8 +147,7 @@ list_jobs(struct settlement *settlement)
 		if (job.seconds != 0)
 			ARENA_PUSH(arena, charges->jobs, charges->n_jobs, arena_clone(arena, &job));
 	}
-	if (charges->n_jobs > 0)
-		qsort(charges->jobs, charges->n_jobs, sizeof(Charges__Job *), by_seconds);
+	SORT(charges->jobs, charges->n_jobs, by_seconds);
 	charges->n_jobs = LESSER(charges->n_jobs, JOBS_MAX);
 }
 
@@ -173,7 +171,7 @@ cost_settle(struct search *search)
 	charges->server = arena_strdup(search->arena, project->server);
 	charges->repo = arena_strdup(search->arena, project->repo);
 	settlement.by_job = ARENA_ARRAY(&settlement.scratch, double, search->period->n_jobs);
-	qsort(search->items, search->n_items, sizeof(*items), by_push);
+	SORT(search->items, search->n_items, by_push);
 	for (size_t first = 0, end = 0; first < search->n_items; first = end) {
 		while (end < search->n_items &&
 		    items[end].pipeline->push == items[first].pipeline->push)

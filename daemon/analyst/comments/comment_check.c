@@ -67,7 +67,7 @@ sum_up(struct arena *arena, RequestMemo *memo)
 {
 	if (memo->n_slowdowns == 0)
 		return NULL;
-	qsort(memo->slowdowns, memo->n_slowdowns, sizeof(RequestMemo__Slowdown *), by_added);
+	SORT(memo->slowdowns, memo->n_slowdowns, by_added);
 	memo->n_slowdowns = LESSER(memo->n_slowdowns, WORKFLOWS_MAX);
 
 	Remark *sum = arena_copy(arena, memo->slowdowns[0]->remark, sizeof(Remark));
@@ -207,8 +207,7 @@ forget_old(struct check *check)
 	struct check_memo *memos =
 	    check_recall_all(check, PREFIX, &request_memo__descriptor, &count);
 
-	if (count > 0)
-		qsort(memos, count, sizeof(*memos), by_recency);
+	SORT(memos, count, by_recency);
 	for (size_t i = 0; i < count; i++)
 		if (i >= MEMOS_MAX ||
 		    ((RequestMemo *)memos[i].message)->changed < check->now - MEMO_LIFE_MS)

@@ -1,7 +1,6 @@
 #include "daemon/analyst/comments/merge_request_slowdown.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "common/model.h"
 #include "common/remark.h"
@@ -142,8 +141,7 @@ find_suspects(struct study *study)
 		if (suspect.evidence != VARIATION_NONE)
 			ARENA_PUSH(study->arena, study->suspects, study->n_suspects, suspect);
 	}
-	if (study->n_suspects > 0)
-		qsort(study->suspects, study->n_suspects, sizeof(struct suspect), by_slowdown);
+	SORT(study->suspects, study->n_suspects, by_slowdown);
 	study->n_suspects = LESSER(study->n_suspects, WEIGHED_MAX);
 }
 
@@ -248,7 +246,7 @@ name_causes(struct study *study, Remark *remark)
 	for (suspect = study->suspects; suspect < end; suspect++)
 		suspect->added = remark->added_seconds *
 		    (alone >= 1 ? suspect->added / alone : suspect->slower_by / slower_by);
-	qsort(study->suspects, study->n_suspects, sizeof(struct suspect), by_added);
+	SORT(study->suspects, study->n_suspects, by_added);
 	for (suspect = study->suspects; suspect < end && remark->n_causes < REMARK_CAUSES_MAX &&
 	     suspect->added >= COMMENT_NAMED_SHARE * study->suspects[0].added;
 	     suspect++)

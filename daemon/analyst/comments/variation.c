@@ -1,7 +1,6 @@
 #include "daemon/analyst/comments/variation.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "daemon/analyst/stats/sample.h"
 #include "daemon/analyst/stats/thresholds.h"
@@ -100,7 +99,7 @@ variation_learn(struct arena *arena, struct variation_runs branch, struct variat
 	}
 	for (size_t i = 0; i < requests.count; i++)
 		variation.levels[variation.count++] = level_of(requests.items[i].seconds);
-	qsort(variation.levels, variation.count, sizeof(float), ascending);
+	SORT(variation.levels, variation.count, ascending);
 	variation.middle =
 	    (variation.levels[(variation.count - 1) / 2] + variation.levels[variation.count / 2]) /
 	    2;

@@ -283,7 +283,6 @@ ids_carry(struct arena *arena, struct entries previous, Finding **findings, size
 		ARENA_PUSH(arena, carry.new.items, carry.new.count, lost);
 	}
 	table_free(&carry.taken);
-	if (carry.new.count > 0)
-		qsort(carry.new.items, carry.new.count, sizeof(Listed *), by_id);
+	SORT(carry.new.items, carry.new.count, by_id);
 	return carry.new;
 }

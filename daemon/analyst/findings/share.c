@@ -1,7 +1,6 @@
 #include "daemon/analyst/findings/share.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/model.h"
@@ -167,7 +166,7 @@ share_of_finding(struct arena *arena, const Finding *finding, const Inquiry *inq
 
 	Finding *share = arena_copy(arena, finding, sizeof(*finding));
 
-	qsort(parts, count, sizeof(*parts), by_cost);
+	SORT(parts, count, by_cost);
 	share->wait = share->runner_seconds = share->lost = share->cost = share->unpriced_seconds =
 	    0;
 	share->currency = (char *)settings_currency();
@@ -239,7 +238,6 @@ share_of_list(struct arena *arena, struct list whole, const Inquiry *inquiry)
 		if (share != NULL)
 			ARENA_PUSH(arena, shares.items, shares.count, share);
 	}
-	if (shares.count > 0)
-		qsort(shares.items, shares.count, sizeof(Finding *), by_rank);
+	SORT(shares.items, shares.count, by_rank);
 	return shares;
 }

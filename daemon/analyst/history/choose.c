@@ -1,7 +1,5 @@
 #include "daemon/analyst/history/choose.h"
 
-#include <stdlib.h>
-
 #include "daemon/analyst/history/usual.h"
 
 #define SEARCHED_MAX "5000" /* of a project's pipelines, for those of one workflow and kind */
@@ -186,8 +184,7 @@ choose_load(struct choices *choices, struct period *period)
 	if (choices->n_subjects > 0) {
 		const char *workflow = choose_workflow(choices->query, choices->subjects[0].key);
 
-		qsort(choices->subjects, choices->n_subjects, sizeof(struct choose_subject),
-		    by_creation);
+		SORT(choices->subjects, choices->n_subjects, by_creation);
 		for (enum usual_kind kind = 0; kind < USUAL_KINDS; kind++)
 			choose_usual(choices, workflow, kind);
 	}

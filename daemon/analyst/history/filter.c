@@ -12,6 +12,21 @@ filter_passes_project(const Inquiry *inquiry, const char *server, const char *re
 		model_among(inquiry->teams, inquiry->n_teams, settings_team_of(server, repo)));
 }
 
+size_t
+filter_projects(struct query *query, const Inquiry *inquiry, struct filter_project **projects)
+{
+	size_t count = 0;
+	sqlite3_stmt *row =
+	    query_start(query, "SELECT key, instance, path FROM projects ORDER BY key", "");
+
+	for (*projects = NULL; query_row(query, row);)
+		if (filter_passes_project(inquiry, query_peek(row, 1), query_peek(row, 2)))
+			ARENA_PUSH(query->arena, *projects, count,
+			    ((struct filter_project){sqlite3_column_int64(row, 0),
+				query_text(query, row, 1), query_text(query, row, 2)}));
+	return count;
+}
+
 Inquiry
 filter_of_destination(const Exporter *destination)
 {

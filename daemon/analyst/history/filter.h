@@ -2,11 +2,20 @@
 #pragma once
 
 #include "daemon/analyst/history/period.h"
+#include "daemon/analyst/history/query.h"
 #include "proto/config.pb-c.h"
 #include "proto/report.pb-c.h"
 
 bool filter_passes_project(const Inquiry *, const char *server, const char *repo);
-/* The projects that a destination of notices hears of. */
+
+struct filter_project {
+	int64_t key;
+	char *server, *repo;
+};
+
+/* Lists those that pass, by their keys. Returns how many there are. */
+size_t filter_projects(struct query *, const Inquiry *, struct filter_project **);
+/* The filter of a destination of notices. */
 Inquiry filter_of_destination(const Exporter *);
 
 /* What the filters ask of a pipeline. It points into the period. */

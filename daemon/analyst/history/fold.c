@@ -359,8 +359,7 @@ set_clock(struct folder *folder)
 	int64_t zero = root->created, reached = root->created;
 	size_t count = 0;
 
-	if (folder->n_drafts > 0)
-		qsort(folder->drafts, folder->n_drafts, sizeof(struct draft), by_readiness);
+	SORT(folder->drafts, folder->n_drafts, by_readiness);
 	while (count < folder->n_drafts && !folder->drafts[count].dropped)
 		count++;
 	root->attempts = arena_alloc(&folder->period->arena, count * sizeof(struct period_attempt));

@@ -234,7 +234,7 @@ connect_pipeline(struct graph *graph, struct period_pipeline *pipeline)
 		staged |= attempt->stage != ended[0]->stage;
 		pipeline->graph_known &= attempt->needs != NULL || attempt->next != PERIOD_NONE;
 	}
-	qsort(ended, pipeline->n_attempts, sizeof(struct period_attempt *), by_end);
+	SORT(ended, pipeline->n_attempts, by_end);
 	for (uint32_t i = 0; i < pipeline->n_attempts; i++) {
 		struct period_attempt *attempt = &pipeline->attempts[i],
 				      *before = i > 0 ? attempt - 1 : NULL;

@@ -117,7 +117,7 @@ hangs_mark(const struct period_family *family)
 	for (size_t i = 0; i < family->n_jobs; i++)
 		gather_stops(&stops, family->jobs[i]);
 	if (stops.count > 1) {
-		qsort(stops.items, stops.count, sizeof(struct stop), by_seconds);
+		SORT(stops.items, stops.count, by_seconds);
 		mark_bunches(&stops);
 	}
 	arena_free(&stops.arena);

@@ -55,7 +55,7 @@ make_timeline(struct timeline *line, const struct period_pipeline *pipeline)
 		for (size_t k = 0; each->ran && k < COUNT(keys); k++)
 			line->events[line->count++] = (struct event){keys[k], each->finished, each};
 	}
-	qsort(line->events, line->count, sizeof(struct event), by_key_and_time);
+	SORT(line->events, line->count, by_key_and_time);
 }
 
 /* The last event of another attempt under `key`, up to `until`; or NULL. */
@@ -173,7 +173,7 @@ restore_order(struct period_pipeline *pipeline)
 
 	for (uint32_t i = 0; i < count; i++)
 		sorted[i] = &old[i];
-	qsort(sorted, count, sizeof(struct period_attempt *), by_readiness);
+	SORT(sorted, count, by_readiness);
 	for (uint32_t i = 0; i < count; i++)
 		places[sorted[i] - old] = i;
 	for (uint32_t i = 0; i < count; i++) {

@@ -6,7 +6,6 @@
 
 #include <ctype.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/base.h"
@@ -460,7 +459,7 @@ identity_gather(struct period *period)
 		if (period->jobs[i]->n_attempts > 0)
 			period->jobs[kept++] = period->jobs[i];
 	if ((period->n_jobs = kept) > 0)
-		qsort(period->jobs, kept, sizeof(struct period_job *), by_first_attempt);
+		SORT(period->jobs, kept, by_first_attempt);
 	for (size_t i = 0; i < kept; i++) {
 		join_family(period, period->jobs[i], families[period->jobs[i]->index]->original);
 		period->jobs[i]->index = (uint32_t)i;

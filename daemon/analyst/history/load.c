@@ -1,7 +1,5 @@
 #include "daemon/analyst/history/load.h"
 
-#include <stdlib.h>
-
 #include "common/base.h"
 #include "common/model.h"
 #include "daemon/analyst/history/branch.h"
@@ -139,8 +137,7 @@ adopt(struct loader *loader, struct fold_part **parts, size_t count, bool orphan
 {
 	struct period *period = loader->period;
 
-	if (count > 0)
-		qsort(parts, count, sizeof(struct fold_part *), by_creation);
+	SORT(parts, count, by_creation);
 	for (size_t i = 0; i < count; i++) {
 		struct fold_part *parent = *period_slot(period, 0, "pipeline", parts[i]->parent_id);
 
@@ -249,7 +246,7 @@ load_project(
 		ARENA_PUSH(
 		    &period->arena, loader.roots, loader.n_roots, take_pipeline(period, row));
 	if (loader.n_roots > 0) {
-		qsort(loader.roots, loader.n_roots, sizeof(struct fold_part *), by_creation);
+		SORT(loader.roots, loader.n_roots, by_creation);
 		sort_by_branch(&loader);
 		read_children(&loader);
 		if (fold_roots(&loader) > 0 || loader.n_roots == ROOTS_MAX)

@@ -203,8 +203,7 @@ push_wait(struct push_spans *spans, const struct period_push *push)
 {
 	double end = ((double)push->replaced - (double)push->created) / 1000, reached = 0, wait = 0;
 
-	if (spans->count > 1)
-		qsort(spans->items, spans->count, sizeof(*spans->items), by_start);
+	SORT(spans->items, spans->count, by_start);
 	for (size_t i = 0; i < spans->count; i++) {
 		double until = fmin(spans->items[i].until, end);
 

@@ -69,7 +69,7 @@ shards_find(struct arena *arena, const struct period_family *family, struct shar
 			if (!taken[i] &&
 			    take_number(arena, family->jobs[i]->name, place, &names[count]))
 				names[count++].job = i;
-		qsort(names, count, sizeof(*names), by_rest);
+		SORT(names, count, by_rest);
 		for (size_t i = 0; i < count; i++) {
 			struct shards set = {0};
 

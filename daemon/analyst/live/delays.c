@@ -1,7 +1,6 @@
 #include "daemon/analyst/live/delays.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "common/base.h"
 #include "daemon/analyst/history/replay.h"
@@ -77,7 +76,7 @@ delays_weigh(const struct period_pipeline *pipeline, struct delay *delays, size_
 	double alone = 0, unshared = 0;
 	size_t weighed = 0;
 
-	qsort(delays, count, sizeof(*delays), by_critical_then_size);
+	SORT(delays, count, by_critical_then_size);
 	for (; weighed < LESSER(count, WEIGHED_MAX); weighed++) {
 		struct delay *delay = &delays[weighed];
 
@@ -131,7 +130,7 @@ delays_settle(struct arena *arena, Shown *shown, struct delays *delays)
 		return;
 	if (shown->n_pipelines > 1)
 		share_among_pipelines(arena, shown, delays);
-	qsort(delays->items, delays->count, sizeof(struct delay), by_share);
+	SORT(delays->items, delays->count, by_share);
 	for (size_t i = 0; i < delays->count && delays->items[i].share >= 0.5; i++) {
 		const struct delay *delay = &delays->items[i];
 

@@ -1,7 +1,6 @@
 #include "daemon/analyst/live/estimate.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "daemon/analyst/history/choose.h"
@@ -185,8 +184,7 @@ estimate_all(
 		/* One whose parent is unknown counts as a root. */
 		open[i].child = open[i].root != open[i].key;
 	}
-	if (count > 0)
-		qsort(open, count, sizeof(*open), by_workflow_and_root);
+	SORT(open, count, by_workflow_and_root);
 	for (size_t first = 0, end = 0; first < count; first = end) {
 		while (end < count && workflow_order(&open[first], &open[end]) == 0)
 			end++;

@@ -1,7 +1,5 @@
 #include "daemon/analyst/live/failures.h"
 
-#include <stdlib.h>
-
 #include "common/base.h"
 #include "common/model.h"
 #include "daemon/analyst/history/choose.h"
@@ -170,7 +168,6 @@ failures_settle(Shown *shown)
 		if (!shown->pipelines[shown->jobs[shown->failures[i]->job]->pipeline]->repeated)
 			shown->failures[kept++] = shown->failures[i];
 	shown->n_failures = kept;
-	if (kept > 1)
-		qsort(shown->failures, kept, sizeof(ShownFailure *), by_blame);
+	SORT(shown->failures, kept, by_blame);
 	limit_tests(shown);
 }

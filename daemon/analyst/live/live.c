@@ -1,7 +1,6 @@
 #include "daemon/analyst/live/live.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "common/model.h"
 #include "common/system.h"
@@ -367,13 +366,9 @@ read_live(struct reader *reader, const LiveInquiry *inquiry, int64_t now, int64_
 		if (!is_held(live->jobs[i]))
 			count_in_queue(reader, live->jobs[i]);
 	table_free(&reader->queues);
-	if (live->n_jobs > 0)
-		qsort(live->jobs, live->n_jobs, sizeof(LiveJob *), by_job_urgency);
-	if (live->n_queues > 0)
-		qsort(live->queues, live->n_queues, sizeof(LiveQueue *), by_queue_urgency);
-	if (live->n_pipelines > 0)
-		qsort(live->pipelines, live->n_pipelines, sizeof(LivePipeline *),
-		    by_pipeline_urgency);
+	SORT(live->jobs, live->n_jobs, by_job_urgency);
+	SORT(live->queues, live->n_queues, by_queue_urgency);
+	SORT(live->pipelines, live->n_pipelines, by_pipeline_urgency);
 	live->jobs_left_out = (uint32_t)(live->n_jobs - LESSER(live->n_jobs, limit));
 	live->n_jobs -= live->jobs_left_out;
 	live->pipelines_left_out = (uint32_t)(live->n_pipelines - LESSER(live->n_pipelines, limit));
@@ -381,14 +376,14 @@ read_live(struct reader *reader, const LiveInquiry *inquiry, int64_t now, int64_
 	return live;
 }
 
-int
-live_make(struct arena *arena, Live **answer, sqlite3 *db, const LiveInquiry *inquiry, int64_t now,
-    int64_t timeout)
+Live *
+live_make(struct query *query, const LiveInquiry *inquiry, int64_t now, int64_t timeout)
 {
-	struct reader reader = {{arena, db}};
+	struct reader reader = {*query};
+	Live *live = read_live(&reader, inquiry, now, timeout);
 
-	*answer = read_live(&reader, inquiry, now, timeout);
-	return reader.query.code;
+	query->code = reader.query.code;
+	return live;
 }
 
 Live *

@@ -1,4 +1,5 @@
 #include "daemon/analyst/live/show.h"
+#include "common/role.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -238,12 +239,11 @@ conclude(struct study *study)
 	limit_jobs(arena, shown);
 }
 
-int
-show_make(
-    struct arena *arena, Shown **answer, sqlite3 *db, const ShowInquiry *inquiry, int64_t timeout)
+void *
+show_answer(struct query *query, const void *inquiry)
 {
-	Shown *shown = *answer = arena_message(arena, &shown__descriptor);
-	struct study study = {{arena, db}, shown, base_wall_ms(), timeout};
+	Shown *shown = arena_message(query->arena, &shown__descriptor);
+	struct study study = {*query, shown, base_wall_ms(), role_config->active_timeout};
 	struct located located = locate_pipelines(&study.query, inquiry, shown);
 
 	shown->usual_seconds = NAN;
@@ -260,5 +260,6 @@ show_make(
 	}
 	failed_tests_free(&study.tests);
 	free(study.spans.items);
-	return study.query.code;
+	query->code = study.query.code;
+	return shown;
 }

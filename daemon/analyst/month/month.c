@@ -1,6 +1,5 @@
 #include "daemon/analyst/month/month.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/buf.h"
@@ -166,19 +165,13 @@ add_project(struct making *making, int64_t key, const char *server, const char *
 static void
 add_projects(struct making *making)
 {
-	struct query *query = making->query;
-	const char *first_server = NULL;
-	sqlite3_stmt *row =
-	    query_start(query, "SELECT key, instance, path FROM projects ORDER BY key", "");
+	struct filter_project *projects;
+	size_t count = filter_projects(making->query, &making->both, &projects);
 
-	while (query_row(query, row)) {
-		const char *server = query_text(query, row, 1), *repo = query_text(query, row, 2);
-
-		if (!filter_passes_project(&making->both, server, repo))
-			continue;
-		first_server = first_server != NULL ? first_server : server;
-		making->month->report->several_servers |= !model_same(server, first_server);
-		add_project(making, sqlite3_column_int64(row, 0), server, repo);
+	for (size_t i = 0; i < count; i++) {
+		making->month->report->several_servers |=
+		    !model_same(projects[i].server, projects->server);
+		add_project(making, projects[i].key, projects[i].server, projects[i].repo);
 	}
 }
 
@@ -206,8 +199,7 @@ finish_rows(Month *month, size_t limit)
 	for (size_t i = 0; i < month->n_rows; i++)
 		if (month->rows[i]->before->pipelines + month->rows[i]->after->pipelines > 0)
 			month->rows[count++] = month->rows[i];
-	if (count > 0)
-		qsort(month->rows, count, sizeof(MonthRow *), by_wait);
+	SORT(month->rows, count, by_wait);
 	month->n_rows = LESSER(count, limit);
 	month->rows_left_out = (int64_t)(count - month->n_rows);
 }
@@ -236,8 +228,7 @@ finish_fixes(struct making *making, size_t limit)
 		fix->finding = share_of_finding(making->query->arena, fix->finding, &making->both);
 		fix->finding->n_evidence = 0;
 	}
-	if (count > 0)
-		qsort(month->fixes, count, sizeof(MonthFix *), by_saving);
+	SORT(month->fixes, count, by_saving);
 	month->n_fixes = LESSER(count, limit);
 	month->fixes_left_out = (int64_t)(count - month->n_fixes);
 }
@@ -268,8 +259,7 @@ list_costliest(struct making *making)
 			shares.items[count++] = shares.items[i];
 	}
 	if (count > COSTLIEST_BY_WAIT)
-		qsort(shares.items + COSTLIEST_BY_WAIT, count - COSTLIEST_BY_WAIT,
-		    sizeof(Finding *), by_bill);
+		SORT(shares.items + COSTLIEST_BY_WAIT, count - COSTLIEST_BY_WAIT, by_bill);
 	report->findings = shares.items;
 	report->n_findings = LESSER(count, COSTLIEST_BY_WAIT + COSTLIEST_BY_BILL);
 	report->findings_left_out = (int64_t)(count - report->n_findings);
@@ -291,13 +281,13 @@ set_periods(struct making *making, const Inquiry *asked)
 	making->both.until = month->until;
 }
 
-int
-month_answer(struct arena *arena, void **answer, sqlite3 *db, const void *request)
+void *
+month_answer(struct query *query, const void *request)
 {
 	const Inquiry *asked = request;
-	struct query query = {arena, db};
-	Month *month = *answer = arena_message(arena, &month__descriptor);
-	struct making making = {&query, .month = month};
+	struct arena *arena = query->arena;
+	Month *month = arena_message(arena, &month__descriptor);
+	struct making making = {query, .month = month};
 
 	set_periods(&making, asked);
 	/* One team is told apart by its projects. */
@@ -307,12 +297,12 @@ month_answer(struct arena *arena, void **answer, sqlite3 *db, const void *reques
 	month->of_newcomers = arena_message(arena, &month_sums__descriptor);
 	month->report = arena_message(arena, &report__descriptor);
 	month->report->currency = (char *)settings_currency();
-	making.savings = (struct savings){&making.both, list_refresh(&query)};
+	making.savings = (struct savings){&making.both, list_refresh(query)};
 	savings_find(arena, &making.savings, month->since);
 	add_projects(&making);
 	lookup_free(&making.rows);
 	finish_rows(month, asked->limit);
 	finish_fixes(&making, asked->limit);
 	list_costliest(&making);
-	return query.code;
+	return month;
 }

@@ -1,7 +1,6 @@
 #include "daemon/analyst/month/savings.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "common/model.h"
 #include "daemon/analyst/causes/cost.h"
@@ -61,8 +60,7 @@ savings_find(struct arena *arena, struct savings *savings, int64_t since)
 			fix->saved = arena_message(arena, &month_sums__descriptor);
 		ARENA_PUSH(arena, savings->fixes, savings->n_fixes, fix);
 	}
-	if (savings->n_fixes > 0)
-		qsort(savings->fixes, savings->n_fixes, sizeof(MonthFix *), by_time);
+	SORT(savings->fixes, savings->n_fixes, by_time);
 }
 
 static const Charges *

@@ -120,12 +120,8 @@ overdue_find(struct overdue *overdue, struct check *check)
 {
 	static const LiveInquiry everything = LIVE_INQUIRY__INIT;
 	struct query *query = &check->query;
-	Live *live;
+	Live *live = live_make(query, &everything, check->now, check->config->active_timeout);
 
-	if (query->code != SQLITE_OK)
-		return;
-	query->code = live_make(
-	    query->arena, &live, query->db, &everything, check->now, check->config->active_timeout);
 	for (size_t i = 0; i < live->n_jobs; i++) {
 		LiveJob *job = live->jobs[i];
 

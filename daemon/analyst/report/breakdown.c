@@ -1,7 +1,5 @@
 #include "daemon/analyst/report/breakdown.h"
 
-#include <stdlib.h>
-
 #define PARTS_MAX 8
 
 /* A family, under its workflow, place and name. */
@@ -109,9 +107,7 @@ take_means(struct arena *arena, const struct breakdown *breakdown)
 Breakdown *
 breakdown_finish(struct arena *arena, struct breakdown *breakdown)
 {
-	if (breakdown->n_parts > 0)
-		qsort(breakdown->parts, breakdown->n_parts, sizeof(struct breakdown_part *),
-		    by_seconds);
+	SORT(breakdown->parts, breakdown->n_parts, by_seconds);
 
 	Breakdown *whole = breakdown->sums != NULL ? take_means(arena, breakdown) : NULL;
 

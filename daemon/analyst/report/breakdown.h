@@ -1,8 +1,8 @@
 /* Where a project's wait goes, along its pushes' critical paths. */
 #pragma once
 
+#include "daemon/analyst/history/lookup.h"
 #include "daemon/analyst/history/period.h"
-#include "daemon/analyst/report/lookup.h"
 #include "proto/report.pb-c.h"
 
 /* Zeroed, it is empty. */

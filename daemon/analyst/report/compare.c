@@ -1,7 +1,6 @@
 #include "daemon/analyst/report/compare.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/model.h"
@@ -215,8 +214,7 @@ compare_finish(struct compare *compare)
 	if (result->before->pushes > 0 && result->after->pushes > 0)
 		for (size_t i = 0; i < compare->n_projects; i++)
 			weigh_project(compare, &compare->projects[i]);
-	if (result->n_parts > 0)
-		qsort(result->parts, result->n_parts, sizeof(Comparison__Part *), by_size);
+	SORT(result->parts, result->n_parts, by_size);
 	sample_free(&compare->waits[ACCOUNT_BEFORE]);
 	sample_free(&compare->waits[ACCOUNT_AFTER]);
 	return result;
@@ -233,7 +231,8 @@ compare_is_valid(const void *request)
 
 /* When a commit first ran on the default branch, or else anywhere. Returns NULL, or why not. */
 static char *
-find_commit(struct query *query, const int64_t *keys, size_t count, const char *commit, int64_t *at)
+find_commit(struct query *query, const struct filter_project *projects, size_t count,
+    const char *commit, int64_t *at)
 {
 	const char *found = NULL;
 	bool is_ambiguous = false;
@@ -243,7 +242,7 @@ find_commit(struct query *query, const int64_t *keys, size_t count, const char *
 		    "SELECT sha, coalesce(min(CASE WHEN ref = (SELECT default_branch FROM projects"
 		    " WHERE key = ?1) THEN created END), min(created)) FROM pipelines WHERE project ="
 		    " ?1 AND created NOTNULL AND substr(sha, 1, length(?2)) = lower(?2) GROUP BY sha",
-		    "is", keys[i], commit);
+		    "is", projects[i].key, commit);
 
 		while (query_row(query, row)) {
 			int64_t created = sqlite3_column_int64(row, 1);
@@ -261,30 +260,26 @@ find_commit(struct query *query, const int64_t *keys, size_t count, const char *
 	    : arena_printf(query->arena, "no pipeline ran for commit %s; give its date", commit);
 }
 
-int
-compare_answer(struct arena *arena, void **answer, sqlite3 *db, const void *request)
+void *
+compare_answer(struct query *query, const void *request)
 {
 	const CompareInquiry *asked = request;
-	struct query query = {arena, db};
 	Inquiry filter = INQUIRY__INIT;
-	int64_t *keys = NULL, latest = 0;
-	size_t count = 0;
+	struct filter_project *projects;
+	int64_t latest = 0;
 	char *fault = NULL;
-	sqlite3_stmt *row =
-	    query_start(&query, "SELECT key, instance, path FROM projects ORDER BY key", "");
 
 	filter.repos = asked->repos;
 	filter.n_repos = asked->n_repos;
 	filter.teams = asked->teams;
 	filter.n_teams = asked->n_teams;
-	while (query_row(&query, row)) {
-		if (!filter_passes_project(&filter, query_peek(row, 1), query_peek(row, 2)))
-			continue;
 
-		int64_t key = sqlite3_column_int64(row, 0), its_latest = load_latest(&query, key);
+	size_t count = filter_projects(query, &filter, &projects);
+
+	for (size_t i = 0; i < count; i++) {
+		int64_t its_latest = load_latest(query, projects[i].key);
 
 		latest = GREATER(latest, its_latest);
-		ARENA_PUSH(arena, keys, count, key);
 	}
 
 	int64_t at = asked->at != 0 ? asked->at : latest + 1 - asked->window;
@@ -293,14 +288,13 @@ compare_answer(struct arena *arena, void **answer, sqlite3 *db, const void *requ
 		fault = asked->n_teams > 0 ? "no such project of that team has a finished pipeline"
 					   : "no project of that name has a finished pipeline";
 	else if (asked->commit[0] != '\0')
-		fault = find_commit(&query, keys, count, asked->commit, &at);
+		fault = find_commit(query, projects, count, asked->commit, &at);
 
-	struct compare compare = compare_begin(&query, &filter, at, asked->window);
+	struct compare compare = compare_begin(query, &filter, at, asked->window);
 
 	compare.lists_jobs = true;
 	compare.result->fault = fault != NULL ? fault : "";
 	for (size_t i = 0; fault == NULL && i < count; i++)
-		compare_add_project(&compare, keys[i]);
-	*answer = compare_finish(&compare);
-	return query.code;
+		compare_add_project(&compare, projects[i].key);
+	return compare_finish(&compare);
 }

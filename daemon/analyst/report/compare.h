@@ -24,6 +24,6 @@ bool compare_add_period(struct compare *, const struct period *);
 void compare_add_project(struct compare *, int64_t project);
 Comparison *compare_finish(struct compare *);
 
-/* The question: they take a CompareInquiry. The second returns an SQLite code. */
+/* As struct question has them, for a CompareInquiry and a Comparison. */
 bool compare_is_valid(const void *request);
-int compare_answer(struct arena *, void **answer, sqlite3 *, const void *request);
+void *compare_answer(struct query *, const void *request);

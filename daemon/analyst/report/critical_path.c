@@ -66,8 +66,7 @@ mark_push(const struct period_push *push, struct push_spans *spans)
 			clock += spans->items[k].until - spans->items[k].from;
 		}
 	}
-	if (count > 1)
-		qsort(stretches, count, sizeof(*stretches), by_end);
+	SORT(stretches, count, by_end);
 	for (size_t i = 0; i < count; i++) {
 		const struct stretch *each = &stretches[i];
 		double length = fmin(each->span.until, reached) - each->span.from;

@@ -1,7 +1,6 @@
 #include "daemon/analyst/report/hour_grid.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "common/buf.h"
 #include "daemon/analyst/report/recent_runs.h"
@@ -88,8 +87,8 @@ count_at_once(PageWeek *week, struct hour_grid_class *class)
 
 	if (count == 0)
 		return;
-	qsort(starts, count, sizeof(*starts), by_time);
-	qsort(ends, count, sizeof(*ends), by_time);
+	SORT(starts, count, by_time);
+	SORT(ends, count, by_time);
 	while (ended < count) {
 		uint32_t running = (uint32_t)(begun - ended);
 		uint32_t until =

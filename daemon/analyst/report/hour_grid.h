@@ -1,8 +1,8 @@
 /* Each runner class's queue and load by the hour of the week. */
 #pragma once
 
+#include "daemon/analyst/history/lookup.h"
 #include "daemon/analyst/history/period.h"
-#include "daemon/analyst/report/lookup.h"
 #include "proto/page.pb-c.h"
 
 /* Zeroed, it is empty. */

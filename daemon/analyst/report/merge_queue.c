@@ -1,6 +1,5 @@
 #include "daemon/analyst/report/merge_queue.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "daemon/analyst/causes/failures/mishap.h"
@@ -108,8 +107,7 @@ merge_queue_finish(struct arena *arena, struct merge_queue *queue, size_t limit)
 {
 	MergeQueue whole = MERGE_QUEUE__INIT;
 
-	if (queue->n_jobs > 0)
-		qsort(queue->jobs, queue->n_jobs, sizeof(MergeQueue__Job *), by_ejections);
+	SORT(queue->jobs, queue->n_jobs, by_ejections);
 	whole.entries = queue->entries;
 	whole.ejected = queue->ejected;
 	whole.blameless = queue->blameless;

@@ -1,8 +1,8 @@
 /* Counts a merge queue's entries, its ejections, and the jobs behind them. */
 #pragma once
 
+#include "daemon/analyst/history/lookup.h"
 #include "daemon/analyst/history/period.h"
-#include "daemon/analyst/report/lookup.h"
 #include "proto/report.pb-c.h"
 
 /* Zeroed, it is empty. */

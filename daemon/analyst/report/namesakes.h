@@ -1,8 +1,8 @@
 /* The jobs that a name may mean. An address may lack the workflow or child, or have an old name. */
 #pragma once
 
+#include "daemon/analyst/history/lookup.h"
 #include "daemon/analyst/history/period.h"
-#include "daemon/analyst/report/lookup.h"
 #include "proto/report.pb-c.h"
 
 /* Zeroed, it is empty. Its lookup must be freed. */

@@ -112,8 +112,7 @@ observations_measure(struct arena *arena, struct observations *all, const Report
 {
 	struct measure *measures = ARENA_ARRAY(&all->arena, struct measure, count);
 
-	if (all->n_moments > 0)
-		qsort(all->moments, all->n_moments, sizeof(*all->moments), by_time);
+	SORT(all->moments, all->n_moments, by_time);
 	for (enum figure figure = 0; figure < FIGURES; figure++) {
 		for (size_t i = 0; i < count; i++) {
 			measures[i] = (struct measure){.is_rate = rules[figure].is_rate};

@@ -20,7 +20,7 @@ struct gathering {
 };
 
 bool
-page_data_is_sound(const void *request)
+page_data_is_valid(const void *request)
 {
 	const PageInquiry *asked = request;
 
@@ -99,19 +99,18 @@ make(struct query *query, const PageInquiry *asked)
 	return data;
 }
 
-int
-page_data_answer(struct arena *arena, void **answer, sqlite3 *db, const void *request)
+void *
+page_data_answer(struct query *query, const void *request)
 {
 	PageInquiry asked = *(const PageInquiry *)request;
 	Inquiry inquiry = *asked.inquiry;
-	struct query query = {arena, db};
-	PageData *data = *answer = make(&query, &asked);
+	PageData *data = make(query, &asked);
 
 	/* The one job that is meant goes by another name. */
 	if (asked.page == PAGE_INQUIRY__PAGE__JOB && data->n_jobs == 1 && data->n_recent == 0) {
 		inquiry.job = data->jobs[0];
 		asked.inquiry = &inquiry;
-		*answer = make(&query, &asked);
+		data = make(query, &asked);
 	}
-	return query.code;
+	return data;
 }

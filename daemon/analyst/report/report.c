@@ -1,6 +1,5 @@
 #include "daemon/analyst/report/report.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "daemon/analyst/capacity/capacity.h"
@@ -33,8 +32,10 @@ struct making {
 };
 
 bool
-report_is_valid(const Inquiry *inquiry)
+report_is_valid(const void *request)
 {
+	const Inquiry *inquiry = request;
+
 	return inquiry != NULL && (unsigned)inquiry->by <= INQUIRY__BY__TEAM &&
 	    inquiry->limit <= REPORT_LIMIT_MAX;
 }
@@ -191,11 +192,8 @@ add_lists(struct arena *arena, Report *report, struct list findings, size_t limi
 		else if (finding->worse && finding->cause < FINDING__CAUSE__CAUSE_RUNNERS)
 			report->changes_running += finding->lost;
 	}
-	if (report->n_breakdowns > 0)
-		qsort(
-		    report->breakdowns, report->n_breakdowns, sizeof(Breakdown *), by_wait_in_all);
-	if (report->n_what_ifs > 0)
-		qsort(report->what_ifs, report->n_what_ifs, sizeof(WhatIf *), by_saving);
+	SORT(report->breakdowns, report->n_breakdowns, by_wait_in_all);
+	SORT(report->what_ifs, report->n_what_ifs, by_saving);
 	report->breakdowns_left_out = (int64_t)(GREATER(report->n_breakdowns, limit) - limit);
 	report->n_breakdowns = LESSER(report->n_breakdowns, limit);
 	report->n_what_ifs = LESSER(report->n_what_ifs, limit);
@@ -229,11 +227,8 @@ report_make_observed(struct query *query, const Inquiry *inquiry, struct report_
 	return report;
 }
 
-int
-report_make(struct arena *arena, Report **result, sqlite3 *db, const Inquiry *inquiry)
+void *
+report_answer(struct query *query, const void *request)
 {
-	struct query query = {arena, db};
-
-	*result = report_make_observed(&query, inquiry, &(struct report_observer){0});
-	return query.code;
+	return report_make_observed(query, request, &(struct report_observer){0});
 }

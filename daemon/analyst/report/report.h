@@ -1,8 +1,6 @@
 /* The report, from the ledger's history and the list of findings. */
 #pragma once
-#include <sqlite3.h>
 
-#include "common/arena.h"
 #include "common/wire.h"
 #include "daemon/analyst/findings/list.h"
 #include "daemon/analyst/history/period.h"
@@ -18,11 +16,12 @@ struct report_observer {
 	struct list findings; /* whole, as the report's are not */
 };
 
-/* Whether another process's question can be answered. */
-bool report_is_valid(const Inquiry *);
 /*
- * Returns an SQLite code, and with SQLITE_OK a report that lives in `arena`, and until the list of
- * findings is next refreshed. SQLITE_TOOBIG says that it would cover too many runs.
+ * The report lives in the query's arena, and until the list of findings is next refreshed. The
+ * query fails with SQLITE_TOOBIG if it would cover too many runs.
  */
-int report_make(struct arena *, Report **, sqlite3 *, const Inquiry *);
 Report *report_make_observed(struct query *, const Inquiry *, struct report_observer *);
+
+/* As struct question has them, for an Inquiry and a Report. */
+bool report_is_valid(const void *request);
+void *report_answer(struct query *, const void *request);

@@ -8,8 +8,8 @@
 #include "common/view/view.h"
 #include "daemon/analyst/history/bill.h"
 #include "daemon/analyst/history/filter.h"
+#include "daemon/analyst/history/lookup.h"
 #include "daemon/analyst/history/settings.h"
-#include "daemon/analyst/report/lookup.h"
 #include "daemon/analyst/report/observations.h"
 #include "daemon/analyst/report/spending.h"
 #include "daemon/analyst/stats/change.h"
@@ -478,8 +478,7 @@ sort_groups(struct rows *rows)
 		order = by_shortage;
 	else if (rows->inquiry->by_wait || groupings[rows->inquiry->by].of_pipelines)
 		order = by_wait;
-	if (rows->n_groups > 0)
-		qsort(rows->groups, rows->n_groups, sizeof(struct group *), order);
+	SORT(rows->groups, rows->n_groups, order);
 }
 
 /* A pipeline that failed early was not fast, so those count only if none passed. */

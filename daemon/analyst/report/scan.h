@@ -1,9 +1,9 @@
 /* Goes through one project's history for a report, in pieces that fit in memory, newest first. */
 #pragma once
 
+#include "daemon/analyst/history/lookup.h"
 #include "daemon/analyst/history/period.h"
 #include "daemon/analyst/history/query.h"
-#include "daemon/analyst/report/lookup.h"
 #include "proto/report.pb-c.h"
 
 /* Set the first three. */

@@ -1,6 +1,5 @@
 #include "daemon/analyst/report/spending.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/base.h"
@@ -103,8 +102,7 @@ largest(struct arena *arena, const struct spending_list *list, size_t limit)
 {
 	Expenses *shown = arena_message(arena, &expenses__descriptor);
 
-	if (list->count > 0)
-		qsort(list->items, list->count, sizeof(Expense *), by_cost);
+	SORT(list->items, list->count, by_cost);
 	for (size_t i = 0; i < LESSER(list->count, limit); i++)
 		ARENA_PUSH(arena, shown->items, shown->n_items, arena_clone(arena, list->items[i]));
 	shown->left_out = (int64_t)(list->count - shown->n_items);

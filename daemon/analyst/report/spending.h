@@ -1,8 +1,8 @@
 /* Where the money goes, whatever the rows are: by runner class, and by family of jobs. */
 #pragma once
 
+#include "daemon/analyst/history/lookup.h"
 #include "daemon/analyst/history/period.h"
-#include "daemon/analyst/report/lookup.h"
 #include "proto/report.pb-c.h"
 
 /* Zeroed, it is empty. Without prices it stays so. */

@@ -1,7 +1,6 @@
 #include "daemon/analyst/report/test_list.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "daemon/analyst/history/filter.h"
@@ -88,8 +87,7 @@ show_history(TestRow *row, const struct test_history *history)
 		day->skipped = history->days[i].skipped;
 		day->seconds = median_of(&history->days[i]);
 	}
-	if (history->n_days > 0)
-		qsort(history->shown, history->n_days, sizeof(TestDay *), by_day);
+	SORT(history->shown, history->n_days, by_day);
 	row->days = history->shown;
 	row->n_days = history->n_days;
 	row->recent_failures = history->failures;
@@ -147,7 +145,7 @@ add_project(struct listing *listing, int64_t project, TestRow names)
 			count += !isnan(ranks[count].first);
 		}
 		listing->totals[list] += (int64_t)count;
-		qsort(ranks, count, sizeof(*ranks), by_rank);
+		SORT(ranks, count, by_rank);
 		for (struct rank *rank = ranks; rank < ranks + LESSER(count, limit); rank++) {
 			if (places[rank->index] == 0)
 				places[rank->index] = 1 +
@@ -193,8 +191,7 @@ finish(struct listing *listing)
 		uint32_t *indexes = *lists[list].indexes = ARENA_ARRAY(arena, uint32_t, count + 1);
 
 		if (count > 0)
-			qsort(listing->ranks[list], listing->n_ranks[list], sizeof(struct rank),
-			    by_rank);
+			SORT(listing->ranks[list], listing->n_ranks[list], by_rank);
 		for (size_t i = 0; i < count; i++)
 			indexes[i] = publish(listing, places, listing->ranks[list][i].index);
 		*lists[list].left_out = listing->totals[list] - (int64_t)count;
@@ -205,35 +202,21 @@ finish(struct listing *listing)
 		publish(listing, places, i);
 }
 
-int
-test_list_answer(struct arena *arena, void **answer, sqlite3 *db, const void *request)
+void *
+test_list_answer(struct query *query, const void *request)
 {
-	struct query query = {arena, db};
-	struct listing listing = {&query, request, arena_message(arena, &tests__descriptor)};
-	struct project {
-		int64_t key;
-		char *server, *repo;
-	} *projects = NULL;
-	size_t count = 0;
-	sqlite3_stmt *row =
-	    query_start(&query, "SELECT key, instance, path FROM projects ORDER BY key", "");
+	struct listing listing = {query, request, arena_message(query->arena, &tests__descriptor)};
+	struct filter_project *projects;
+	size_t count = filter_projects(query, listing.inquiry->filters, &projects);
 
-	while (query_row(&query, row)) {
-		struct project project = {sqlite3_column_int64(row, 0), query_text(&query, row, 1),
-		    query_text(&query, row, 2)};
-
-		if (filter_passes_project(listing.inquiry->filters, project.server, project.repo) &&
-		    stored_tests_exist(&query, project.key))
-			ARENA_PUSH(arena, projects, count, project);
-	}
 	for (size_t i = 0; i < count; i++) {
 		TestRow names = TEST_ROW__INIT;
 
 		names.server = projects[i].server;
 		names.repo = projects[i].repo;
-		add_project(&listing, projects[i].key, names);
+		if (stored_tests_exist(query, projects[i].key))
+			add_project(&listing, projects[i].key, names);
 	}
 	finish(&listing);
-	*answer = listing.answer;
-	return query.code;
+	return listing.answer;
 }

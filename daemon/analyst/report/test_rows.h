@@ -1,7 +1,7 @@
 /* Sums up one project's tests for an inquiry, over the pieces of its history. */
 #pragma once
 
-#include "daemon/analyst/report/lookup.h"
+#include "daemon/analyst/history/lookup.h"
 #include "daemon/analyst/tests/test_record.h"
 #include "proto/tests.pb-c.h"
 

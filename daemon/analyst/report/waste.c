@@ -1,6 +1,5 @@
 #include "daemon/analyst/report/waste.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "daemon/analyst/history/bill.h"
@@ -164,8 +163,7 @@ waste_finish(struct arena *arena, struct waste *waste, size_t limit)
 	while (whole->n_kinds < KINDS)
 		ARENA_PUSH(arena, whole->kinds, whole->n_kinds,
 		    arena_message(arena, &waste__amount__descriptor));
-	if (waste->n_tallies > 0)
-		qsort(waste->tallies, waste->n_tallies, sizeof(struct waste_tally *), by_seconds);
+	SORT(waste->tallies, waste->n_tallies, by_seconds);
 	for (size_t i = 0; i < waste->n_tallies; i++) {
 		const struct waste_tally *tally = waste->tallies[i];
 

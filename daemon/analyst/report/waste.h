@@ -1,8 +1,8 @@
 /* Adds up the runner time that bought nothing, by workflow and kind. */
 #pragma once
 
+#include "daemon/analyst/history/lookup.h"
 #include "daemon/analyst/history/period.h"
-#include "daemon/analyst/report/lookup.h"
 #include "proto/report.pb-c.h"
 
 /* Zeroed, it is empty. */

@@ -345,8 +345,7 @@ try_push(struct study *study, const struct period_push *push, const Inquiry *inq
 		for (uint32_t k = 0; k < pipeline->n_attempts; k++)
 			add_attempt(study, &pipeline->attempts[k], inquiry);
 	}
-	if (study->n_members > 0)
-		qsort(study->members, study->n_members, sizeof(*study->members), by_target);
+	SORT(study->members, study->n_members, by_target);
 	for (size_t i = 0; i < study->n_members;)
 		i += try_target(study, study->members + i, study->n_members - i);
 	for (size_t i = 0; i < study->n_members; i++) {

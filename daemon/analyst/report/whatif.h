@@ -2,8 +2,8 @@
 #pragma once
 
 #include "daemon/analyst/findings/list.h"
+#include "daemon/analyst/history/lookup.h"
 #include "daemon/analyst/history/period.h"
-#include "daemon/analyst/report/lookup.h"
 #include "proto/report.pb-c.h"
 
 /* Set the first two. */

@@ -1,20 +1,14 @@
 #include "daemon/analyst/serve/gauge.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/base.h"
 #include "common/metric.h"
-#include "common/table.h"
 #include "common/view/words.h"
 #include "daemon/analyst/findings/rows.h"
+#include "daemon/analyst/history/lookup.h"
 
 #define FINDINGS_MAX 500
-
-struct group {
-	struct table_entry entry;
-	Series *series;
-};
 
 static Series *
 add_series(struct arena *arena, Tally *tally, enum metric_id family, char **labels)
@@ -28,11 +22,10 @@ add_series(struct arena *arena, Tally *tally, enum metric_id family, char **labe
 	return series;
 }
 
-Tally *
-gauge_count(struct arena *arena, const Live *live)
+static void
+add_jobs(struct arena *arena, Tally *tally, const Live *live)
 {
-	Tally *tally = arena_message(arena, &tally__descriptor);
-	struct table groups = {0};
+	struct lookup groups = {0};
 
 	for (size_t i = 0; i < live->n_jobs; i++) {
 		const LiveJob *job = live->jobs[i];
@@ -41,21 +34,14 @@ gauge_count(struct arena *arena, const Live *live)
 
 		if (job->held_by[0] != '\0')
 			continue;
-		struct group *group =
-		    table_find(&groups, (struct table_key){0, labels, COUNT(labels)});
+		Series **series = lookup_record(
+		    &groups, (struct table_key){0, labels, COUNT(labels)}, sizeof(Series *));
 
-		if (group == NULL) {
-			Series *series = add_series(arena, tally, METRIC_JOBS_ACTIVE, labels);
-
-			group = ARENA_ARRAY(arena, struct group, 1);
-			*group =
-			    (struct group){{.key = {0, series->labels, series->n_labels}}, series};
-			table_add(&groups, &group->entry);
-		}
-		group->series->value++;
+		if (*series == NULL)
+			*series = add_series(arena, tally, METRIC_JOBS_ACTIVE, labels);
+		(*series)->value++;
 	}
-	table_free(&groups);
-	return tally;
+	lookup_free(&groups);
 }
 
 static int
@@ -66,23 +52,24 @@ by_wait(const void *a, const void *b)
 	return x->wait != y->wait ? ORDER(y->wait, x->wait) : strcmp(x->id, y->id);
 }
 
-int
-gauge_add_findings(struct arena *arena, Tally *tally, sqlite3 *db)
+Tally *
+gauge_make(struct query *query, const Live *live)
 {
-	struct query query = {arena, db};
+	struct arena *arena = query->arena;
+	Tally *tally = arena_message(arena, &tally__descriptor);
 	sqlite3_stmt *row =
-	    query_start(&query, "SELECT gauge FROM findings WHERE gauge NOTNULL", "");
+	    query_start(query, "SELECT gauge FROM findings WHERE gauge NOTNULL", "");
 	Finding **findings = NULL;
 	size_t count = 0;
 
-	while (query_row(&query, row)) {
+	add_jobs(arena, tally, live);
+	while (query_row(query, row)) {
 		Finding *finding = rows_unpack(arena, row, 0, &finding__descriptor);
 
 		if (finding != NULL)
 			ARENA_PUSH(arena, findings, count, finding);
 	}
-	if (count > 0)
-		qsort(findings, count, sizeof(Finding *), by_wait);
+	SORT(findings, count, by_wait);
 	for (size_t i = 0; i < LESSER(count, FINDINGS_MAX); i++) {
 		const Finding *finding = findings[i];
 		char *labels[] = {finding->server, finding->repo, finding->job,
@@ -92,5 +79,5 @@ gauge_add_findings(struct arena *arena, Tally *tally, sqlite3 *db)
 		add_series(arena, tally, METRIC_FINDING_START, labels)->value =
 		    (double)finding->time / 1000;
 	}
-	return query.code;
+	return tally;
 }

@@ -19,52 +19,21 @@
 #include "proto/report.pb-c.h"
 
 static bool
-is_valid_inquiry(const void *request)
-{
-	return report_is_valid(request);
-}
-
-static int
-answer_report(struct arena *arena, void **answer, sqlite3 *db, const void *request)
-{
-	Report *report = NULL;
-	int code = report_make(arena, &report, db, request);
-
-	*answer = report;
-	return code;
-}
-
-static bool
 is_valid_live(const void *request)
 {
 	return ((const LiveInquiry *)request)->limit <= LIVE_LIMIT_MAX;
 }
 
-static int
-answer_live(struct arena *arena, void **answer, sqlite3 *db, const void *request)
+static void *
+answer_live(struct query *query, const void *request)
 {
-	Live *live = NULL;
-	int code =
-	    live_make(arena, &live, db, request, base_wall_ms(), role_config->active_timeout);
-
-	*answer = live;
-	return code;
+	return live_make(query, request, base_wall_ms(), role_config->active_timeout);
 }
 
 static bool
 is_valid_show(const void *request)
 {
 	return strlen(((const ShowInquiry *)request)->subject) <= MODEL_TEXT_MAX;
-}
-
-static int
-answer_show(struct arena *arena, void **answer, sqlite3 *db, const void *request)
-{
-	Shown *shown = NULL;
-	int code = show_make(arena, &shown, db, request, role_config->active_timeout);
-
-	*answer = shown;
-	return code;
 }
 
 static bool
@@ -76,16 +45,10 @@ asks_for_all(const void *request)
 	    inquiry->limit == 0;
 }
 
-static int
-answer_active(struct arena *arena, void **answer, sqlite3 *db, const void *request)
+static void *
+answer_active(struct query *query, const void *request)
 {
-	void *live = NULL;
-	int code = answer_live(arena, &live, db, request);
-
-	if (code != SQLITE_OK)
-		return code;
-	*answer = gauge_count(arena, live);
-	return gauge_add_findings(arena, *answer, db);
+	return gauge_make(query, answer_live(query, request));
 }
 
 static const char *
@@ -120,11 +83,11 @@ fault_of_tests(struct arena *arena, const void *request)
 
 const struct question questions_table[] = {
     {QUESTION_LIVE, &live_inquiry__descriptor, is_valid_live, answer_live, fault_of_live},
-    {QUESTION_SHOW, &show_inquiry__descriptor, is_valid_show, answer_show},
+    {QUESTION_SHOW, &show_inquiry__descriptor, is_valid_show, show_answer},
     {QUESTION_ACTIVE, &live_inquiry__descriptor, asks_for_all, answer_active},
-    {QUESTION_REPORT, &inquiry__descriptor, is_valid_inquiry, answer_report, fault_of_report},
-    {QUESTION_MONTH, &inquiry__descriptor, is_valid_inquiry, month_answer, fault_of_report},
-    {QUESTION_PAGE, &page_inquiry__descriptor, page_data_is_sound, page_data_answer},
+    {QUESTION_REPORT, &inquiry__descriptor, report_is_valid, report_answer, fault_of_report},
+    {QUESTION_MONTH, &inquiry__descriptor, report_is_valid, month_answer, fault_of_report},
+    {QUESTION_PAGE, &page_inquiry__descriptor, page_data_is_valid, page_data_answer},
     {QUESTION_COMPARE, &compare_inquiry__descriptor, compare_is_valid, compare_answer,
 	fault_of_comparison},
     {QUESTION_TESTS, &tests_inquiry__descriptor, test_list_is_valid, test_list_answer,
@@ -133,19 +96,11 @@ const struct question questions_table[] = {
 
 const size_t questions_count = COUNT(questions_table);
 
-const char *
-questions_fault(struct arena *arena, const struct question *question, const void *request)
-{
-	return question->fault != NULL ? question->fault(arena, request) : NULL;
-}
-
 ProtobufCBinaryData
 questions_answer(struct query *query, const struct question *question, const void *request)
 {
-	void *answer = NULL;
+	void *answer = query->code == SQLITE_OK ? question->answer(query, request) : NULL;
 
-	if (query->code == SQLITE_OK)
-		query->code = question->answer(query->arena, &answer, query->db, request);
 	return query->code == SQLITE_OK ? arena_pack(query->arena, answer)
 					: (ProtobufCBinaryData){0};
 }

@@ -107,7 +107,9 @@ answer(struct client *client)
 	struct arena arena = {0};
 	struct query query = {&arena};
 	ProtobufCBinaryData packed = {0};
-	const char *fault = questions_fault(&arena, client->question, client->request);
+	const char *fault = client->question->fault != NULL
+	    ? client->question->fault(&arena, client->request)
+	    : NULL;
 
 	if (fault != NULL) {
 		clients_refuse(client, fault);

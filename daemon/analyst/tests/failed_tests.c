@@ -149,7 +149,7 @@ sort_distinct(struct gathering *own)
 {
 	size_t kept = 0;
 
-	qsort(own->failures, own->count, sizeof(*own->failures), by_id);
+	SORT(own->failures, own->count, by_id);
 	for (size_t i = 0; i < own->count; i++)
 		if (kept == 0 || own->failures[kept - 1].id != own->failures[i].id)
 			own->failures[kept++] = own->failures[i];
@@ -212,7 +212,7 @@ failed_tests_of(struct failed_tests *tests, const struct period_attempt *failed,
 		if (on_default != NULL && !has_report(tests->query, on_default))
 			for (size_t i = 0; i < own.count; i++)
 				own.failures[i].blame = FAILED_TESTS__BLAME__DEFAULT_BRANCH;
-		qsort(own.failures, own.count, sizeof(*own.failures), by_blame);
+		SORT(own.failures, own.count, by_blame);
 		answer = publish(tests->query, project, &own);
 	}
 	arena_free(&own.arena);

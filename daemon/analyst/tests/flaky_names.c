@@ -1,7 +1,5 @@
 #include "daemon/analyst/tests/flaky_names.h"
 
-#include <stdlib.h>
-
 #include "common/model.h"
 #include "daemon/analyst/causes/failures/mishap.h"
 #include "daemon/analyst/tests/flaky_tests.h"
@@ -128,8 +126,7 @@ name_tests(struct search *search, const struct test_record *record, Finding *fin
 		    !(finding->ongoing && has_stopped(record, culprit.flakes)))
 			ARENA_PUSH(arena, culprits, count, culprit);
 	}
-	if (count > 0)
-		qsort(culprits, count, sizeof(*culprits), by_cost);
+	SORT(culprits, count, by_cost);
 	for (size_t i = 0; i < LESSER(count, TESTS_NAMED_MOST); i++) {
 		TestName *name = test_record_name(record, arena, culprits[i].flakes.items->id);
 

@@ -146,7 +146,7 @@ choose(struct study *study)
 	for (size_t i = 0; i < study->n_slow; i++)
 		study->slow[i]->score =
 		    score_of(study->slow[i], family_of(study, study->slow[i]->family));
-	qsort(study->slow, study->n_slow, sizeof(struct known *), by_score);
+	SORT(study->slow, study->n_slow, by_score);
 	study->n_watched = LESSER(study->n_slow, TESTS_SEARCHED);
 	for (size_t i = 0; i < study->n_watched; i++) {
 		study->slow[i]->watch = ARENA_ARRAY(&study->arena, struct watch, 1);

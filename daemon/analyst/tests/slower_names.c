@@ -337,7 +337,7 @@ slower_names_add(struct search *search, struct test_record *record)
 
 	if (tests.count == 0)
 		return;
-	qsort(tests.items, tests.count, sizeof(*tests.items), by_size);
+	SORT(tests.items, tests.count, by_size);
 	for (const struct slow_test *test = tests.items; test < tests.items + tests.count; test++) {
 		struct whereabouts where = find_whereabouts(record, test);
 

@@ -206,7 +206,7 @@ test_flakes_find(struct test_record *record)
 		    failed >= TESTS_OUTAGE_LEAST && failed > TESTS_OUTAGE_SHARE * run->ran;
 		finder.by_code[i] = run;
 	}
-	qsort(finder.by_code, record->n_runs, sizeof(struct test_run *), by_code);
+	SORT(finder.by_code, record->n_runs, by_code);
 	for (size_t i = 0; i < record->n_runs; i++) {
 		const struct test_run *run = finder.by_code[i];
 
@@ -215,8 +215,7 @@ test_flakes_find(struct test_record *record)
 	}
 	free(finder.by_code);
 	drop_outages(&finder);
-	if (finder.found.count > 0)
-		qsort(finder.found.items, finder.found.count, sizeof(struct test_flake), by_test);
+	SORT(finder.found.items, finder.found.count, by_test);
 	return finder.found;
 }
 

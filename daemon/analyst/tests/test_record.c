@@ -53,7 +53,7 @@ index_attempts(struct test_record *record)
 			record->entries[record->n_entries++] =
 			    (struct test_record_entry){attempt->digest, attempt};
 		}
-	qsort(record->entries, count, sizeof(*record->entries), by_digest);
+	SORT(record->entries, count, by_digest);
 }
 
 static void
@@ -129,7 +129,7 @@ test_record_load(struct test_record *record, struct query *query, const struct p
 		until = GREATER(until, record->entries[i].attempt->finished_at);
 	stored_tests_reports(query, period->project.key, period->times[0],
 	    GREATER(until, period->times[period->n_pipelines - 1]), add_report, record);
-	qsort(record->runs, record->n_runs, sizeof(*record->runs), by_age);
+	SORT(record->runs, record->n_runs, by_age);
 	for (uint32_t i = 0; i < record->n_runs; i++)
 		entry_of(record, record->runs[i].attempt->digest)->run = i + 1;
 }
@@ -221,8 +221,7 @@ test_record_results(struct test_record *record, const struct test_run *run)
 	if (cached == NULL)
 		return (struct test_results){.unlisted = -1};
 	if (cached->unsorted)
-		qsort(cached->results.items, cached->results.count, sizeof(struct test_result),
-		    by_id);
+		SORT(cached->results.items, cached->results.count, by_id);
 	cached->unsorted = false;
 	return cached->results;
 }

@@ -130,13 +130,13 @@ mishap_name_jobs(struct search *search, Finding *finding, const struct mishaps *
 
 	for (size_t i = 0; i < waste->count; i++)
 		jobs[i].job = waste->attempts[i]->job;
-	qsort(jobs, waste->count, sizeof(*jobs), by_count);
+	SORT(jobs, waste->count, by_count);
 	for (size_t i = 0; i < waste->count; i++) {
 		if (distinct == 0 || jobs[distinct - 1].job != jobs[i].job)
 			jobs[distinct++] = jobs[i];
 		jobs[distinct - 1].count++;
 	}
-	qsort(jobs, distinct, sizeof(*jobs), by_count);
+	SORT(jobs, distinct, by_count);
 	for (size_t i = 0; finding != NULL && i < distinct; i++)
 		finding_add_job(search, finding, jobs[i].job);
 

@@ -118,9 +118,8 @@ sum_parts(struct arena *arena, const struct joined_part *parts, size_t count)
 			    part->wait[i], part->runner[i], part->lost[i], cost_bill_at(part, i)};
 	}
 	if (count > 1)
-		qsort(items, n_items, sizeof(*items), by_created);
-	if (sum->n_jobs > 0)
-		qsort(sum->jobs, sum->n_jobs, sizeof(Charges__Job *), by_seconds);
+		SORT(items, n_items, by_created);
+	SORT(sum->jobs, sum->n_jobs, by_seconds);
 	set_items(arena, sum, items, n_items);
 	free(items);
 	return sum;

@@ -1,7 +1,6 @@
 #include "daemon/analyst/causes/runners/outage.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "common/model.h"
 #include "common/text.h"
@@ -125,7 +124,7 @@ static void
 list_gaps(struct outage *outage)
 {
 	outage->extents = ARENA_ARRAY(&outage->arena, struct gap, outage->pool->n_queues);
-	qsort(outage->stranded, outage->n_stranded, sizeof(struct wait), by_time);
+	SORT(outage->stranded, outage->n_stranded, by_time);
 	for (size_t i = 0; i < outage->n_stranded; i++) {
 		const struct wait *wait = &outage->stranded[i];
 
@@ -190,7 +189,7 @@ narrow_to_stalls(struct outage *outage, struct gap *gap)
 	const struct wait *next = outage->stranded + gap->first, *end = outage->stranded + gap->end;
 
 	ARENA_PUSH(&outage->arena, gap->starts, gap->n_starts, gap->until);
-	qsort(gap->starts, gap->n_starts, sizeof(int64_t), by_time);
+	SORT(gap->starts, gap->n_starts, by_time);
 	for (size_t i = 0; i < gap->n_starts; since = gap->starts[i++]) {
 		const struct wait *seen[OUTAGE_STALLED_PIPELINES];
 		size_t count = 0;

@@ -75,7 +75,7 @@ list_changes(
 
 	if (count == 0 && waits->samples.count >= CHANGE_RUNS_LEAST)
 		count = list_surge(changes, waits, partial, false_alarm);
-	qsort(changes, count, sizeof(*changes), by_onset);
+	SORT(changes, count, by_onset);
 	return count;
 }
 

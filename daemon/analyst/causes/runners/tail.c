@@ -1,7 +1,6 @@
 #include "daemon/analyst/causes/runners/tail.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "common/text.h"
 #include "daemon/analyst/causes/runners/shortage.h"
@@ -39,8 +38,7 @@ list_waits(struct tail *tail, const struct pool *pool)
 				    ((struct wait){
 					queue->rows->created[i], queue->rows->longest[i]}));
 	}
-	if (tail->count > 0)
-		qsort(tail->waits, tail->count, sizeof(struct wait), by_time);
+	SORT(tail->waits, tail->count, by_time);
 }
 
 static double

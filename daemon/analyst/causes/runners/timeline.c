@@ -49,7 +49,7 @@ void
 timeline_finish(struct timeline *timeline)
 {
 	if (timeline->width == 0)
-		qsort(timeline->slots, timeline->n_slots, sizeof(*timeline->slots), by_time);
+		SORT(timeline->slots, timeline->n_slots, by_time);
 	timeline->times = base_calloc(timeline->n_slots + 1, sizeof(int64_t));
 	for (size_t i = 0; i < timeline->n_slots; i++) {
 		const struct timeline_slot *slot = &timeline->slots[i];

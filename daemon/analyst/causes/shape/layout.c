@@ -395,6 +395,5 @@ layout_find_changes(struct layout *layout, period_name branch, bool of_requests)
 			    (struct layout_trait){LAYOUT_RUNS, series,
 				k < series->n_families ? series->families[k] : NULL});
 	}
-	if (layout->n_changes > 0)
-		qsort(layout->changes, layout->n_changes, sizeof(*layout->changes), by_first);
+	SORT(layout->changes, layout->n_changes, by_first);
 }

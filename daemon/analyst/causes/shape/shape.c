@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <math.h>
-#include <stdlib.h>
 
 #include "common/base.h"
 #include "common/model.h"
@@ -478,7 +477,7 @@ examine(struct event *event)
 	if (decisive == 0 || (reverts && (decisive < 0 || (is_lapse && !undone))) ||
 	    (decisive < 0 && undone && !is_lapse))
 		return;
-	qsort(event->changes, event->count, sizeof(struct layout_change *), heaviest_first);
+	SORT(event->changes, event->count, heaviest_first);
 	report(event, each, after.whole.wait);
 }
 

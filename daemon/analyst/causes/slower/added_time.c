@@ -5,7 +5,6 @@
 #include "daemon/analyst/causes/slower/added_time.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "common/base.h"
 #include "daemon/analyst/history/identity.h"
@@ -48,7 +47,7 @@ profile_of(struct profile *profile, struct samples samples)
 
 	for (size_t i = 0; i < count; i++)
 		values[i] = samples.items[i * samples.count / count].value;
-	qsort(values, count, sizeof(float), ascending);
+	SORT(values, count, ascending);
 	profile->mean = 0;
 	for (size_t i = 0; i < QUANTILES; i++) {
 		profile->quantiles[i] = values[(2 * i + 1) * count / (2 * QUANTILES)];

@@ -1,7 +1,6 @@
 #include "daemon/analyst/causes/slower/event.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "common/base.h"
 #include "daemon/analyst/stats/thresholds.h"
@@ -231,7 +230,7 @@ event_gather(struct arena *arena, struct shift_event **result, struct shift **sh
 	struct shift_event *events = *result = ARENA_ARRAY(arena, struct shift_event, count);
 	size_t n_events = 0, kept = 0;
 
-	qsort(shifts, count, sizeof(struct shift *), by_sureness);
+	SORT(shifts, count, by_sureness);
 	for (size_t i = 0; i < count; i++) {
 		struct shift_event *best = NULL;
 		double least = INFINITY;

@@ -160,7 +160,7 @@ list_jobs(struct draft *draft)
 	size_t siblings = 0;
 
 	memcpy(shifts, event->shifts, event->n_shifts * sizeof(struct shift *));
-	qsort(shifts, event->n_shifts, sizeof(struct shift *), by_seconds);
+	SORT(shifts, event->n_shifts, by_seconds);
 	finding_add_job(draft->search, finding, chief);
 	add_evidence(draft, draft->chief_shift);
 	if (draft->timed != NULL && draft->timed != draft->chief_shift)

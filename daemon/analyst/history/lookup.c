@@ -1,4 +1,4 @@
-#include "daemon/analyst/report/lookup.h"
+#include "daemon/analyst/history/lookup.h"
 
 void *
 lookup_record(struct lookup *lookup, struct table_key key, size_t size)
@@ -13,8 +13,17 @@ lookup_record(struct lookup *lookup, struct table_key key, size_t size)
 		entry = arena_zero(&lookup->arena, 1, sizeof(*entry) + size);
 		entry->key = (struct table_key){key.number, names, key.n_strings};
 		table_add(&lookup->table, entry);
+		ARENA_PUSH(&lookup->arena, lookup->records, lookup->count, entry + 1);
 	}
 	return entry + 1;
+}
+
+void *
+lookup_find(const struct lookup *lookup, struct table_key key)
+{
+	struct table_entry *entry = table_find(&lookup->table, key);
+
+	return entry != NULL ? entry + 1 : NULL;
 }
 
 char *const *

@@ -1,4 +1,4 @@
-/* Records that outlast the piece of history that they come from, found by a number and names. */
+/* Records that are found by a number and some names. */
 #pragma once
 
 #include "common/arena.h"
@@ -8,6 +8,8 @@
 struct lookup {
 	struct arena arena;
 	struct table table;
+	void **records; /* in the order in which they were made; the owner may sort them */
+	size_t count;
 };
 
 #define LOOKUP_KEY(number, ...) \
@@ -16,6 +18,8 @@ struct lookup {
 
 /* The record under a key, zeroed if it is new. */
 void *lookup_record(struct lookup *, struct table_key, size_t size);
-/* The lasting copies of the names in a record's key. */
+/* NULL if there is none. */
+void *lookup_find(const struct lookup *, struct table_key);
+/* The lookup's own copies of the names in a record's key. */
 char *const *lookup_names(const void *record);
 void lookup_free(struct lookup *);
