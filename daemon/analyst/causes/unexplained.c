@@ -51,8 +51,8 @@ part_around(const struct account *account, const struct account_family *one, Com
 
 	if (kind != COMPARISON__KIND__QUEUE && kind != COMPARISON__KIND__FREQUENCY)
 		return (struct part){kind, one, account_part(account, one, kind)};
-	for (size_t i = 0; i < account->n_families; i++) {
-		const struct account_family *family = account->families[i];
+	for (size_t i = 0; i < account->families.count; i++) {
+		const struct account_family *family = account->families.records[i];
 		double seconds = account_part(account, family, kind);
 
 		if (kind == COMPARISON__KIND__FREQUENCY &&
@@ -210,14 +210,15 @@ unexplained_find(struct search *search)
 	if (verdict_of_times(account.waits, UNEXPLAINED_FALSE_ALARM) ==
 	    COMPARISON__VERDICT__WORSE) {
 		account_replay(&account, period);
-		for (size_t i = 0; i < account.n_families; i++) {
+		for (size_t i = 0; i < account.families.count; i++) {
 			for (Comparison__Kind kind = 0; kind < ACCOUNT_KINDS; kind++) {
-				if (account_part(&account, account.families[i], kind) < 1)
+				if (account_part(&account, account.families.records[i], kind) < 1)
 					continue;
 
-				struct part part = part_around(&account, account.families[i], kind);
+				struct part part =
+				    part_around(&account, account.families.records[i], kind);
 
-				if (part.chief == account.families[i])
+				if (part.chief == account.families.records[i])
 					consider(search, &account, part);
 			}
 		}

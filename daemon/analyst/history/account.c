@@ -29,20 +29,12 @@ struct study {
 static struct account_family *
 family_of(struct account *account, const struct period_family *family)
 {
-	char *names[] = {
-	    (char *)family->series->workflow, (char *)family->place, (char *)family->name};
-	struct table_key key = {0, names, COUNT(names)};
-	struct account_family *found = table_find(&account->table, key);
+	struct account_family *found = lookup_record(&account->families,
+	    LOOKUP_KEY(0, family->series->workflow, family->place, family->name), sizeof(*found));
 
-	if (found != NULL)
-		return found;
-	for (size_t i = 0; i < COUNT(names); i++)
-		names[i] = arena_strdup(&account->arena, names[i]);
-	key.strings = arena_copy(&account->arena, names, sizeof(names));
-	found = ARENA_ARRAY(&account->arena, struct account_family, 1);
-	*found = (struct account_family){{.key = key}, names[0], names[1], names[2]};
-	table_add(&account->table, &found->entry);
-	ARENA_PUSH(&account->arena, account->families, account->n_families, found);
+	found->workflow = lookup_names(found)[0];
+	found->place = lookup_names(found)[1];
+	found->name = lookup_names(found)[2];
 	return found;
 }
 
@@ -352,8 +344,8 @@ account_replay(struct account *account, const struct period *period)
 	if (account->waits[ACCOUNT_BEFORE].count == 0 || account->waits[ACCOUNT_AFTER].count == 0)
 		return;
 	begin(&study, period);
-	for (size_t i = 0; i < account->n_families; i++)
-		plan_cuts(account, account->families[i]);
+	for (size_t i = 0; i < account->families.count; i++)
+		plan_cuts(account, account->families.records[i]);
 	for (size_t i = 0; i < period->n_pushes; i++)
 		if ((side = account_side_of(account, period->pushes[i])) != ACCOUNT_SIDES)
 			replay_push(&study, period->pushes[i], side);
@@ -380,9 +372,9 @@ account_other(const struct account *account)
 {
 	double rest = account_mean(account, ACCOUNT_AFTER) - account_mean(account, ACCOUNT_BEFORE);
 
-	for (size_t i = 0; i < account->n_families; i++)
+	for (size_t i = 0; i < account->families.count; i++)
 		for (Comparison__Kind kind = 0; kind < ACCOUNT_KINDS; kind++)
-			rest -= account_part(account, account->families[i], kind);
+			rest -= account_part(account, account->families.records[i], kind);
 	return rest;
 }
 
@@ -390,13 +382,14 @@ void
 account_free(struct account *account)
 {
 	for (size_t side = 0; side < ACCOUNT_SIDES; side++) {
-		for (size_t i = 0; i < account->n_families; i++) {
-			sample_free(&account->families[i]->queues[side]);
-			sample_free(&account->families[i]->runs[side]);
-			sample_free(&account->families[i]->passes[side]);
+		for (size_t i = 0; i < account->families.count; i++) {
+			struct account_family *family = account->families.records[i];
+
+			sample_free(&family->queues[side]);
+			sample_free(&family->runs[side]);
+			sample_free(&family->passes[side]);
 		}
 		sample_free(&account->waits[side]);
 	}
-	table_free(&account->table);
-	arena_free(&account->arena);
+	lookup_free(&account->families);
 }

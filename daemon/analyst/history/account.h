@@ -17,7 +17,6 @@ enum account_side { ACCOUNT_BEFORE, ACCOUNT_AFTER, ACCOUNT_SIDES };
 
 /* Its time is that of its longest shard. */
 struct account_family {
-	struct table_entry entry;
 	char *workflow, *place, *name;
 	/* One for each push that passed and ran it: */
 	struct samples queues[ACCOUNT_SIDES], runs[ACCOUNT_SIDES];
@@ -40,10 +39,7 @@ struct account_usage {
 struct account {
 	int64_t at, window; /* `at` is the first moment after */
 	const Inquiry *filter; /* NULL: what a scan has selected */
-	struct arena arena;
-	struct table table;
-	struct account_family **families;
-	size_t n_families;
+	struct lookup families; /* of struct account_family */
 	struct samples waits[ACCOUNT_SIDES]; /* of people's pushes that passed */
 	struct account_usage usage[ACCOUNT_SIDES];
 };

@@ -11,11 +11,7 @@ struct branch {
 static struct branch *
 branch_named(struct period *period, period_name name)
 {
-	void **slot = period_slot(period, 0, "branch", name);
-
-	if (*slot == NULL)
-		*slot = ARENA_ARRAY(&period->arena, struct branch, 1);
-	return *slot;
+	return period_record(period, 0, "branch", name, sizeof(struct branch));
 }
 
 /* A merge request's ref is its source branch, which in a fork may have any name. */

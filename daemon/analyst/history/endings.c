@@ -124,11 +124,8 @@ struct inquest {
 static struct suspect *
 suspect_of(const struct inquest *inquest, const struct period_attempt *attempt)
 {
-	void **slot = period_slot(inquest->period, 0, inquest->kind, attempt->runner);
-
-	if (*slot == NULL)
-		*slot = ARENA_ARRAY(&inquest->period->arena, struct suspect, 1);
-	return *slot;
+	return period_record(
+	    inquest->period, 0, inquest->kind, attempt->runner, sizeof(struct suspect));
 }
 
 /* Only the same job's attempts of the same time compare, since jobs and days differ. */

@@ -1,80 +1,53 @@
 #include "daemon/analyst/history/flakes.h"
 
-#include <stdbool.h>
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/base.h"
-#include "common/table.h"
 #include "daemon/analyst/history/endings.h"
 #include "daemon/analyst/history/hangs.h"
-#include "daemon/analyst/history/period.h"
 #include "daemon/analyst/stats/rate.h"
 #include "daemon/analyst/stats/thresholds.h"
-
-/* One for each pipeline. Those that do the same work share the `first` of them. */
-struct work {
-	struct table_entry entry;
-	char *strings[2];
-	struct work *first;
-	bool scheduled;
-	const struct period_attempt *pass; /* the next, of the job that is being marked */
-};
 
 /*
  * What a pipeline tested. Jobs act on the ref, so that must agree as well as the commit. Each entry
  * in a merge queue has a new ref and commit, so there it is the merge request as it was last
  * pushed.
  */
-static void
-name_code(struct period *period, const struct period_pipeline *pipeline, char *strings[2])
+static const struct period_pipeline **
+first_with_code(struct period *period, const struct period_pipeline *pipeline)
 {
-	strings[0] = (char *)pipeline->sha;
-	strings[1] = (char *)pipeline->ref;
-	if (pipeline->merge_request[0] == '\0')
-		return;
-
+	bool has_request = pipeline->merge_request[0] != '\0',
+	     queued = pipeline->origin == RUN_ORIGIN__MERGE_QUEUE;
+	const char *sha = pipeline->sha, *ref = pipeline->ref;
 	void **head = period_slot(period, 0, "head of", pipeline->merge_request);
 
-	if (pipeline->origin != RUN_ORIGIN__MERGE_QUEUE) {
-		*head = strings[0];
-		return;
+	if (has_request && queued) {
+		sha = *head != NULL ? *head : "";
+		ref = pipeline->merge_request;
+	} else if (has_request) {
+		*head = (void *)sha;
 	}
-	strings[0] = *head != NULL ? *head : "";
-	strings[1] = (char *)pipeline->merge_request;
+	/* Jobs also act on what started them. */
+	uint64_t kind = (uint64_t)pipeline->series->index << 3 | (uint64_t)queued << 2 |
+	    (uint64_t)(pipeline->origin == RUN_ORIGIN__SCHEDULE) << 1 | has_request;
+
+	return lookup_record(
+	    &period->index, LOOKUP_KEY(kind, "code", sha, ref), sizeof(struct period_pipeline *));
 }
 
-/* Jobs also act on what started them. A run of another origin may have tested any code. */
-static struct work *
-group_pipelines(struct period *period)
+/* A run of another origin may have tested any code. */
+static void
+set_code(struct period *period, struct period_pipeline *pipeline)
 {
-	struct work *works = base_calloc(period->n_pipelines, sizeof(*works));
-	struct table table = {0};
+	pipeline->code = pipeline->index;
+	if (pipeline->sha[0] == '\0' || pipeline->origin == RUN_ORIGIN__OTHER)
+		return;
 
-	for (size_t i = 0; i < period->n_pipelines; i++) {
-		const struct period_pipeline *pipeline = period->pipelines[i];
-		struct work *work = &works[pipeline->index];
+	const struct period_pipeline **first = first_with_code(period, pipeline);
 
-		work->first = work;
-		work->scheduled = pipeline->origin == RUN_ORIGIN__SCHEDULE;
-		if (pipeline->sha[0] == '\0' || pipeline->origin == RUN_ORIGIN__OTHER)
-			continue;
-		name_code(period, pipeline, work->strings);
-		work->entry.key = (struct table_key){(uint64_t)pipeline->series->index << 3 |
-			(uint64_t)(pipeline->origin == RUN_ORIGIN__MERGE_QUEUE) << 2 |
-			(uint64_t)work->scheduled << 1 | (pipeline->merge_request[0] != '\0'),
-		    work->strings, COUNT(work->strings)};
-
-		struct work *known = table_find(&table, work->entry.key);
-
-		if (known != NULL)
-			work->first = known;
-		else
-			table_add(&table, &work->entry);
-	}
-	table_free(&table);
-	return works;
+	*first = *first != NULL ? *first : pipeline;
+	pipeline->code = (*first)->index;
 }
 
 static bool
@@ -113,20 +86,19 @@ mark_retried(struct period_attempt *const *attempts, size_t count)
 	return firsts > 1 && stays_failed ? NULL : pass;
 }
 
-/* Returns whether any flaked. */
+/* `passes` has the next pass of each code, maybe of another job. Returns whether any flaked. */
 static bool
-mark_passes(const struct period_job *job, struct work *works)
+mark_passes(const struct period_job *job, const struct period_attempt **passes)
 {
 	bool any = false;
 
 	for (size_t end = job->n_attempts, first = end; end > 0; end = first) {
 		const struct period_pipeline *pipeline = job->attempts[--first]->pipeline;
-		struct work *work = works[pipeline->index].first;
 
 		while (first > 0 && job->attempts[first - 1]->pipeline == pipeline)
 			first--;
 
-		const struct period_attempt *later = work->pass,
+		const struct period_attempt *later = passes[pipeline->code],
 					    *own = mark_retried(job->attempts + first, end - first);
 
 		for (size_t i = first; i < end; i++) {
@@ -139,7 +111,7 @@ mark_passes(const struct period_job *job, struct work *works)
 			any |= attempt->flaked;
 		}
 		if (own != NULL)
-			work->pass = own;
+			passes[pipeline->code] = own;
 	}
 	return any;
 }
@@ -150,7 +122,7 @@ struct streak {
 };
 
 static struct streak
-streak_from(const struct period_job *job, size_t start, const struct work *works)
+streak_from(const struct period_job *job, size_t start)
 {
 	struct streak streak = {start, 0};
 	const struct period_pipeline *last = NULL;
@@ -168,7 +140,7 @@ streak_from(const struct period_job *job, size_t start, const struct work *works
 		} else if (script_failed(attempt) && pipeline != last) {
 			if (attempt->finished_at > first_pass)
 				break;
-			streak.commits += new_commit || works[pipeline->index].scheduled;
+			streak.commits += new_commit || pipeline->origin == RUN_ORIGIN__SCHEDULE;
 			last = pipeline;
 		}
 	}
@@ -177,7 +149,7 @@ streak_from(const struct period_job *job, size_t start, const struct work *works
 
 /* What fails for more commits in a row than chance explains lies outside the job. */
 static void
-unmark_outages(const struct period_job *job, const struct work *works)
+unmark_outages(const struct period_job *job)
 {
 	struct rate_tally streaks = {0, (double)job->n_attempts};
 
@@ -190,7 +162,7 @@ unmark_outages(const struct period_job *job, const struct work *works)
 			continue;
 		}
 
-		struct streak streak = streak_from(job, i, works);
+		struct streak streak = streak_from(job, i);
 		bool outage = streak.commits >= FLAKES_OUTAGE_COMMITS_LEAST &&
 		    rate_is_streak(streak.commits, streaks, FLAKES_OUTAGE_FALSE_ALARM);
 
@@ -220,19 +192,20 @@ unmark_inherited(const struct period_job *job)
 void
 flakes_mark(struct period *period)
 {
-	struct work *works = group_pipelines(period);
+	const struct period_attempt **passes =
+	    base_calloc(period->n_pipelines, sizeof(struct period_attempt *));
 
 	for (size_t i = 0; i < period->n_pipelines; i++)
-		period->pipelines[i]->code = (uint32_t)(works[i].first - works);
+		set_code(period, period->pipelines[i]);
 	endings_mark(period);
 	for (size_t s = 0; s < period->n_series; s++)
 		for (size_t i = 0; i < period->series[s]->n_families; i++)
 			hangs_mark(period->series[s]->families[i]);
 	for (size_t i = 0; i < period->n_jobs; i++)
-		if (mark_passes(period->jobs[i], works)) {
+		if (mark_passes(period->jobs[i], passes)) {
 			unmark_inherited(period->jobs[i]);
-			unmark_outages(period->jobs[i], works);
+			unmark_outages(period->jobs[i]);
 		}
 	endings_blame_runners(period);
-	free(works);
+	free(passes);
 }

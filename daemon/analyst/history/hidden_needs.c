@@ -67,16 +67,9 @@ last_event(
 		make_timeline(line, attempt->pipeline);
 
 	struct event bound = {key, until, attempt->pipeline->attempts};
-	size_t low = 0, high = line->count;
+	size_t low;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (by_key_and_time(&line->events[middle], &bound) <= 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	BISECT(low, line->count, by_key_and_time(&line->events[low], &bound) > 0);
 	low -= low > 0 && line->events[low - 1].attempt == attempt;
 	return low > 0 && line->events[low - 1].key == key ? &line->events[low - 1] : NULL;
 }

@@ -65,15 +65,13 @@ read_project(struct loader *loader, int64_t key)
 static struct period_series *
 series_of(struct period *period, period_name workflow, period_name branch)
 {
-	void **slot = period_slot(period, (uintptr_t)branch, "series", workflow);
+	struct period_series *series =
+	    period_record(period, (uintptr_t)branch, "series", workflow, sizeof(*series));
 
-	if (*slot == NULL) {
-		struct period_series series = {
-		    .project = &period->project, .workflow = workflow, .branch = branch};
-
-		*slot = arena_copy(&period->arena, &series, sizeof(series));
-	}
-	return *slot;
+	series->project = &period->project;
+	series->workflow = workflow;
+	series->branch = branch;
+	return series;
 }
 
 static struct fold_part *
@@ -160,9 +158,8 @@ read_children(struct loader *loader)
 	    "ii", period->project.key, loader->roots[0]->pipeline.created);
 
 	while (query_row(loader->query, row))
-		if (table_find(&period->index,
-			(struct table_key){
-			    0, (char *[]){"pipeline", (char *)query_peek(row, 2)}, 2}) != NULL)
+		if (lookup_find(&period->index, LOOKUP_KEY(0, "pipeline", query_peek(row, 2))) !=
+		    NULL)
 			ARENA_PUSH(&period->arena, children, count, take_pipeline(period, row));
 	adopt(loader, children, count, false);
 }
@@ -194,7 +191,8 @@ fold_roots(struct loader *loader)
 	struct folder folder = {period, loader->query};
 	size_t first = loader->n_roots;
 
-	while (first > 0 && (period->arena.used < BYTES_MAX || first == loader->n_roots))
+	while (first > 0 &&
+	    (period->arena.used + period->index.arena.used < BYTES_MAX || first == loader->n_roots))
 		fold_pipeline(&folder, loader->roots[--first]);
 	fold_free(&folder);
 	period->times = ARENA_ARRAY(&period->arena, int64_t, loader->n_roots - first);

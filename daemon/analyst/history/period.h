@@ -7,8 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "common/arena.h"
-#include "common/table.h"
+#include "daemon/analyst/history/lookup.h"
 #include "proto/model.pb-c.h"
 
 #define PERIOD_NONE UINT32_MAX
@@ -143,8 +142,8 @@ struct period_push {
 };
 
 struct period {
-	struct arena arena; /* owns all of it */
-	struct table names, index;
+	struct arena arena; /* these two own all of it */
+	struct lookup index;
 	struct period_project project;
 	struct period_pipeline **pipelines; /* oldest first */
 	int64_t *times; /* when each of those was created */
@@ -188,7 +187,10 @@ period_passed(const struct period_pipeline *pipeline)
 }
 
 period_name period_intern(struct period *, const char *text);
-/* A place for a pointer, NULL at first, under a key whose texts must last as long as the period. */
+/* A record that lasts as long as the period, zeroed at first. */
+void *period_record(
+    struct period *, uint64_t number, const char *first, const char *second, size_t size);
+/* The same for one pointer. */
 void **period_slot(struct period *, uint64_t number, const char *first, const char *second);
 /* A name as people are shown it: "name", or in a child pipeline "trigger > name". */
 char *period_label(struct arena *, period_name place, const char *name);

@@ -134,38 +134,30 @@ push_gather(struct period *period)
 uint32_t *
 push_openers(struct arena *arena, const struct period *period)
 {
-	struct request {
-		struct table_entry entry;
-		char *names[2];
-	} *requests = base_calloc(period->n_pushes + 1, sizeof(*requests));
 	uint32_t *openers = ARENA_ARRAY(arena, uint32_t, period->n_pushes);
-	struct table table = {0};
+	struct lookup requests = {0};
 
-	for (size_t i = 0; i < period->n_pushes; i++) {
+	for (uint32_t i = 0; i < period->n_pushes; i++) {
 		const struct period_pipeline *first = period->pushes[i]->pipelines[0];
-		struct request *own = &requests[i], *opener = NULL;
 
-		own->names[0] = (char *)first->ref;
-		own->names[1] = (char *)first->merge_request;
-		own->entry.key = (struct table_key){0, own->names, COUNT(own->names)};
-		if (first->origin == RUN_ORIGIN__MERGE_REQUEST &&
-		    (opener = table_find(&table, own->entry.key)) == NULL)
-			table_add(&table, &own->entry);
-		openers[i] = (uint32_t)((opener != NULL ? opener : own) - requests);
+		openers[i] = i;
+		if (first->origin != RUN_ORIGIN__MERGE_REQUEST)
+			continue;
+		const struct period_push **opener = lookup_record(&requests,
+		    LOOKUP_KEY(0, first->ref, first->merge_request), sizeof(struct period_push *));
+
+		*opener = *opener != NULL ? *opener : period->pushes[i];
+		openers[i] = (*opener)->index;
 	}
-	table_free(&table);
-	free(requests);
+	lookup_free(&requests);
 	return openers;
 }
 
 static void
 add_span(struct push_spans *spans, double from, double length)
 {
-	if (spans->count == spans->capacity) {
-		spans->capacity = GREATER(2 * spans->capacity, 16);
-		spans->items = base_realloc(spans->items, spans->capacity * sizeof(*spans->items));
-	}
-	spans->items[spans->count++] = (struct push_span){from, from + fmax(length, 0)};
+	PUSH(spans->items, spans->count, spans->capacity,
+	    ((struct push_span){from, from + fmax(length, 0)}));
 }
 
 /* Each attempt that a person started begins a span, at the time when they did. */

@@ -8,11 +8,7 @@
 void
 replay_add(struct replay *replay, struct replay_edit change)
 {
-	if (replay->n_edits == replay->capacity) {
-		replay->capacity = GREATER(2 * replay->capacity, 64);
-		replay->edits = base_realloc(replay->edits, replay->capacity * sizeof(change));
-	}
-	replay->edits[replay->n_edits++] = change;
+	PUSH(replay->edits, replay->n_edits, replay->capacity, change);
 }
 
 void

@@ -16,8 +16,6 @@ count_attempt(struct breakdown *breakdown, const struct period_attempt *attempt)
 	struct breakdown_part *part = lookup_record(&breakdown->lookup,
 	    LOOKUP_KEY(0, family->series->workflow, family->place, family->name), sizeof(*part));
 
-	if (part->pushes == 0)
-		ARENA_PUSH(&breakdown->lookup.arena, breakdown->parts, breakdown->n_parts, part);
 	part->pushes += part->last_push != sums->pushes;
 	part->last_push = sums->pushes;
 	*(attempt->next != PERIOD_NONE ? &sums->retries : &part->seconds) += attempt->awaited_run;
@@ -79,11 +77,11 @@ take_means(struct arena *arena, const struct breakdown *breakdown)
 	double *sums[] = {
 	    &whole->wait, &whole->queue, &whole->retries, &whole->between, &whole->other_jobs};
 
-	for (size_t i = 0; i < breakdown->n_parts && breakdown->parts[i]->seconds > 0; i++) {
-		const struct breakdown_part *counted = breakdown->parts[i];
+	for (size_t i = 0; i < breakdown->lookup.count; i++) {
+		const struct breakdown_part *counted = breakdown->lookup.records[i];
 		char *const *names = lookup_names(counted);
 
-		if (i >= PARTS_MAX) {
+		if (i >= PARTS_MAX || counted->seconds <= 0) {
 			whole->other_jobs += counted->seconds;
 			continue;
 		}
@@ -107,7 +105,7 @@ take_means(struct arena *arena, const struct breakdown *breakdown)
 Breakdown *
 breakdown_finish(struct arena *arena, struct breakdown *breakdown)
 {
-	SORT(breakdown->parts, breakdown->n_parts, by_seconds);
+	SORT(breakdown->lookup.records, breakdown->lookup.count, by_seconds);
 
 	Breakdown *whole = breakdown->sums != NULL ? take_means(arena, breakdown) : NULL;
 

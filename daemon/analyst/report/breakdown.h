@@ -9,8 +9,6 @@
 struct breakdown {
 	struct lookup lookup;
 	Breakdown *sums;
-	struct breakdown_part **parts;
-	size_t n_parts;
 };
 
 void breakdown_count(struct breakdown *, const struct period *);

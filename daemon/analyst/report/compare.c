@@ -114,8 +114,8 @@ add_account(struct compare *compare, struct compare_project project, struct acco
 
 	bool has_both = project.pushes[0] > 0 && project.pushes[1] > 0;
 
-	for (size_t i = 0; i < account->n_families; i++) {
-		const struct account_family *family = account->families[i];
+	for (size_t i = 0; i < account->families.count; i++) {
+		const struct account_family *family = account->families.records[i];
 
 		for (Comparison__Kind kind = 0; has_both && kind < ACCOUNT_KINDS; kind++)
 			add_part(

@@ -18,7 +18,6 @@ struct hour {
 struct hour_grid_class {
 	struct hour hours[HOURS];
 	struct buf starts, ends; /* Unix seconds, as uint32_t */
-	bool listed;
 };
 
 static size_t
@@ -30,13 +29,7 @@ hour_of(uint64_t seconds)
 static struct hour_grid_class *
 class_of(struct hour_grid *grid, const char *name)
 {
-	struct hour_grid_class *class =
-	    lookup_record(&grid->lookup, LOOKUP_KEY(0, name), sizeof(*class));
-
-	if (!class->listed)
-		ARENA_PUSH(&grid->lookup.arena, grid->classes, grid->n_classes, class);
-	class->listed = true;
-	return class;
+	return lookup_record(&grid->lookup, LOOKUP_KEY(0, name), sizeof(struct hour_grid_class));
 }
 
 static void
@@ -129,9 +122,11 @@ hour_grid_week(struct arena *arena, struct hour_grid *grid, const char *runner_c
 void
 hour_grid_free(struct hour_grid *grid)
 {
-	for (size_t i = 0; i < grid->n_classes; i++) {
-		buf_free(&grid->classes[i]->starts);
-		buf_free(&grid->classes[i]->ends);
+	for (size_t i = 0; i < grid->lookup.count; i++) {
+		struct hour_grid_class *class = grid->lookup.records[i];
+
+		buf_free(&class->starts);
+		buf_free(&class->ends);
 	}
 	lookup_free(&grid->lookup);
 }

@@ -8,8 +8,6 @@
 /* Zeroed, it is empty. */
 struct hour_grid {
 	struct lookup lookup;
-	struct hour_grid_class **classes;
-	size_t n_classes;
 };
 
 void hour_grid_count(struct hour_grid *, const struct period *);

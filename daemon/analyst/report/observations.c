@@ -23,15 +23,6 @@ static const struct {
     [FIGURE_PIPELINE_ANY] = {1 << OBSERVED_PIPELINE},
     [FIGURE_PUSH_WAIT] = {1 << OBSERVED_PUSH, .of_passed = true, .by_kind = true}};
 
-static void *
-make_room(void *items, size_t count, size_t *capacity, size_t size)
-{
-	if (count < *capacity)
-		return items;
-	*capacity = GREATER(2 * count, 1024);
-	return base_realloc(items, *capacity * size);
-}
-
 void
 observations_add_source(struct observations *all, struct observation_source *source)
 {
@@ -45,14 +36,10 @@ observations_add(struct observations *all, int64_t time, struct observation obse
 	all->overflowed |= all->count + all->n_moments >= OBSERVATIONS_MAX;
 	if (all->overflowed)
 		return;
-	if (all->n_moments == 0 || all->moments[all->n_moments - 1].time != time) {
-		all->moments = make_room(
-		    all->moments, all->n_moments, &all->moments_capacity, sizeof(*all->moments));
-		all->moments[all->n_moments++] =
-		    (struct observation_moment){time, (uint32_t)all->count};
-	}
-	all->items = make_room(all->items, all->count, &all->capacity, sizeof(*all->items));
-	all->items[all->count++] = observation;
+	if (all->n_moments == 0 || all->moments[all->n_moments - 1].time != time)
+		PUSH(all->moments, all->n_moments, all->moments_capacity,
+		    ((struct observation_moment){time, (uint32_t)all->count}));
+	PUSH(all->items, all->count, all->capacity, observation);
 	all->moments[all->n_moments - 1].count++;
 }
 

@@ -9,14 +9,11 @@
 /* Where each job has a class of its own, the further ones count only in the report's total. */
 #define CLASSES_MAX 20000
 
-/* The numbers in the keys. */
-enum { CLASS, FAMILY };
-
 /* The key's names are the last of: server, repo, workflow, child and name. */
 static Expense *
-expense_of(struct spending *spending, struct spending_list *list, struct table_key key)
+expense_of(struct lookup *list, struct table_key key)
 {
-	Expense *expense = lookup_record(&spending->lookup, key, sizeof(*expense));
+	Expense *expense = lookup_record(list, key, sizeof(*expense));
 
 	if (expense->name == NULL) {
 		char **names[] = {&expense->server, &expense->repo, &expense->workflow,
@@ -25,7 +22,6 @@ expense_of(struct spending *spending, struct spending_list *list, struct table_k
 		expense__init(expense);
 		for (size_t i = 0; i < key.n_strings; i++)
 			*names[COUNT(names) - key.n_strings + i] = lookup_names(expense)[i];
-		ARENA_PUSH(&spending->lookup.arena, list->items, list->count, expense);
 	}
 	return expense;
 }
@@ -34,12 +30,10 @@ expense_of(struct spending *spending, struct spending_list *list, struct table_k
 static Expense *
 class_of(struct spending *spending, const char *name, struct bill bill)
 {
-	struct spending_list *list = bill.unpriced > 0 ? &spending->unpriced : &spending->priced;
-	struct table_key key = LOOKUP_KEY(CLASS, name);
+	struct lookup *list = bill.unpriced > 0 ? &spending->unpriced : &spending->priced;
 
-	return list->count < CLASSES_MAX || table_find(&spending->lookup.table, key) != NULL
-	    ? expense_of(spending, list, key)
-	    : NULL;
+	return list->count < CLASSES_MAX ? expense_of(list, LOOKUP_KEY(0, name))
+					 : lookup_find(list, LOOKUP_KEY(0, name));
 }
 
 static void
@@ -66,8 +60,8 @@ count_job(struct spending *spending, const struct period_job *job)
 		struct bill bill = bill_of(attempt);
 
 		if (family == NULL)
-			family = expense_of(spending, &spending->jobs,
-			    LOOKUP_KEY(FAMILY, series->project->server, series->project->repo,
+			family = expense_of(&spending->jobs,
+			    LOOKUP_KEY(0, series->project->server, series->project->repo,
 				series->workflow, job->place, job->family->name));
 		if (attempt->runner_class != class_name)
 			class = class_of(spending, class_name = attempt->runner_class, bill);
@@ -98,13 +92,14 @@ by_cost(const void *a, const void *b)
 }
 
 static Expenses *
-largest(struct arena *arena, const struct spending_list *list, size_t limit)
+largest(struct arena *arena, const struct lookup *list, size_t limit)
 {
 	Expenses *shown = arena_message(arena, &expenses__descriptor);
 
-	SORT(list->items, list->count, by_cost);
+	SORT(list->records, list->count, by_cost);
 	for (size_t i = 0; i < LESSER(list->count, limit); i++)
-		ARENA_PUSH(arena, shown->items, shown->n_items, arena_clone(arena, list->items[i]));
+		ARENA_PUSH(
+		    arena, shown->items, shown->n_items, arena_clone(arena, list->records[i]));
 	shown->left_out = (int64_t)(list->count - shown->n_items);
 	return shown;
 }
@@ -124,5 +119,7 @@ spending_finish(struct arena *arena, Report *report, struct spending *spending, 
 void
 spending_free(struct spending *spending)
 {
-	lookup_free(&spending->lookup);
+	lookup_free(&spending->priced);
+	lookup_free(&spending->unpriced);
+	lookup_free(&spending->jobs);
 }

@@ -7,11 +7,7 @@
 
 /* Zeroed, it is empty. Without prices it stays so. */
 struct spending {
-	struct lookup lookup;
-	struct spending_list {
-		Expense **items;
-		size_t count;
-	} priced, unpriced, jobs;
+	struct lookup priced, unpriced, jobs; /* of Expense */
 	double rounding;
 };
 

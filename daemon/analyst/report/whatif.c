@@ -37,7 +37,7 @@ struct presence {
 /* A family, under its workflow, place and name; or a class, under two empty names and its own. */
 struct whatif_target {
 	struct sums by_action[ACTIONS];
-	bool listed, is_class;
+	bool is_class;
 	struct presence presence; /* in the newest piece */
 	char *shard; /* the slowest of those that are uneven */
 	double shard_factor;
@@ -272,9 +272,6 @@ target_of(struct whatif *whatif, struct table_key key)
 {
 	struct whatif_target *target = lookup_record(&whatif->lookup, key, sizeof(*target));
 
-	if (!target->listed)
-		ARENA_PUSH(&whatif->lookup.arena, whatif->targets, whatif->n_targets, target);
-	target->listed = true;
 	target->is_class = key.number == CLASS;
 	return target;
 }
@@ -288,13 +285,8 @@ class_of(struct study *study, const struct period_attempt *attempt)
 static void
 add_member(struct study *study, struct member member)
 {
-	if (is_gone(study, &member.target->presence))
-		return;
-	if (study->n_members == study->capacity) {
-		study->capacity = GREATER(2 * study->capacity, 64);
-		study->members = base_realloc(study->members, study->capacity * sizeof(member));
-	}
-	study->members[study->n_members++] = member;
+	if (!is_gone(study, &member.target->presence))
+		PUSH(study->members, study->n_members, study->capacity, member);
 }
 
 static void
@@ -566,9 +558,10 @@ publish(struct arena *arena, Report *report, const Breakdown *project, WhatIf__A
 void
 whatif_finish(struct arena *arena, Report *report, struct whatif *whatif, const Breakdown *project)
 {
-	for (size_t i = 0; project != NULL && i < whatif->n_targets; i++)
+	for (size_t i = 0; project != NULL && i < whatif->lookup.count; i++)
 		for (size_t action = 0; action < ACTIONS; action++)
-			publish(arena, report, project, action, whatif->targets[i], whatif->muted);
+			publish(arena, report, project, action, whatif->lookup.records[i],
+			    whatif->muted);
 	lookup_free(&whatif->lookup);
 	*whatif = (struct whatif){0};
 }
