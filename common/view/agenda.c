@@ -1,4 +1,5 @@
 #include "common/view/agenda.h"
+#include "common/cause.h"
 
 #include <math.h>
 #include <string.h>
@@ -8,7 +9,7 @@
 #define WORTH_IN_ALL 60
 #define WORTH_IN_EACH 5
 
-#define CAUSE(name) (1U << FINDING__CAUSE__CAUSE_##name)
+#define CAUSE(name) (1U << CAUSE_##name)
 
 static bool
 same(const char *a, const char *b)
@@ -33,7 +34,7 @@ is_pressing(const Report *report, const Finding *finding)
 {
 	if (!finding->worse || !finding->ongoing || finding->muted)
 		return false;
-	return finding->cause == FINDING__CAUSE__CAUSE_BROKEN ||
+	return finding->cause == CAUSE_BROKEN ||
 	    (finding->wait >= WORTH_IN_ALL &&
 		finding->wait >= WORTH_SHARE * project_wait(report, finding));
 }
@@ -110,7 +111,7 @@ total_saving(const struct agenda_item *item)
 {
 	if (item->finding == NULL)
 		return item->what_if->saves_total;
-	return item->finding->cause == FINDING__CAUSE__CAUSE_BROKEN && item->finding->wait > 0
+	return item->finding->cause == CAUSE_BROKEN && item->finding->wait > 0
 	    ? INFINITY
 	    : item->finding->wait;
 }

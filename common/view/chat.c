@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "common/cause.h"
 #include "common/view/comparison.h"
 #include "common/view/emit.h"
 #include "common/view/link.h"
@@ -29,17 +30,6 @@ struct draft {
 	struct view view;
 	const char *web_url;
 	struct buf prose, links;
-};
-
-static const char *const troubles[] = {
-    [FINDING__CAUSE__CAUSE_CACHE] = "Cache misses",
-    [FINDING__CAUSE__CAUSE_SLOWER] = "Slowdown",
-    [FINDING__CAUSE__CAUSE_SHAPE] = "Longer critical path",
-    [FINDING__CAUSE__CAUSE_RUNNERS] = "Waiting for runners",
-    [FINDING__CAUSE__CAUSE_HANG] = "Hanging jobs",
-    [FINDING__CAUSE__CAUSE_FLAKY] = "Flaky job",
-    [FINDING__CAUSE__CAUSE_INFRASTRUCTURE] = "Failing infrastructure",
-    [FINDING__CAUSE__CAUSE_BROKEN] = "Broken default branch",
 };
 
 #define PHRASE(draft, ...) arena_printf((draft)->view.arena, __VA_ARGS__)
@@ -125,7 +115,7 @@ write_finding(struct draft *draft, const Notice *notice)
 {
 	const Finding *finding = notice->finding;
 
-	buf_printf(&draft->prose, "\U0001f534 *%s*", troubles[finding->cause]);
+	buf_printf(&draft->prose, "\U0001f534 *%s*", cause_words[finding->cause].title);
 	say(draft, " ", in_projects(draft, finding), PHRASE_MAX);
 	buf_printf(&draft->prose, ": %s so far", cost(draft, finding));
 	say(draft, "\n", finding->text, SENTENCE_MAX);
@@ -140,7 +130,7 @@ write_resolved(struct draft *draft, const Notice *notice)
 {
 	const Finding *finding = notice->finding;
 
-	buf_printf(&draft->prose, "\u2705 *Resolved: %s*", troubles[finding->cause]);
+	buf_printf(&draft->prose, "\u2705 *Resolved: %s*", cause_words[finding->cause].title);
 	say(draft, " ", in_projects(draft, finding), PHRASE_MAX);
 	buf_printf(&draft->prose, ", after %s", cost(draft, finding));
 	say(draft, "\n*What it was:* ", finding->text, SENTENCE_MAX);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "common/cause.h"
 #include "common/text.h"
 #include "common/view/bill_view.h"
 #include "common/view/capacity_view.h"
@@ -33,8 +34,8 @@ show_findings(struct buf *out, const struct view *view, const char *title, bool 
 	for (size_t i = 0; i < view->report->n_findings; i++) {
 		const Finding *finding = view->report->findings[i];
 
-		if (!of_runners || finding->cause == FINDING__CAUSE__CAUSE_RUNNERS ||
-		    finding->cause == FINDING__CAUSE__CAUSE_INFRASTRUCTURE)
+		if (!of_runners || finding->cause == CAUSE_RUNNERS ||
+		    finding->cause == CAUSE_INFRASTRUCTURE)
 			agenda.items[agenda.n_items++].finding = finding;
 	}
 	if (agenda.n_items == 0)

@@ -189,7 +189,8 @@ put_change(struct buf *out, const struct view *view, const Finding *finding)
 	static const struct {
 		const char *name, *part;
 	} subjects[] = {{"duration", "step"}, {"queue", "runner_class"},
-	    {"cache_hit_rate", "cache"}, {"flakes", "part"}, {"failures", "runner_class"}};
+	    {"cache_hit_rate", "cache"}, {"flakes", "part"}, {"failures", "runner_class"},
+	    {"frequency", "part"}, {"retries", "part"}};
 
 	emit_text(out, "kind", kinds[finding->kind]);
 	emit_text(out, "metric", subjects[finding->subject].name);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/cause.h"
 #include "common/view/page.h"
 #include "common/view/site.h"
 
@@ -105,8 +106,8 @@ link_finding(const struct view *view, const Finding *finding)
 	if (site == NULL)
 		return NULL;
 	/* The page then shows the same share of a finding that several projects may have. */
-	if (finding->n_repos > 1 || finding->cause == FINDING__CAUSE__CAUSE_RUNNERS ||
-	    finding->cause == FINDING__CAUSE__CAUSE_INFRASTRUCTURE)
+	if (finding->n_repos > 1 || finding->cause == CAUSE_RUNNERS ||
+	    finding->cause == CAUSE_INFRASTRUCTURE)
 		return site_finding(site, site->server, site->repo, finding->id);
 	return site_finding(site, server_of(view, finding->server), finding->repo, finding->id);
 }

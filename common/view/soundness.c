@@ -1,4 +1,5 @@
 /* Whether another process's answer is fit to be shown. */
+#include "common/cause.h"
 #include "common/view/bill_view.h"
 #include "common/view/capacity_view.h"
 #include "common/view/view.h"
@@ -37,9 +38,8 @@ view_can_show(const Report *report)
 		const Finding *finding = report->findings[i];
 
 		sound &= (unsigned)finding->kind <= FINDING__KIND__RECURRING &&
-		    (unsigned)finding->subject <= FINDING__SUBJECT__FAILURES &&
-		    (unsigned)finding->origin < COUNT(view_origins) &&
-		    (unsigned)finding->cause <= FINDING__CAUSE__CAUSE_BROKEN;
+		    (unsigned)finding->subject <= FINDING__SUBJECT__RETRIES &&
+		    (unsigned)finding->origin < COUNT(view_origins) && finding->cause < CAUSE_COUNT;
 		for (size_t k = 0; k < finding->n_evidence; k++)
 			sound &= (unsigned)finding->evidence[k]->unit <= EVIDENCE__UNIT__COUNT;
 	}

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "common/cause.h"
 #include "common/model.h"
 #include "common/text.h"
 #include "common/view/parts.h"
@@ -376,10 +377,7 @@ words_no_rows(const struct view *view)
 const char *
 words_cause(const Finding *finding)
 {
-	static const char *const causes[] = {
-	    "cache", "slower", "shape", "runners", "hang", "flaky", "infrastructure", "broken"};
-
-	return causes[finding->cause];
+	return cause_words[finding->cause].name;
 }
 
 const char *
@@ -395,7 +393,7 @@ words_state(const Finding *finding)
 const char *
 words_cost_kind(const Finding *finding)
 {
-	if (finding->cause == FINDING__CAUSE__CAUSE_BROKEN)
+	if (finding->cause == CAUSE_BROKEN)
 		return "red";
 	return finding->wait < 0 || (finding->wait == 0 && !finding->worse) ? "of wait saved"
 									    : "of added wait";

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "common/cause.h"
 #include "common/chan.h"
 #include "common/log.h"
 #include "common/text.h"
@@ -28,7 +29,7 @@ make_sample(struct arena *arena)
 	notice->id = arena_printf(arena, "sample-%" PRId64, notice->time);
 	notice->sample = true;
 	finding->id = "sample";
-	finding->cause = FINDING__CAUSE__CAUSE_SLOWER;
+	finding->cause = CAUSE_SLOWER;
 	finding->server = "ci.example.com";
 	finding->repo = "example/shop";
 	finding->branch = "main";

@@ -35,7 +35,7 @@ across_branches_join(struct search *search)
 	if (!has_others)
 		return;
 	for (size_t i = 0; i < search->n_findings; i++) {
-		size_t same = findings[i]->cause == FINDING__CAUSE__CAUSE_BROKEN ? kept : 0;
+		size_t same = findings[i]->cause == CAUSE_BROKEN ? kept : 0;
 
 		while (same < kept && !model_same(findings[same]->id, findings[i]->id))
 			same++;

@@ -24,7 +24,7 @@ keep(struct search *search, const char *text)
 }
 
 char *
-finding_id(struct arena *arena, Finding__Cause cause, const char *server, const char *subject)
+finding_id(struct arena *arena, uint32_t cause, const char *server, const char *subject)
 {
 	const char *parts[] = {server, "", "", subject};
 
@@ -33,8 +33,8 @@ finding_id(struct arena *arena, Finding__Cause cause, const char *server, const 
 }
 
 Finding *
-finding_add(struct search *search, Finding__Cause cause, const struct period_series *series,
-    const char *subject)
+finding_add(
+    struct search *search, uint32_t cause, const struct period_series *series, const char *subject)
 {
 	Finding *finding = arena_message(search->arena, &finding__descriptor);
 	const char *parts[] = {

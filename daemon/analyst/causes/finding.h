@@ -1,6 +1,7 @@
 /* What the search for each cause shares: the findings, and how they name commits and pipelines. */
 #pragma once
 
+#include "common/cause.h"
 #include "daemon/analyst/history/period.h"
 #include "daemon/analyst/history/query.h"
 #include "daemon/analyst/history/replay.h"
@@ -32,11 +33,21 @@ struct joint {
 	size_t n_findings;
 };
 
+/* What a row of common/cause.h does. Any of the functions may be NULL. */
+struct cause {
+	/* Finds it in one project's series, and gives the edits for its replay to cost.h. */
+	void (*search)(struct search *);
+	/* Works on all projects' results, for what several of them share. */
+	void (*join)(struct joint *);
+	/* Completes the sentences, once a filter has chosen the cost. NULL: finding_word_cost(). */
+	void (*word)(struct arena *, Finding *);
+};
+
 /* `subject` should stay the same for as long as the cause does, and differ from any other's. */
-char *finding_id(struct arena *, Finding__Cause, const char *server, const char *subject);
+char *finding_id(struct arena *, uint32_t cause, const char *server, const char *subject);
 /* Adds a finding about a series. Its id is made of the project, the cause and `subject`. */
 Finding *finding_add(
-    struct search *, Finding__Cause, const struct period_series *, const char *subject);
+    struct search *, uint32_t cause, const struct period_series *, const char *subject);
 /* Names a job as one that shows it. The first also becomes `job`, unless that is set. */
 void finding_add_job(struct search *, Finding *, const struct period_job *);
 /* The same for a further job, of which only the name is at hand. The name is not copied. */

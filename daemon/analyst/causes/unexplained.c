@@ -11,27 +11,27 @@
 #include "daemon/analyst/stats/verdict.h"
 
 #define WINDOW (WIRE_WINDOW_DAYS * MS_PER_DAY)
-#define CAUSE(name) (1U << FINDING__CAUSE__CAUSE_##name)
+#define CAUSE(name) (1U << CAUSE_##name)
 
 static const struct kind {
-	Finding__Cause cause;
+	uint32_t cause;
 	Finding__Subject subject;
 	unsigned by_job, by_project; /* the causes that explain it, if they are found there */
 	const char *what, *advice;
 } kinds[] = {
-    [COMPARISON__KIND__FREQUENCY] = {FINDING__CAUSE__CAUSE_SHAPE, FINDING__SUBJECT__DURATION,
-	CAUSE(SHAPE), 0, "runs for more of the pushes",
+    [COMPARISON__KIND__FREQUENCY] = {CAUSE_SHAPE, FINDING__SUBJECT__FREQUENCY, CAUSE(SHAPE), 0,
+	"runs for more of the pushes",
 	"Check the rules and path filters that decide when it runs."},
-    [COMPARISON__KIND__DURATION] = {FINDING__CAUSE__CAUSE_SLOWER, FINDING__SUBJECT__DURATION,
+    [COMPARISON__KIND__DURATION] = {CAUSE_SLOWER, FINDING__SUBJECT__DURATION,
 	CAUSE(SLOWER) | CAUSE(CACHE) | CAUSE(SHAPE), 0, "takes longer",
 	"Set the log of a recent slow run beside an older one."},
-    [COMPARISON__KIND__QUEUE] = {FINDING__CAUSE__CAUSE_RUNNERS, FINDING__SUBJECT__QUEUE, 0,
-	CAUSE(RUNNERS), "waits longer for a runner",
+    [COMPARISON__KIND__QUEUE] = {CAUSE_RUNNERS, FINDING__SUBJECT__QUEUE, 0, CAUSE(RUNNERS),
+	"waits longer for a runner",
 	"Check how many runners can take it, and what else keeps them busy."},
-    [COMPARISON__KIND__RETRIES] = {FINDING__CAUSE__CAUSE_FLAKY, FINDING__SUBJECT__FLAKES,
+    [COMPARISON__KIND__RETRIES] = {CAUSE_FLAKY, FINDING__SUBJECT__RETRIES,
 	CAUSE(FLAKY) | CAUSE(HANG), CAUSE(INFRASTRUCTURE), "is retried more often",
 	"See in the logs of its first attempts why they were run again."},
-    [COMPARISON__KIND__OTHER] = {FINDING__CAUSE__CAUSE_SHAPE, FINDING__SUBJECT__DURATION, 0,
+    [COMPARISON__KIND__OTHER] = {CAUSE_SHAPE, FINDING__SUBJECT__DURATION, 0,
 	CAUSE(SHAPE) | CAUSE(SLOWER) | CAUSE(CACHE) | CAUSE(RUNNERS),
 	"jobs start later, for another reason than their queues, durations or retries",
 	"Check which jobs wait for which, and any limit on runs at the same time."},
@@ -147,8 +147,6 @@ describe(struct search *search, Finding *finding, const struct account *account,
 	    text_duration(account_mean(account, ACCOUNT_BEFORE)).text,
 	    text_duration(account_mean(account, ACCOUNT_AFTER)).text, WIRE_WINDOW_DAYS);
 	finding->advice = (char *)kinds[part.kind].advice;
-	finding->is_rate =
-	    part.kind == COMPARISON__KIND__FREQUENCY || part.kind == COMPARISON__KIND__RETRIES;
 	/* The join reads these two, in this order. */
 	finding_add_evidence(arena, finding, "Mean wait of a push", EVIDENCE__UNIT__SECONDS,
 	    account_mean(account, ACCOUNT_BEFORE), account_mean(account, ACCOUNT_AFTER), NULL,

@@ -23,18 +23,15 @@ struct carry {
 bool
 ids_is_of_runners(const Finding *finding)
 {
-	return finding->cause == FINDING__CAUSE__CAUSE_RUNNERS ||
-	    finding->cause == FINDING__CAUSE__CAUSE_INFRASTRUCTURE;
+	return finding->cause == CAUSE_RUNNERS || finding->cause == CAUSE_INFRASTRUCTURE;
 }
 
 /* One change in a job's work may be read as any of three causes. */
-static Finding__Cause
+static uint32_t
 sort_of(const Finding *finding)
 {
-	return finding->cause == FINDING__CAUSE__CAUSE_CACHE ||
-		finding->cause == FINDING__CAUSE__CAUSE_SHAPE
-	    ? FINDING__CAUSE__CAUSE_SLOWER
-	    : finding->cause;
+	return finding->cause == CAUSE_CACHE || finding->cause == CAUSE_SHAPE ? CAUSE_SLOWER
+									      : finding->cause;
 }
 
 static bool
@@ -63,7 +60,7 @@ share_job(const Finding *a, const Finding *b)
 	for (size_t i = 0; i < a->n_jobs; i++)
 		if (model_among(b->jobs, b->n_jobs, a->jobs[i]))
 			return true;
-	return a->cause == FINDING__CAUSE__CAUSE_BROKEN || model_same(a->job, b->job);
+	return a->cause == CAUSE_BROKEN || model_same(a->job, b->job);
 }
 
 static bool

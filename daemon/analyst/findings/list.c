@@ -118,9 +118,9 @@ join_projects(struct arena *arena)
 			ARENA_PUSH(arena, joint.findings, joint.n_findings,
 			    arena_copy(arena, result->findings[k], sizeof(Finding)));
 	}
-	for (size_t i = 0; i < cause_table_count; i++)
-		if (cause_table[i].join != NULL)
-			cause_table[i].join(&joint);
+	for (size_t i = 0; i < CAUSE_TABLE_ROWS; i++)
+		if (cause_table[i]->join != NULL)
+			cause_table[i]->join(&joint);
 	return joint;
 }
 

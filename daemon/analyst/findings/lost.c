@@ -1,5 +1,6 @@
 #include "daemon/analyst/findings/lost.h"
 
+#include "common/cause.h"
 #include "common/model.h"
 #include "daemon/analyst/causes/slower/track.h"
 #include "daemon/analyst/history/identity.h"
@@ -94,8 +95,7 @@ failures_ended_at(struct arena *arena, const struct period *period, const struct
 
 	for (size_t i = 0; i < job->n_attempts; i++) {
 		const struct period_attempt *attempt = job->attempts[i];
-		bool failed =
-		    finding->cause == FINDING__CAUSE__CAUSE_HANG ? attempt->hung : attempt->flaked;
+		bool failed = finding->cause == CAUSE_HANG ? attempt->hung : attempt->flaked;
 
 		if (attempt->ran && attempt->pipeline->created >= finding->time)
 			ARENA_PUSH(arena, runs.items, runs.count,
@@ -120,11 +120,10 @@ lost_ended_at(const struct period *period, const Finding *finding)
 		return 0;
 	if (identity_is_gone(job))
 		ended = job->attempts[job->n_attempts - 1]->pipeline->created + 1;
-	else if (finding->cause == FINDING__CAUSE__CAUSE_HANG ||
-	    finding->cause == FINDING__CAUSE__CAUSE_FLAKY)
+	else if (finding->cause == CAUSE_HANG || finding->cause == CAUSE_FLAKY)
 		ended = failures_ended_at(&arena, period, job, finding);
-	else if (finding->cause == FINDING__CAUSE__CAUSE_CACHE ||
-	    (finding->cause == FINDING__CAUSE__CAUSE_SLOWER && !finding->is_of_test))
+	else if (finding->cause == CAUSE_CACHE ||
+	    (finding->cause == CAUSE_SLOWER && !finding->is_of_test))
 		ended = level_ended_at(&arena, period, job, finding);
 	arena_free(&arena);
 	return ended;

@@ -32,8 +32,7 @@ end_mended(const struct search *search)
 		Finding *finding = search->findings[i];
 
 		if (finding->ongoing && finding->worse && finding->kind == FINDING__KIND__SUDDEN &&
-		    (finding->cause == FINDING__CAUSE__CAUSE_SLOWER ||
-			finding->cause == FINDING__CAUSE__CAUSE_CACHE) &&
+		    (finding->cause == CAUSE_SLOWER || finding->cause == CAUSE_CACHE) &&
 		    (finding->ended = lost_ended_at(search->period, finding)) != 0)
 			finding->ongoing = false;
 	}
@@ -53,9 +52,9 @@ project_search(struct arena *arena, struct query *query, int64_t project, struct
 	result.project = project;
 	result.revision = period.project.revision;
 	result.setting = (char *)settings_stamp();
-	for (size_t i = 0; i < cause_table_count; i++)
-		if (cause_table[i].search != NULL && query->code == SQLITE_OK && period.n_jobs > 0)
-			cause_table[i].search(&search);
+	for (size_t i = 0; i < CAUSE_TABLE_ROWS; i++)
+		if (cause_table[i]->search != NULL && query->code == SQLITE_OK && period.n_jobs > 0)
+			cause_table[i]->search(&search);
 	if (query->code == SQLITE_OK)
 		follow_previous(&period, project, previous);
 	end_mended(&search);

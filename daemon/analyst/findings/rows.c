@@ -1,5 +1,6 @@
 #include "daemon/analyst/findings/rows.h"
 
+#include "common/cause.h"
 #include "common/model.h"
 #include "daemon/analyst/history/settings.h"
 
@@ -28,9 +29,7 @@ are_whole(const Charges *charges)
 static bool
 is_whole(const Finding *finding)
 {
-	bool whole = finding != NULL && finding->links != NULL &&
-	    protobuf_c_enum_descriptor_get_value(&finding__cause__descriptor, finding->cause) !=
-		NULL;
+	bool whole = finding != NULL && finding->links != NULL && finding->cause < CAUSE_COUNT;
 
 	for (size_t i = 0; whole && i < finding->n_charges; i++)
 		whole = are_whole(finding->charges[i]);

@@ -141,10 +141,8 @@ has_job_asked_for(
 static void
 word(struct arena *arena, Finding *share)
 {
-	const struct cause *row = cause_table;
+	const struct cause *row = cause_table[share->cause];
 
-	while (row->cause != share->cause)
-		row++;
 	(row->word != NULL && !share->is_unexplained ? row->word : finding_word_cost)(arena, share);
 }
 
@@ -207,10 +205,7 @@ tier(const Finding *finding)
 		return 3;
 	if (!finding->worse)
 		return 2;
-	return finding->cause == FINDING__CAUSE__CAUSE_BROKEN && finding->ongoing &&
-		finding->wait > 0
-	    ? 0
-	    : 1;
+	return finding->cause == CAUSE_BROKEN && finding->ongoing && finding->wait > 0 ? 0 : 1;
 }
 
 static int

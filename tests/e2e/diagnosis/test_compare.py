@@ -168,6 +168,7 @@ def test_a_large_part_with_no_finding_becomes_one(daemon):
     found, = report(daemon)["findings"]
     assert (found["cause"], found["job"], found["ongoing"]) == ("shape", "ios", True)
     assert "`ios` runs for more of the pushes" in found["text"]
+    assert found["metric"] == "frequency" and 0 < found["before"] < found["after"] <= 1
     assert (found["commit"], found["confidence"]) == (None, None)
     assert found["wait_seconds"] == pytest.approx(42 * 1506, rel=0.15)
 

@@ -1,5 +1,4 @@
-#include "daemon/analyst/causes/failures/broken.h"
-
+/* A workflow kept failing on the default branch. */
 #include <math.h>
 
 #include "common/base.h"
@@ -161,8 +160,7 @@ add_finding(struct branch *branch, const struct streak *breaks, size_t count, co
 	struct search *search = branch->search;
 	struct arena *arena = search->arena;
 	const struct period_pipeline *first = pipeline_at(branch, breaks->start);
-	Finding *finding =
-	    finding_add(search, FINDING__CAUSE__CAUSE_BROKEN, branch->series, subject);
+	Finding *finding = finding_add(search, CAUSE_BROKEN, branch->series, subject);
 	struct mishaps culprits = {0};
 	size_t end = breaks[count - 1].end;
 
@@ -327,8 +325,8 @@ examine(struct search *search, const struct period_series *series, RunOrigin ori
 }
 
 /* Schedules may run other jobs than pushes do, so neither mends what the other shows broken. */
-void
-broken_find(struct search *search)
+static void
+find(struct search *search)
 {
 	for (size_t i = 0; i < search->period->n_series; i++) {
 		examine(search, search->period->series[i], RUN_ORIGIN__BRANCH);
@@ -336,11 +334,13 @@ broken_find(struct search *search)
 	}
 }
 
-void
-broken_word(struct arena *arena, Finding *finding)
+static void
+word(struct arena *arena, Finding *finding)
 {
 	finding->detail = arena_printf(arena, "It was red for %s of this period%s. %s",
 	    text_duration(finding->lost).text,
 	    finding->wait == 0 && finding->lost > 0 ? ", which held nobody up" : "",
 	    finding->detail);
 }
+
+const struct cause broken_cause = {.search = find, .word = word};

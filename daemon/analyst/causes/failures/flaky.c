@@ -1,5 +1,4 @@
-#include "daemon/analyst/causes/failures/flaky.h"
-
+/* A job's own script failed, and then passed on the same code. */
 #include "common/base.h"
 #include "daemon/analyst/causes/failures/mishap.h"
 #include "daemon/analyst/stats/thresholds.h"
@@ -16,7 +15,7 @@ static void
 examine(struct search *search, struct mishap_family *own)
 {
 	struct arena *arena = search->arena;
-	Finding *finding = mishap_add_finding(search, FINDING__CAUSE__CAUSE_FLAKY, own, "flaked");
+	Finding *finding = mishap_add_finding(search, CAUSE_FLAKY, own, "flaked");
 
 	finding->kind = FINDING__KIND__FLAKY;
 	finding->subject = FINDING__SUBJECT__FLAKES;
@@ -30,8 +29,10 @@ examine(struct search *search, struct mishap_family *own)
 		mishap_log_words(arena, finding)));
 }
 
-void
-flaky_find(struct search *search)
+static void
+find(struct search *search)
 {
 	mishap_visit_families(search, MISHAP_FLAKE, is_flaky, examine);
 }
+
+const struct cause flaky_cause = {.search = find};

@@ -1,5 +1,4 @@
-#include "daemon/analyst/causes/failures/hang.h"
-
+/* Attempts ran into their timeout. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -72,7 +71,7 @@ examine(struct search *search, struct mishap_family *own)
 
 	own->waste.usual = fmax(hangs_passing_time(chief, 0.5), 0);
 
-	Finding *finding = mishap_add_finding(search, FINDING__CAUSE__CAUSE_HANG, own, "hung");
+	Finding *finding = mishap_add_finding(search, CAUSE_HANG, own, "hung");
 
 	finding->kind = FINDING__KIND__RECURRING;
 	finding->subject = FINDING__SUBJECT__FAILURES;
@@ -86,8 +85,10 @@ examine(struct search *search, struct mishap_family *own)
 	    EVIDENCE__UNIT__SECONDS, NAN, limit.seconds, NULL, NULL);
 }
 
-void
-hang_find(struct search *search)
+static void
+find(struct search *search)
 {
 	mishap_visit_families(search, MISHAP_HANG, is_repeated, examine);
 }
+
+const struct cause hang_cause = {.search = find};

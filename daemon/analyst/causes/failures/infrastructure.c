@@ -1,5 +1,4 @@
-#include "daemon/analyst/causes/failures/infrastructure.h"
-
+/* A runner or the CI system failed attempts. Runners are judged by their work for all projects. */
 #include <math.h>
 
 #include "common/text.h"
@@ -98,8 +97,8 @@ reason_words(struct arena *arena, const struct period_attempt *attempt)
 	    : arena_printf(arena, "at step `%s`", attempt->failed_step);
 }
 
-void
-infrastructure_summarize(struct search *search)
+static void
+find(struct search *search)
 {
 	const struct period *period = search->period;
 	struct summary summary = {0};
@@ -377,8 +376,8 @@ search_errors(struct fleet *fleet, const struct unit *class, bool bad)
 	timeline_free(&rates);
 }
 
-void
-infrastructure_join(struct joint *joint)
+static void
+join(struct joint *joint)
 {
 	struct fleet fleet = {.joint = joint};
 
@@ -408,3 +407,5 @@ infrastructure_join(struct joint *joint)
 	table_free(&fleet.table);
 	arena_free(&fleet.scratch);
 }
+
+const struct cause infrastructure_cause = {.search = find, .join = join};

@@ -368,7 +368,7 @@ last_at_step(const struct mishaps *waste, const char *step)
 
 Finding *
 mishap_add_finding(
-    struct search *search, Finding__Cause cause, const struct mishap_family *own, const char *verb)
+    struct search *search, uint32_t cause, const struct mishap_family *own, const char *verb)
 {
 	struct arena *arena = search->arena;
 	const struct period_family *family = own->family;

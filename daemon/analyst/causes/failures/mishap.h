@@ -54,7 +54,7 @@ void mishap_visit_families(struct search *, enum mishap_kind, mishap_pattern_fn 
 void mishap_blame(struct search *, Finding *, const struct mishap_family *);
 /* Adds a finding with all but its text and advice. `verb` is for its chart: "flaked". */
 Finding *mishap_add_finding(
-    struct search *, Finding__Cause, const struct mishap_family *, const char *verb);
+    struct search *, uint32_t cause, const struct mishap_family *, const char *verb);
 
 /* For sentences: "12%"; "`a`, `b` and `c`"; and "12 of 100 pipelines on record (12%)". */
 const char *mishap_percent(struct arena *, double share);

@@ -1,5 +1,4 @@
-#include "daemon/analyst/causes/shape/shape.h"
-
+/* Jobs or workflows were added, removed or rearranged, or run for more of the pushes. */
 #include <ctype.h>
 #include <math.h>
 
@@ -181,7 +180,7 @@ take_offset(struct event *event, struct cost each)
 	for (size_t i = 0; each.runner != 0 && i < search->n_findings; i++) {
 		const Finding *other = search->findings[i];
 
-		if (other->cause != FINDING__CAUSE__CAUSE_SLOWER || other->pipelines == 0 ||
+		if (other->cause != CAUSE_SLOWER || other->pipelines == 0 ||
 		    other->ongoing != (event->changes[0]->undone == NULL) ||
 		    !may_blame(other, event->surest->first))
 			continue;
@@ -414,7 +413,7 @@ report(const struct event *event, struct cost each, double wait)
 {
 	struct search *search = event->search;
 	const struct layout_change *chief = event->changes[0], *surest = event->surest;
-	Finding *finding = finding_add(search, FINDING__CAUSE__CAUSE_SHAPE, chief->trait.series,
+	Finding *finding = finding_add(search, CAUSE_SHAPE, chief->trait.series,
 	    surest->first->sha[0] != '\0' ? surest->first->sha : surest->first->id);
 
 	cost_attach(search->arena, finding, charge(event));
@@ -516,8 +515,8 @@ examine_all(struct search *search, struct layout *layout)
 	}
 }
 
-void
-shape_find(struct search *search)
+static void
+find(struct search *search)
 {
 	struct layout layout;
 
@@ -535,3 +534,5 @@ shape_find(struct search *search)
 	}
 	arena_free(&layout.arena);
 }
+
+const struct cause shape_cause = {.search = find};
