@@ -7,7 +7,8 @@
 
 #define CHANGE_RUNS_LEAST 20
 #define CHANGE_MAX 31 /* fifteen cuts, and a creep in each of the sixteen parts */
-#define CHANGE_PLACES 121
+#define CHANGE_REACH 60 /* places on each side of a cut */
+#define CHANGE_PLACES (2 * CHANGE_REACH + 1)
 #define CHANGE_DOUBT_LOSS 3 /* a likelihood of one twentieth */
 
 struct change {
@@ -15,7 +16,9 @@ struct change {
 	size_t start, at, end; /* of the samples compared; a creep is `at` its start */
 	double before, after; /* typical values; with `in_share`, means */
 	double weekly;
-	uint32_t doubt;
+	size_t earliest, latest; /* the range that `at` is surely in */
+	uint32_t doubt; /* the most samples by which those differ from `at` */
+	double chance; /* that `at` is exactly right */
 
 	bool in_share; /* what changed is the share of runs that take over `limit` */
 	double limit, share_before, share_after;
@@ -25,7 +28,9 @@ struct change {
 	float losses[CHANGE_PLACES];
 };
 
-/* Among places with these losses, the one likeliest to be right or close. */
-size_t change_best_bet(const float *losses, size_t count);
+/* Sets the range and the chance, from `at` and the losses. The least loss becomes 0. */
+void change_bound(struct change *);
+/* The same, after moving `at` to the place that is likeliest to be right or close. */
+void change_locate(struct change *);
 /* Whether a series that has since come to `level` is rid of the change. */
 bool change_is_over(const struct change *, double level);

@@ -12,7 +12,6 @@
 
 #define CUTS_MAX (CHANGE_MAX / 2)
 #define DEPTH_MAX 5
-#define REACH (CHANGE_PLACES / 2)
 #define BLOCKS 24
 
 /* A change must be this large to be worth a sentence, however sure it is. */
@@ -44,32 +43,6 @@ is_large(const struct study *study, double before, double after)
 	return high >= low * study->threshold.factor && high - low >= study->threshold.difference;
 }
 
-static struct series_range
-within(struct series_range range, size_t cut, size_t reach)
-{
-	return (struct series_range){
-	    cut - LESSER(reach, cut - range.start), LESSER(cut + reach, range.end)};
-}
-
-/* Moves a cut to where its step fits best. `change` may be NULL, or gets the other places. */
-static size_t
-place(const struct series *series, struct series_range range, size_t cut, struct change *change)
-{
-	struct step step = step_fit(series, range, cut);
-	size_t margin = LESSER(CUT_SIDE_LEAST / 2, LESSER(cut - range.start, range.end - cut));
-	struct series_range allowed =
-	    within((struct series_range){range.start + margin, range.end - margin + 1}, cut, REACH);
-	const float *losses = series->scratch + allowed.start;
-
-	step_losses(series, range, cut, &step, allowed);
-	if (change != NULL) {
-		change->first_place = allowed.start;
-		change->n_places = series_length(allowed);
-		memcpy(change->losses, losses, change->n_places * sizeof(float));
-	}
-	return allowed.start + change_best_bet(losses, series_length(allowed));
-}
-
 static void
 split(struct study *study, struct series_range range, int depth)
 {
@@ -92,7 +65,7 @@ split(struct study *study, struct series_range range, int depth)
 	if (cut == 0)
 		return;
 	/* Further out, there may be other changes that are not yet cut off. */
-	cut = place(series, within(sides, cut, REACH), cut, NULL);
+	cut = step_locate(series, series_within(sides, cut, CHANGE_REACH), cut).at;
 	study->n_promised++;
 	/* The later part goes first, since it is the one to keep if there are too many cuts. */
 	split(study, (struct series_range){cut, range.end}, depth + 1);
@@ -167,7 +140,7 @@ merit(const struct study *study, size_t index)
 	if (step.in_share)
 		return LEVEL_CUT_PRICE;
 
-	struct step near = step_fit(series, within(range, cut, LEVEL_NEAR_RUNS), cut);
+	struct step near = step_fit(series, series_within(range, cut, LEVEL_NEAR_RUNS), cut);
 	double gain = step_against_line(series, range, cut, &step, fit_line(series, range));
 
 	if ((near.levels[1] - near.levels[0]) / size < 0.5 && gain < 2 * LEVEL_CUT_PRICE)
@@ -202,7 +175,7 @@ prune(struct study *study)
 		for (size_t i = GREATER(weakest - 1, 1); i <= weakest && i + 1 < study->n_cuts;
 		     i++) {
 			study->cuts[i] =
-			    place(&study->series, around(study, i), study->cuts[i], NULL);
+			    step_locate(&study->series, around(study, i), study->cuts[i]).at;
 			merits[i] = merit(study, i);
 		}
 	}
@@ -243,12 +216,8 @@ describe(struct change *change, const struct study *study, struct series_range r
 {
 	const struct series *series = &study->series;
 
-	*change = (struct change){.start = range.start, .end = range.end};
-	change->at = cut = place(series, range, cut, change);
-	for (size_t i = change->first_place; i < change->first_place + change->n_places; i++)
-		if (change->losses[i - change->first_place] < CHANGE_DOUBT_LOSS)
-			change->doubt =
-			    GREATER(change->doubt, (uint32_t)(i > cut ? i - cut : cut - i));
+	*change = step_locate(series, range, cut);
+	cut = change->at;
 
 	struct step step = step_fit(series, range, cut);
 
@@ -339,6 +308,7 @@ level_confirm(struct change *change, const int64_t *times, const struct samples 
 		change->at += hint.start;
 		change->end += hint.start;
 		change->first_place += hint.start;
+		change_bound(change);
 	}
 	free(study.series.y);
 	return found;

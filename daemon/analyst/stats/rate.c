@@ -6,8 +6,6 @@
 #include "common/base.h"
 #include "daemon/analyst/stats/thresholds.h"
 
-#define REACH (CHANGE_PLACES / 2)
-
 struct study {
 	const struct sample *samples;
 	struct rate_tally *sums; /* of the samples before each index */
@@ -200,23 +198,17 @@ settle(struct study *study)
 static void
 describe(struct change *change, const struct study *study, size_t start, size_t at, size_t end)
 {
-	double best = evidence_at(study, start, at, end);
-
 	*change = (struct change){.start = start,
 	    .at = at,
 	    .end = end,
 	    .before = rate_of(between(study, start, at)),
 	    .after = rate_of(between(study, at, end)),
-	    .first_place = at - LESSER(REACH, at - start - 1)};
-	change->n_places = LESSER(at + REACH + 1, end) - change->first_place;
-	for (size_t i = 0; i < change->n_places; i++) {
-		size_t place = change->first_place + i;
-
-		change->losses[i] = (float)fmax(best - evidence_at(study, start, place, end), 0);
-		if (change->losses[i] < CHANGE_DOUBT_LOSS)
-			change->doubt = GREATER(
-			    change->doubt, (uint32_t)(place > at ? place - at : at - place));
-	}
+	    .first_place = at - LESSER(CHANGE_REACH, at - start - 1)};
+	change->n_places = LESSER(at + CHANGE_REACH + 1, end) - change->first_place;
+	for (size_t i = 0; i < change->n_places; i++)
+		change->losses[i] = (float)(evidence_at(study, start, at, end) -
+		    evidence_at(study, start, change->first_place + i, end));
+	change_bound(change);
 }
 
 size_t

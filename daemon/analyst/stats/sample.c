@@ -91,6 +91,22 @@ sample_quantile_of(const struct sample *samples, size_t count, double share, flo
 }
 
 double
+sample_at_share(const struct sample *samples, size_t count, double share)
+{
+	float *scratch = base_calloc(count + 1, sizeof(float));
+	double value = sample_quantile_of(samples, count, share, scratch);
+
+	free(scratch);
+	return value;
+}
+
+double
+sample_median(const struct sample *samples, size_t count)
+{
+	return sample_at_share(samples, count, 0.5);
+}
+
+double
 sample_rate(const struct sample *samples, size_t count)
 {
 	double sum = 0, weight = 0;

@@ -4,10 +4,13 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "common/base.h"
 #include "daemon/analyst/stats/sample.h"
 
 #define SERIES_BINS_PER_UNIT 128
 #define SERIES_BINS 4096
+/* The bin of 0 s. A run from which a change is taken out may lie below it. */
+#define SERIES_BIN_OF_ZERO 2048
 
 struct series {
 	const struct sample *samples;
@@ -33,10 +36,17 @@ series_length(struct series_range range)
 	return range.end - range.start;
 }
 
+static inline struct series_range
+series_within(struct series_range range, size_t cut, size_t reach)
+{
+	return (struct series_range){
+	    cut - LESSER(reach, cut - range.start), LESSER(cut + reach, range.end)};
+}
+
 static inline int
 series_bin(float y)
 {
-	int bin = (int)(y * SERIES_BINS_PER_UNIT);
+	int bin = (int)(y * SERIES_BINS_PER_UNIT + SERIES_BIN_OF_ZERO);
 
 	return bin < 0 ? 0 : bin < SERIES_BINS ? bin : SERIES_BINS - 1;
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "common/base.h"
+#include "daemon/analyst/stats/cut.h"
 #include "daemon/analyst/stats/noise.h"
 #include "daemon/analyst/stats/rate.h"
 #include "daemon/analyst/stats/thresholds.h"
@@ -49,7 +50,7 @@ best_limit(const struct series *series, const struct series_range parts[2])
 			last = bin;
 		}
 	}
-	return ((first + last) / 2.0 + 1) / SERIES_BINS_PER_UNIT;
+	return ((first + last) / 2.0 + 1 - SERIES_BIN_OF_ZERO) / SERIES_BINS_PER_UNIT;
 }
 
 static struct step
@@ -145,30 +146,36 @@ loss_of_share(double y, double expected)
 	return -y * log(expected) - (1 - y) * log(1 - expected);
 }
 
-void
-step_losses(const struct series *series, struct series_range range, size_t cut,
-    const struct step *step, struct series_range allowed)
+struct change
+step_locate(const struct series *series, struct series_range range, size_t cut)
 {
-	const double *shares = series->shares ? step->levels : step->shares;
-	float shift = (float)(step->levels[1] - step->levels[0]);
-	bool of_times = !series->shares && !step->in_share;
-	double sum = 0, least = INFINITY;
+	struct step step = step_fit(series, range, cut);
+	size_t margin = LESSER(CUT_SIDE_LEAST / 2, LESSER(cut - range.start, range.end - cut));
+	struct series_range allowed = series_within(
+	    (struct series_range){range.start + margin, range.end - margin + 1}, cut, CHANGE_REACH);
+	struct change change = {.start = range.start,
+	    .end = range.end,
+	    .first_place = allowed.start,
+	    .n_places = series_length(allowed)};
+	const double *shares = series->shares ? step.levels : step.shares;
+	float shift = (float)(step.levels[1] - step.levels[0]);
+	bool of_times = !series->shares && !step.in_share;
+	double sum = 0;
 	struct noise noise;
 
 	if (of_times)
 		noise_fit(&noise, without_shift(series, range, cut, shift), series_length(range),
-		    step->blur);
+		    step.blur);
 	for (size_t i = allowed.start; i < allowed.end; i++) {
 		float y = series->y[i], own = y - (i >= cut ? shift : 0);
-		double hit = series->shares ? y : y > step->limit;
+		double hit = series->shares ? y : y > step.limit;
 
-		series->scratch[i] = (float)sum;
-		least = fmin(least, series->scratch[i]);
+		change.losses[i - allowed.start] = (float)sum;
 		sum += of_times ? noise_loss(&noise, y, own) - noise_loss(&noise, y - shift, own)
 				: loss_of_share(hit, shares[0]) - loss_of_share(hit, shares[1]);
 	}
-	for (size_t i = allowed.start; i < allowed.end; i++)
-		series->scratch[i] -= (float)least;
+	change_locate(&change);
+	return change;
 }
 
 static double

@@ -1,6 +1,7 @@
 /* What a sudden change is like, and where it lies. */
 #pragma once
 
+#include "daemon/analyst/stats/change.h"
 #include "daemon/analyst/stats/series.h"
 
 /* Either all runs moved from one level to another, or the share of those above `limit` did. */
@@ -16,9 +17,8 @@ struct step_line {
 };
 
 struct step step_fit(const struct series *, struct series_range, size_t cut);
-/* Leaves in `scratch`, for each cut, minus its log likelihood. The least within `allowed` is 0. */
-void step_losses(const struct series *, struct series_range, size_t cut, const struct step *,
-    struct series_range allowed);
+/* The change near a cut, with its places and its range, but without its levels. */
+struct change step_locate(const struct series *, struct series_range, size_t cut);
 /* How much better the step fits than the line, as a log likelihood. */
 double step_against_line(
     const struct series *, struct series_range, size_t cut, const struct step *, struct step_line);

@@ -12,6 +12,8 @@
 #define CHANGE_LEFT_MOST 0.3
 /* A guess at a change's place is close if it is within this many runs. */
 #define CHANGE_CLOSE_RUNS 2
+/* The range of a change's places leaves out this chance at each end. */
+#define CHANGE_RANGE_TAIL 0.015
 
 /* ---- stats/cut ---- */
 

@@ -182,6 +182,15 @@ def test_a_step_that_its_job_hides(daemon):
     assert found["step"] == "install"
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_step_that_took_no_time_before(daemon, seed):
+    history = History(jobs(seconds=900, steps={"install": 0.01}), 80,
+                      since(AT, steps={"install": 70}), seed=seed)
+    found, = findings(daemon, history)
+    assert_true_of(found, history)
+    assert found["step"] == "install" and found["confidence"] >= 0.8
+
+
 def test_a_cache_is_lost_on_every_branch(daemon):
     history = History(jobs(hit_rate=0.9, miss_cost=300), 200, since(100, hit_rate=0),
                       merge_requests=0.6)

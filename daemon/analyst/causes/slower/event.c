@@ -102,50 +102,34 @@ is_edited_in(const struct shift *shift, size_t index, struct track_classes class
 	    track_attempt(shift->track, 0, index - 1)->name != job->name;
 }
 
+/* The jobs that changed together add up their losses. */
 static void
 place(struct shift_event *event)
 {
 	const struct shift *surest = event->shifts[0];
-	const struct change *change = surest->change;
-	float losses[CHANGE_PLACES] = {0}, least = INFINITY;
-	double all = 0;
+	struct change joint = *surest->change;
+	struct track_classes classes = track_classes(surest->track, surest->lane, &joint);
 
-	event->first = shift_pipeline(surest, change->at);
-	event->doubt = change->doubt;
+	event->first = shift_pipeline(surest, joint.at);
+	event->doubt = joint.doubt;
 	if (!is_dated(surest))
 		return;
+	for (size_t i = 0; i < joint.n_places; i++)
+		joint.losses[i] =
+		    is_edited_in(surest, joint.first_place + i, classes) ? -EVENT_RENAME_GAIN : 0;
 	for (size_t k = 0; k < event->n_shifts; k++) {
-		const struct shift *shift = event->shifts[k];
 		bool counts = is_witness(event, k);
 
-		for (size_t i = 0; counts && i < change->n_places; i++)
-			losses[i] +=
-			    loss_at(shift, shift_pipeline(surest, change->first_place + i));
+		for (size_t i = 0; counts && i < joint.n_places; i++)
+			joint.losses[i] += loss_at(
+			    event->shifts[k], shift_pipeline(surest, joint.first_place + i));
 	}
-
-	struct track_classes classes = track_classes(surest->track, 0, change);
-
-	for (size_t i = 0; i < change->n_places; i++) {
-		if (is_edited_in(surest, change->first_place + i, classes))
-			losses[i] -= EVENT_RENAME_GAIN;
-		least = LESSER(least, losses[i]);
-	}
-	for (size_t i = 0; i < change->n_places; i++)
-		all += expf(-(losses[i] -= least));
-
-	size_t bet = change_best_bet(losses, change->n_places), first = 0,
-	       last = change->n_places - 1;
-	double early = 0, late = 0;
-
-	while (first < bet && (early += expf(-losses[first])) < EVENT_RANGE_TAIL * all)
-		first++;
-	while (last > bet && (late += expf(-losses[last])) < EVENT_RANGE_TAIL * all)
-		last--;
-	event->first = shift_pipeline(surest, change->first_place + bet);
-	event->blame = (struct blame){shift_pipeline(surest, change->first_place + first - 1),
-	    shift_pipeline(surest, change->first_place + bet - 1), event->first,
-	    shift_pipeline(surest, change->first_place + last), expf(-losses[bet]) / all};
-	event->doubt = (uint32_t)GREATER(bet - first, last - bet);
+	change_locate(&joint);
+	event->first = shift_pipeline(surest, joint.at);
+	event->doubt = joint.doubt;
+	event->blame = (struct blame){shift_pipeline(surest, joint.earliest - 1),
+	    shift_pipeline(surest, joint.at - 1), event->first,
+	    shift_pipeline(surest, joint.latest), joint.chance};
 }
 
 static void

@@ -28,19 +28,13 @@ static void
 date(struct shift *shift)
 {
 	const struct change *change = shift->change;
-	size_t first = change->at, last = change->at;
 
-	for (size_t i = 0; i < change->n_places; i++) {
-		if (change->losses[i] < CHANGE_DOUBT_LOSS) {
-			first = LESSER(first, change->first_place + i);
-			last = GREATER(last, change->first_place + i);
-		}
-	}
 	shift->start = shift_pipeline(shift, change->start)->created;
 	shift->time = shift_pipeline(shift, change->at)->created;
 	shift->end = shift_pipeline(shift, change->end - 1)->created + 1;
-	shift->after = change->creeps ? shift->start : shift_pipeline(shift, first - 1)->created;
-	shift->until = change->creeps ? shift->end : shift_pipeline(shift, last)->created;
+	shift->after =
+	    change->creeps ? shift->start : shift_pipeline(shift, change->earliest - 1)->created;
+	shift->until = change->creeps ? shift->end : shift_pipeline(shift, change->latest)->created;
 }
 
 static struct shift
@@ -119,7 +113,6 @@ weigh_with(struct shift *own, const struct shift *other)
 {
 	struct change *change = own->change;
 	double masses[CHANGE_PLACES] = {0}, all = 0;
-	float least = INFINITY;
 
 	for (size_t i = 0; i < other->change->n_places; i++) {
 		size_t at = other->change->first_place + i;
@@ -137,11 +130,8 @@ weigh_with(struct shift *own, const struct shift *other)
 		    shift_pipeline(own, change->first_place + i - 1)->created < other->until;
 
 		change->losses[i] -= (float)log(masses[i] / all + (in_time ? 0.03 : 0.003));
-		least = LESSER(least, change->losses[i]);
 	}
-	for (size_t i = 0; i < change->n_places; i++)
-		change->losses[i] -= least;
-	change->at = change->first_place + change_best_bet(change->losses, change->n_places);
+	change_locate(change);
 	date(own);
 }
 
@@ -196,6 +186,7 @@ match_levels(struct change *change, const struct shift *other, struct change_hin
 	*change = (struct change){false, hint.start, at, hint.end,
 	    sample_rate(own + hint.start, at - hint.start), sample_rate(own + at, hint.end - at),
 	    .first_place = at, .n_places = 1};
+	change_bound(change);
 	return chance <= SHIFT_CONFIRM_ALARM;
 }
 
@@ -381,6 +372,7 @@ shift_confirm(
 	if (place >= change.n_places || change.losses[place] > 2 * CHANGE_DOUBT_LOSS)
 		return NULL;
 	change.at = at;
+	change_bound(&change);
 
 	struct shift shift = shift_of(track, lane, &change);
 
