@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "common/cause.h"
 #include "common/destination.h"
 #include "common/model.h"
 #include "daemon/analyst/findings/save.h"
@@ -202,7 +203,7 @@ is_worth_sending(const struct news *news, const Listed *entry, const Exporter *d
 	const Finding *cost = share_of_finding(news->arena, finding, &inquiry);
 
 	return cost != NULL &&
-	    (finding->cause == FINDING__CAUSE__CAUSE_BROKEN ||
+	    (finding->cause == CAUSE_BROKEN ||
 		1000 * cost->wait >= (double)news->check->config->notify_min_wait);
 }
 

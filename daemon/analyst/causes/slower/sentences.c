@@ -381,8 +381,7 @@ sentences_write(struct search *search, const struct shift_event *event, const st
 	draft.name = label_of(&draft, job);
 
 	Finding *finding = draft.finding = finding_add(search,
-	    cache != NULL ? FINDING__CAUSE__CAUSE_CACHE : FINDING__CAUSE__CAUSE_SLOWER,
-	    event->first->series, subject_of(&draft));
+	    cache != NULL ? CAUSE_CACHE : CAUSE_SLOWER, event->first->series, subject_of(&draft));
 
 	finding->workflow = arena_strdup(search->arena, job->family->series->workflow);
 	fill_numbers(&draft);
@@ -476,11 +475,11 @@ remedy(struct arena *arena, const Finding *finding)
 		    finding->former_class);
 	if (finding->is_shared)
 		return "See what changed on that day in what the projects share: runners, images, the cache's storage, or an included template.";
-	if (finding->cause == FINDING__CAUSE__CAUSE_CACHE && commits != NULL)
+	if (finding->cause == CAUSE_CACHE && commits != NULL)
 		return arena_printf(arena,
 		    "Check what %s did to the key and the paths of cache `%s`, and that it is still saved.",
 		    commits, finding->part);
-	if (finding->cause == FINDING__CAUSE__CAUSE_CACHE)
+	if (finding->cause == CAUSE_CACHE)
 		return arena_printf(arena,
 		    "Check that cache `%s` is still saved, is not evicted, and has a key that these branches can find.",
 		    finding->part);

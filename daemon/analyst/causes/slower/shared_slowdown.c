@@ -90,7 +90,7 @@ merge(struct joint *joint, Finding witness)
 	}
 	if (chief == NULL)
 		return;
-	chief->id = finding_id(joint->arena, FINDING__CAUSE__CAUSE_SLOWER, chief->server,
+	chief->id = finding_id(joint->arena, CAUSE_SLOWER, chief->server,
 	    arena_printf(joint->arena, "%d %s %s", chief->worse, sentences_step(chief),
 		finding_date(joint->arena, witness.came_by)));
 	reword(joint->arena, chief, &witness);
