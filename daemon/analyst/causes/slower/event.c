@@ -65,6 +65,10 @@ misfit(const struct shift_event *event, const struct shift *shift)
 	int64_t leeway = shift->lane == 0 ? 0 : related ? EVENT_FAMILY_APART_MS : EVENT_APART_MS;
 	bool meets = shift->after < event->until + leeway && event->after < shift->until + leeway;
 
+	/* What changed a step that jobs have in common need not have changed any other. */
+	if (surest->step != NULL && shift->step != NULL && surest->step != shift->step &&
+	    (surest->is_common || shift->is_common))
+		return INFINITY;
 	if (surest->change->creeps || shift->change->creeps)
 		return meets && related ? EVENT_JOIN_LOSS : INFINITY;
 	if (!is_dated(shift))
@@ -207,6 +211,14 @@ have_one_commit(const struct shift_event *a, const struct shift_event *b)
 	    a->shifts[0]->track != b->shifts[0]->track;
 }
 
+static bool
+is_same_step_elsewhere(const struct shift *a, const struct shift *b)
+{
+	return a->step != NULL && a->step == b->step && a->worse == b->worse &&
+	    a->track->job->family != b->track->job->family && a->after < b->until &&
+	    b->after < a->until;
+}
+
 size_t
 event_gather(struct arena *arena, struct shift_event **result, struct shift **shifts, size_t count,
     struct track *const *tracks)
@@ -215,6 +227,9 @@ event_gather(struct arena *arena, struct shift_event **result, struct shift **sh
 	size_t n_events = 0, kept = 0;
 
 	SORT(shifts, count, by_sureness);
+	for (size_t i = 0; i < count; i++)
+		for (size_t k = 0; k < count && !shifts[i]->is_common; k++)
+			shifts[i]->is_common = is_same_step_elsewhere(shifts[i], shifts[k]);
 	for (size_t i = 0; i < count; i++) {
 		struct shift_event *best = NULL;
 		double least = INFINITY;

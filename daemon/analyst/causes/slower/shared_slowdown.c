@@ -51,9 +51,9 @@ count_projects(const struct joint *joint, const Finding *witness)
 
 /* Its sentences must suit each project's share, so they name no job. */
 static void
-reword(struct arena *arena, Finding *shared, const Finding *witness)
+reword(struct arena *arena, Finding *shared, bool by_step)
 {
-	shared->what = has_same_step(shared, witness)
+	shared->what = by_step
 	    ? arena_printf(arena, "Step `%s` got %s %s", sentences_step(shared),
 		  text_duration(fabs(shared->step_seconds)).text,
 		  shared->worse ? "slower" : "faster")
@@ -68,16 +68,42 @@ reword(struct arena *arena, Finding *shared, const Finding *witness)
 	shared->links->commit = shared->links->compare = "";
 }
 
-/* The costliest stays, and takes over the others' charges. Their places become NULL. */
+/* Whether most of those that came with `witness` changed in the same step as `one`. */
+static bool
+has_common_step(const struct joint *joint, const Finding *one, const Finding *witness)
+{
+	ptrdiff_t lead = 0;
+
+	for (size_t i = 0; i < joint->n_findings; i++)
+		if (came_with(joint->findings[i], witness))
+			lead += has_same_step(joint->findings[i], one) ? 1 : -1;
+	return lead > 0;
+}
+
+/*
+ * The costliest with the common step, or else of all, stays and takes over the others' charges.
+ * Their places become NULL.
+ */
 static void
 merge(struct joint *joint, Finding witness)
 {
 	Finding *chief = NULL;
+	bool by_step = false;
 
-	for (size_t i = 0; i < joint->n_findings; i++)
-		if (came_with(joint->findings[i], &witness) &&
-		    (chief == NULL || fabs(joint->findings[i]->wait) > fabs(chief->wait)))
-			chief = joint->findings[i];
+	for (size_t i = 0; i < joint->n_findings; i++) {
+		Finding *each = joint->findings[i];
+
+		if (!came_with(each, &witness))
+			continue;
+
+		bool is_common = has_common_step(joint, each, &witness);
+
+		if (chief == NULL ||
+		    (is_common != by_step ? is_common : fabs(each->wait) > fabs(chief->wait))) {
+			chief = each;
+			by_step = is_common;
+		}
+	}
 	for (size_t i = 0; chief != NULL && i < joint->n_findings; i++) {
 		const Finding *other = joint->findings[i];
 
@@ -93,7 +119,7 @@ merge(struct joint *joint, Finding witness)
 	chief->id = finding_id(joint->arena, CAUSE_SLOWER, chief->server,
 	    arena_printf(joint->arena, "%d %s %s", chief->worse, sentences_step(chief),
 		finding_date(joint->arena, witness.came_by)));
-	reword(joint->arena, chief, &witness);
+	reword(joint->arena, chief, by_step);
 }
 
 void

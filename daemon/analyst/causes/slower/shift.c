@@ -335,6 +335,20 @@ is_blur(const struct shift *total, struct shift *const *parts, size_t count)
 	return apart && sum > SENTENCES_STEP_SHARE * size_of(total);
 }
 
+/* The step whose own change came with a shift, and is most of it. */
+static period_name
+step_of(const struct shift *shift, struct shift *const *parts, size_t count)
+{
+	if (shift->track->kind != TRACK_DURATION)
+		return shift->track->kind == TRACK_STEP ? shift->track->name : NULL;
+	for (size_t i = 0; i < count; i++)
+		if (parts[i]->track->kind == TRACK_STEP && parts[i]->worse == shift->worse &&
+		    parts[i]->after < shift->until && shift->after < parts[i]->until &&
+		    size_of(parts[i]) > SENTENCES_STEP_SHARE * size_of(shift))
+			return parts[i]->track->name;
+	return NULL;
+}
+
 void
 shift_find(struct arena *arena, struct track *first, const struct shift_alarms *alarms,
     struct shift ***shifts, size_t *count)
@@ -343,6 +357,8 @@ shift_find(struct arena *arena, struct track *first, const struct shift_alarms *
 
 	for (struct track *track = first; track != NULL; track = track->next)
 		find_in_track(&finder, track, alarms);
+	for (size_t i = 0; i < finder.count; i++)
+		finder.shifts[i]->step = step_of(finder.shifts[i], finder.shifts, finder.count);
 	for (size_t i = 0; i < finder.count; i++)
 		if (finder.shifts[i]->track != first ||
 		    !is_blur(finder.shifts[i], finder.shifts, finder.count))

@@ -12,6 +12,8 @@ struct shift {
 	int64_t start, time, end; /* of the runs compared; `end` is behind the last */
 	int64_t after, until; /* it came after the one, and no later than the other */
 	int64_t over; /* when another lane shows that it was taken back; else INT64_MAX */
+	period_name step; /* in which most of it lies; NULL if unknown */
+	bool is_common; /* that step changed in another family too */
 	bool reverts; /* it only brings back the level before the previous change */
 	bool worse;
 	bool ongoing;
