@@ -88,9 +88,8 @@ is_alike(const Finding *a, const Finding *b)
 	return sort_of(a) == sort_of(b) && a->worse == b->worse && model_same(a->server, b->server);
 }
 
-/* The same sort of trouble, in the same place, at the same time. */
-static bool
-is_same_cause(const Listed *old, const Listed *new)
+bool
+ids_is_same_cause(const Listed *old, const Listed *new)
 {
 	const Finding *a = old->finding, *b = new->finding;
 
@@ -170,8 +169,8 @@ closest(const struct carry *carry, const Listed *entry, bool among_old)
 		int64_t distance = llabs(other->finding->time - entry->finding->time);
 
 		if (distance < least &&
-		    (among_old ? !carry->is_continued[i] && is_same_cause(other, entry)
-			       : carry->source[i] == NULL && is_same_cause(entry, other))) {
+		    (among_old ? !carry->is_continued[i] && ids_is_same_cause(other, entry)
+			       : carry->source[i] == NULL && ids_is_same_cause(entry, other))) {
 			least = distance;
 			best = (ptrdiff_t)i;
 		}
@@ -202,7 +201,7 @@ note_if_related(struct carry *carry, size_t old, Listed *entry)
 	bool has_creep = other->finding->kind == FINDING__KIND__CREEP ||
 	    entry->finding->kind == FINDING__KIND__CREEP;
 	bool is_related = ids_is_of_runners(other->finding) || has_creep
-	    ? is_same_cause(other, entry)
+	    ? ids_is_same_cause(other, entry)
 	    : is_alike(other->finding, entry->finding) && began_together(other, entry);
 
 	if (is_related) {
