@@ -1,7 +1,6 @@
 #include "daemon/analyst/capacity/dispatch.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "daemon/analyst/stats/sample.h"
 #include "daemon/analyst/stats/thresholds.h"
@@ -169,14 +168,12 @@ static void
 end(struct dispatch *dispatch, struct turn turn)
 {
 	const struct workload *workload = dispatch->workload;
-	uint32_t push = workload->tasks[turn.task].push;
-	size_t i;
+	const struct task *task = &workload->tasks[turn.task];
 
-	if (push != PERIOD_NONE)
-		dispatch->push_ends[push] = fmax(dispatch->push_ends[push], turn.time);
-	BISECT(i, workload->n_needs, workload->needs[i].needed >= turn.task);
-	for (; i < workload->n_needs && workload->needs[i].needed == turn.task; i++) {
-		uint32_t next = workload->needs[i].task;
+	if (task->push != PERIOD_NONE)
+		dispatch->push_ends[task->push] = fmax(dispatch->push_ends[task->push], turn.time);
+	for (size_t i = 0; i < task->n_followers; i++) {
+		uint32_t next = task->followers[i];
 		struct progress *progress = &dispatch->progress[next];
 
 		progress->ready = fmax(progress->ready, turn.time);

@@ -15,9 +15,9 @@
 
 #define SLACK 1.5 /* seconds by which one runner's jobs may seem to overlap */
 #define HOUR 3600.0
-#define SPELLS_MAX 64
+#define INTERVALS_MAX 64
 
-struct spell {
+struct interval {
 	double from;
 	uint32_t peak;
 	bool full;
@@ -81,74 +81,75 @@ occupancy_queue(const struct occupancy *occupancy, size_t *jobs)
 	return queue_quantile(occupancy, 0, CAPACITY_QUANTILE, jobs);
 }
 
-static struct spell
-spell_of(const struct occupancy *occupancy, size_t first, size_t end, double from)
+static struct interval
+interval_of(const struct occupancy *occupancy, size_t first, size_t end, double from)
 {
-	struct spell spell = {from};
+	struct interval interval = {from};
 	size_t waits = 0, explained = 0;
 
 	for (size_t k = first; k < end; k++)
-		spell.peak = GREATER(spell.peak, occupancy->at_once[k]);
+		interval.peak = GREATER(interval.peak, occupancy->at_once[k]);
 	for (size_t k = first; k < end; k++) {
 		double wait = queued(occupancy->starts[k]),
-		       delay = wait - lack_of(occupancy, k, spell.peak);
+		       delay = wait - lack_of(occupancy, k, interval.peak);
 
 		if (wait <= occupancy->ordinary)
 			continue;
 		waits++;
 		explained += delay <= fmin(occupancy->ordinary, wait / 2);
 	}
-	spell.full = explained >= CAPACITY_FULL_WAITS && 2 * explained >= waits;
-	return spell;
+	interval.full = explained >= CAPACITY_FULL_WAITS && 2 * explained >= waits;
+	return interval;
 }
 
 /* Those in which jobs started, latest first. */
 static size_t
-list_spells(const struct occupancy *occupancy, struct spell spells[SPELLS_MAX])
+list_intervals(const struct occupancy *occupancy, struct interval intervals[INTERVALS_MAX])
 {
 	double last = occupancy->starts[occupancy->count - 1]->started,
 	       span = last - occupancy->starts[0]->started,
-	       length = fmin(fmax(span / CAPACITY_SPELLS, HOUR), 24 * HOUR);
+	       length = fmin(fmax(span / CAPACITY_INTERVALS, HOUR), 24 * HOUR);
 	size_t count = 0;
 
-	for (size_t end = occupancy->count, first; end > 0 && count < SPELLS_MAX; end = first) {
+	for (size_t end = occupancy->count, first; end > 0 && count < INTERVALS_MAX; end = first) {
 		double from = last -
 		    length * (floor((last - occupancy->starts[end - 1]->started) / length) + 1);
 
 		BISECT(first, end - 1, occupancy->starts[first]->started > from);
-		spells[count++] = spell_of(occupancy, first, end, from);
+		intervals[count++] = interval_of(occupancy, first, end, from);
 	}
 	return count;
 }
 
 /* One job too many, once, is no larger pool: a lost runner's job seems to go on. */
 static bool
-is_ceiling(const struct spell *spells, size_t count, uint32_t size)
+is_ceiling(const struct interval *intervals, size_t count, uint32_t size)
 {
 	size_t full = 0, excess = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		full += spells[i].full && spells[i].peak == size;
-		excess += GREATER(spells[i].peak, size) - size;
+		full += intervals[i].full && intervals[i].peak == size;
+		excess += GREATER(intervals[i].peak, size) - size;
 	}
-	return full >= CAPACITY_FULL_SPELLS && excess <= 1;
+	return full >= CAPACITY_FULL_INTERVALS && excess <= 1;
 }
 
-/* Goes back from the spell `known` until the pool was clearly another. */
+/* Goes back from the interval `known` until the pool was clearly another. */
 static double
-same_since(const struct spell *spells, size_t count, size_t known)
+same_since(const struct interval *intervals, size_t count, size_t known)
 {
-	uint32_t size = spells[known].peak;
+	uint32_t size = intervals[known].peak;
 	size_t against = 0;
 
 	for (size_t i = known + 1; i < count; i++) {
-		if (spells[i].full && spells[i].peak == size) {
+		if (intervals[i].full && intervals[i].peak == size) {
 			known = i;
 			against = 0;
 		}
-		against += spells[i].peak > size || (spells[i].full && spells[i].peak < size);
-		if (against > 1 || spells[i].peak > size + 1)
-			return spells[known].from;
+		against +=
+		    intervals[i].peak > size || (intervals[i].full && intervals[i].peak < size);
+		if (against > 1 || intervals[i].peak > size + 1)
+			return intervals[known].from;
 	}
 	return 0;
 }
@@ -156,20 +157,21 @@ same_since(const struct spell *spells, size_t count, size_t known)
 static void
 find_size(struct occupancy *occupancy)
 {
-	struct spell spells[SPELLS_MAX];
-	size_t count = list_spells(occupancy, spells);
+	struct interval intervals[INTERVALS_MAX];
+	size_t count = list_intervals(occupancy, intervals);
 
 	for (size_t i = 0; i < count; i++)
-		if (spells[i].full && is_ceiling(spells, i + 1, spells[i].peak)) {
-			occupancy->size = spells[i].peak;
-			occupancy->since = fmax(occupancy->since, same_since(spells, count, i));
+		if (intervals[i].full && is_ceiling(intervals, i + 1, intervals[i].peak)) {
+			occupancy->size = intervals[i].peak;
+			occupancy->since = fmax(occupancy->since, same_since(intervals, count, i));
 			return;
 		}
 	/* It may have outgrown a size that it had, and the waits of that time are over. */
 	for (size_t latest = 1; latest < count; latest++)
-		for (size_t i = latest; spells[latest].full && i < count; i++)
-			if (is_ceiling(spells + latest, i + 1 - latest, spells[latest].peak)) {
-				occupancy->since = spells[GREATER(latest, 2) - 2].from;
+		for (size_t i = latest; intervals[latest].full && i < count; i++)
+			if (is_ceiling(
+				intervals + latest, i + 1 - latest, intervals[latest].peak)) {
+				occupancy->since = intervals[GREATER(latest, 2) - 2].from;
 				return;
 			}
 }

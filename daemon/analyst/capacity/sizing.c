@@ -125,7 +125,7 @@ how_to_add(const struct sizing *sizing)
 	return arena_printf(sizing->arena, "Add %u runner%s.", more, text_plural(more));
 }
 
-/* Nobody waits for bots and schedules, so their runs can give way instead. */
+/* Nobody waits for bots and schedules, so their runs can be moved instead. */
 static char *
 advise_on_shortage(const struct sizing *sizing)
 {

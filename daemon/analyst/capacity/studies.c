@@ -6,63 +6,55 @@
 #include "common/model.h"
 #include "daemon/analyst/capacity/sizing.h"
 #include "daemon/analyst/causes/runners/busy_hours.h"
-#include "daemon/analyst/causes/runners/timeline.h"
 #include "daemon/analyst/stats/thresholds.h"
 
 #define STUDIES_MAX 32 /* the classes that queue most */
 #define ATTEMPTS_MAX 200000 /* that one study reads; its window is shortened to fit */
 #define WINDOW_HOURS (CAPACITY_WINDOW_MS / MS_PER_HOUR)
-/* A study that read so many attempts stands until the jobs or their queue change by this share. */
+/* A study that read so many attempts is reused until the jobs or their queue change by this share.
+ */
 #define COSTLY_ATTEMPTS 20000
 #define STALE_SHARE 0.02
 
-/* What the projects' results tell of a class in the window. */
-struct candidate {
-	struct table_entry entry;
-	char *names[2]; /* the server and the class */
+/* How much a class was used in its window, by the projects' results. */
+struct demand {
 	int64_t until;
-	const ProjectResult **users;
-	size_t n_users;
-	size_t pipelines, waiting, jobs;
+	uint64_t revisions; /* a digest of its projects' */
+	size_t projects, pipelines, waiting, jobs;
 	double queued;
 	size_t named_runners; /* the most in one project */
 };
 
+struct candidate {
+	const struct pool *pool;
+	const ProjectResult **users;
+	struct demand demand;
+};
+
 struct study {
 	struct arena arena;
-	char *names[2];
-	Capacity *verdict;
+	char *server, *runner_class;
 	const char *setting; /* as the results had it */
-	int64_t until;
+	struct demand demand;
 	int64_t length; /* of its window */
-	uint64_t revisions;
-	size_t n_users, jobs, attempts_read;
-	double queued;
+	size_t attempts_read;
+	Capacity *verdict; /* may be NULL */
 };
 
 static struct study studies[STUDIES_MAX];
 static size_t n_studies;
 
 static int64_t
-latest_of(const ProjectResult *result)
+latest_on_server(const struct pool *pools, size_t count, const char *server)
 {
 	int64_t latest = 0;
 
-	for (size_t q = 0; q < result->n_queues; q++)
-		if (result->queues[q]->n_created > 0)
-			latest = GREATER(
-			    latest, result->queues[q]->created[result->queues[q]->n_created - 1]);
-	return latest;
-}
+	for (const struct pool *pool = pools; pool < pools + count; pool++)
+		for (size_t q = 0; model_same(pool->server, server) && q < pool->n_queues; q++) {
+			const Queue *rows = pool->queues[q]->rows;
 
-static int64_t
-latest_on_server(const ProjectResult *const *results, size_t count, const char *server)
-{
-	int64_t latest = 0;
-
-	for (size_t i = 0; i < count; i++)
-		if (results[i]->n_queues > 0 && model_same(results[i]->queue_names->server, server))
-			latest = GREATER(latest, latest_of(results[i]));
+			latest = GREATER(latest, rows->created[rows->n_created - 1]);
+		}
 	return latest;
 }
 
@@ -88,29 +80,31 @@ count_named_runners(const ProjectResult *result, const char *runner_class)
 }
 
 static void
-add_queue(
-    struct arena *arena, struct candidate *class, const ProjectResult *result, const Queue *rows)
+add_queue(struct arena *arena, struct candidate *class, const struct pool_queue *queue)
 {
-	size_t first = first_row_after(rows, class->until - CAPACITY_WINDOW_MS);
+	const ProjectResult *project = queue->project;
+	const Queue *rows = queue->rows;
+	struct demand *demand = &class->demand;
+	size_t first = first_row_after(rows, demand->until - CAPACITY_WINDOW_MS),
+	       named = count_named_runners(project, rows->runner_class);
 
-	if (first == rows->n_created)
-		return;
 	for (size_t i = first; i < rows->n_created; i++) {
-		class->pipelines++;
-		class->waiting += rows->longest[i] >= CAPACITY_SECONDS;
-		class->jobs += rows->attempts[i];
-		class->queued += rows->queued[i];
+		demand->pipelines++;
+		demand->waiting += rows->longest[i] >= CAPACITY_SECONDS;
+		demand->jobs += rows->attempts[i];
+		demand->queued += rows->queued[i];
 	}
-	if (class->n_users == 0 || class->users[class->n_users - 1] != result)
-		ARENA_PUSH(arena, class->users, class->n_users, result);
-
-	size_t named = count_named_runners(result, rows->runner_class);
-
-	class->named_runners = GREATER(class->named_runners, named);
+	if (first == rows->n_created ||
+	    (demand->projects > 0 && class->users[demand->projects - 1] == project))
+		return;
+	ARENA_PUSH(arena, class->users, demand->projects, project);
+	demand->named_runners = GREATER(demand->named_runners, named);
+	demand->revisions = (demand->revisions * 31 + (uint64_t)project->project) * 0x100000001b3 +
+	    (uint64_t)project->revision;
 }
 
 static bool
-is_worth_study(const struct candidate *class)
+is_worth_study(const struct demand *class)
 {
 	return class->jobs >= CAPACITY_JOBS_LEAST &&
 	    ((double)class->waiting >= CAPACITY_WAITING_SHARE * (double)class->pipelines ||
@@ -120,40 +114,29 @@ is_worth_study(const struct candidate *class)
 static int
 by_queued(const void *a, const void *b)
 {
-	return ORDER(
-	    (*(struct candidate *const *)b)->queued, (*(struct candidate *const *)a)->queued);
+	const struct candidate *x = a, *y = b;
+
+	return ORDER(y->demand.queued, x->demand.queued);
 }
 
 static size_t
 list_candidates(struct arena *arena, const ProjectResult *const *results, size_t n_results,
-    struct candidate ***list)
+    struct candidate **list)
 {
-	struct table known = {0};
-	size_t count = 0, kept = 0;
+	struct pool *pools = NULL;
+	size_t n_pools = pool_list(arena, results, n_results, &pools), count = 0;
 
-	for (size_t r = 0; r < n_results; r++)
-		for (size_t q = 0; q < results[r]->n_queues; q++) {
-			char *names[] = {
-			    results[r]->queue_names->server, results[r]->queues[q]->runner_class};
-			struct candidate *class =
-			    table_find(&known, (struct table_key){0, names, 2});
+	for (const struct pool *pool = pools; pool < pools + n_pools; pool++) {
+		struct candidate class = {
+		    pool, .demand.until = latest_on_server(pools, n_pools, pool->server)};
 
-			if (class == NULL) {
-				class = ARENA_ARRAY(arena, struct candidate, 1);
-				*class = (struct candidate){.names = {names[0], names[1]},
-				    latest_on_server(results, n_results, names[0])};
-				class->entry.key = (struct table_key){0, class->names, 2};
-				table_add(&known, &class->entry);
-				ARENA_PUSH(arena, *list, count, class);
-			}
-			add_queue(arena, class, results[r], results[r]->queues[q]);
-		}
-	table_free(&known);
-	for (size_t i = 0; i < count; i++)
-		if (is_worth_study((*list)[i]))
-			(*list)[kept++] = (*list)[i];
-	SORT(*list, kept, by_queued);
-	return LESSER(kept, STUDIES_MAX);
+		for (size_t q = 0; q < pool->n_queues; q++)
+			add_queue(arena, &class, pool->queues[q]);
+		if (is_worth_study(&class.demand))
+			ARENA_PUSH(arena, *list, count, class);
+	}
+	SORT(*list, count, by_queued);
+	return LESSER(count, STUDIES_MAX);
 }
 
 /* A project is read with its jobs of all classes. Returns how many attempts that makes. */
@@ -162,68 +145,55 @@ fit_window(const struct candidate *class, int64_t *since)
 {
 	size_t by_age[WINDOW_HOURS] = {0}, total = 0, hours = 0;
 
-	for (size_t u = 0; u < class->n_users; u++)
+	for (size_t u = 0; u < class->demand.projects; u++)
 		for (size_t q = 0; q < class->users[u]->n_queues; q++) {
 			const Queue *rows = class->users[u]->queues[q];
 
-			for (size_t i = first_row_after(rows, class->until - CAPACITY_WINDOW_MS);
+			for (size_t i =
+				 first_row_after(rows, class->demand.until - CAPACITY_WINDOW_MS);
 			     i < rows->n_created; i++)
-				by_age[(class->until - rows->created[i]) / MS_PER_HOUR] +=
+				by_age[(class->demand.until - rows->created[i]) / MS_PER_HOUR] +=
 				    rows->attempts[i];
 		}
 	while (hours < WINDOW_HOURS && total + by_age[hours] <= ATTEMPTS_MAX)
 		total += by_age[hours++];
-	*since = class->until - (int64_t)hours * MS_PER_HOUR + 1;
+	*since = class->demand.until - (int64_t)hours * MS_PER_HOUR + 1;
 	return total;
 }
 
-static uint64_t
-revisions_of(const struct candidate *class)
-{
-	uint64_t digest = 0;
-
-	for (size_t i = 0; i < class->n_users; i++)
-		digest = (digest * 31 + (uint64_t) class->users[i]->project) * 0x100000001b3 +
-		    (uint64_t) class->users[i]->revision;
-	return digest;
-}
-
 static bool
-still_stands(const struct study *study, const struct candidate *class, const char *setting)
+is_current(const struct study *study, const struct candidate *class)
 {
-	if (!model_same(study->setting, setting) || study->n_users != class->n_users)
+	const struct demand *then = &study->demand, *now = &class->demand;
+
+	if (!model_same(study->setting, class->users[0]->setting) ||
+	    then->projects != now->projects)
 		return false;
-	if (study->revisions == revisions_of(class) && study->until == class->until)
+	if (then->revisions == now->revisions && then->until == now->until)
 		return true;
 	return study->attempts_read >= COSTLY_ATTEMPTS &&
-	    fabs(class->queued - study->queued) <= STALE_SHARE * study->queued &&
-	    fabs((double)(class->until - study->until)) <= STALE_SHARE * (double)study->length &&
-	    fabs((double)class->jobs - (double)study->jobs) <= STALE_SHARE * (double)study->jobs;
+	    fabs(now->queued - then->queued) <= STALE_SHARE * then->queued &&
+	    fabs((double)(now->until - then->until)) <= STALE_SHARE * (double)study->length &&
+	    fabs((double)now->jobs - (double)then->jobs) <= STALE_SHARE * (double)then->jobs;
 }
 
 static struct study
 make_study(struct query *query, const struct candidate *class)
 {
-	struct workload workload = {class->names[1], .until = class->until};
-	struct study study = {.until = class->until,
-	    .revisions = revisions_of(class),
-	    .n_users = class->n_users,
-	    .jobs = class->jobs,
-	    .queued = class->queued,
-	    .attempts_read = fit_window(class, &workload.since)};
-	int64_t *projects = ARENA_ARRAY(&workload.arena, int64_t, class->n_users);
+	struct workload workload = {class->pool->runner_class, .until = class->demand.until};
+	struct study study = {
+	    .demand = class->demand, .attempts_read = fit_window(class, &workload.since)};
 
 	study.length = workload.until - workload.since;
+	study.server = arena_strdup(&study.arena, class->pool->server);
+	study.runner_class = arena_strdup(&study.arena, class->pool->runner_class);
 	study.setting = arena_strdup(&study.arena, class->users[0]->setting);
-	for (size_t i = 0; i < COUNT(study.names); i++)
-		study.names[i] = arena_strdup(&study.arena, class->names[i]);
-	for (size_t i = 0; i < class->n_users; i++)
-		projects[i] = class->users[i]->project;
-	workload_load(&workload, query, projects, class->n_users);
+	for (size_t i = 0; i < class->demand.projects && query->code == SQLITE_OK; i++)
+		workload_add(&workload, query, class->users[i]->project);
 	if (query->code == SQLITE_OK)
 		study.verdict = sizing_judge(&study.arena, &workload);
 	if (study.verdict != NULL)
-		study.verdict->server = study.names[0];
+		study.verdict->server = study.server;
 	workload_free(&workload);
 	return study;
 }
@@ -232,8 +202,8 @@ static struct study *
 find_study(const char *server, const char *runner_class)
 {
 	for (size_t i = 0; i < n_studies; i++)
-		if (model_same(studies[i].names[0], server) &&
-		    model_same(studies[i].names[1], runner_class))
+		if (model_same(studies[i].server, server) &&
+		    model_same(studies[i].runner_class, runner_class))
 			return &studies[i];
 	return NULL;
 }
@@ -242,18 +212,19 @@ void
 studies_refresh(struct query *query, const ProjectResult *const *results, size_t n_results)
 {
 	struct arena scratch = {0};
-	struct candidate **classes = NULL;
+	struct candidate *classes = NULL;
 	struct study fresh[STUDIES_MAX];
 	size_t count = list_candidates(&scratch, results, n_results, &classes), done = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		struct study *old = find_study(classes[i]->names[0], classes[i]->names[1]);
+		struct study *old =
+		    find_study(classes[i].pool->server, classes[i].pool->runner_class);
 
-		if (old != NULL && still_stands(old, classes[i], classes[i]->users[0]->setting)) {
+		if (old != NULL && is_current(old, &classes[i])) {
 			fresh[done++] = *old;
 			old->arena = (struct arena){0};
 		} else if (query->code == SQLITE_OK) {
-			fresh[done] = make_study(query, classes[i]);
+			fresh[done] = make_study(query, &classes[i]);
 			if (query->code == SQLITE_OK)
 				done++;
 			else

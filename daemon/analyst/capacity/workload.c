@@ -134,11 +134,11 @@ add_pipeline(struct reading *reading, const struct period_pipeline *pipeline)
 		double needs_ended = 0;
 
 		for (uint32_t k = 0; k < attempt->n_waits_for; k++) {
-			uint32_t needed = first + attempt->waits_for[k];
+			struct task *needed = &workload->tasks[first + attempt->waits_for[k]];
 
-			needs_ended = fmax(needs_ended, workload->tasks[needed].finished);
-			ARENA_PUSH(&workload->arena, workload->needs, workload->n_needs,
-			    ((struct workload_need){first + i, needed}));
+			needs_ended = fmax(needs_ended, needed->finished);
+			ARENA_PUSH(
+			    &workload->arena, needed->followers, needed->n_followers, first + i);
 		}
 		/* Its unknown time in the queue would otherwise pass for a gap that no runner
 		 * shortens. */
@@ -186,27 +186,16 @@ add_project(struct workload *workload, struct period *period)
 	workload->n_projects++;
 }
 
-static int
-by_needed(const void *a, const void *b)
-{
-	const struct workload_need *x = a, *y = b;
-
-	return x->needed != y->needed ? ORDER(x->needed, y->needed) : ORDER(x->task, y->task);
-}
-
 void
-workload_load(struct workload *workload, struct query *query, const int64_t *projects, size_t count)
+workload_add(struct workload *workload, struct query *query, int64_t project)
 {
-	for (size_t i = 0; i < count && query->code == SQLITE_OK; i++) {
-		struct period period;
+	struct period period;
 
-		load_project(&period, query, projects[i], workload->since, workload->until);
-		if (query->code == SQLITE_OK && period.n_pipelines > 0)
-			add_project(workload, &period);
-		workload->since = GREATER(workload->since, period.older);
-		period_free(&period);
-	}
-	SORT(workload->needs, workload->n_needs, by_needed);
+	load_project(&period, query, project, workload->since, workload->until);
+	if (query->code == SQLITE_OK && period.n_pipelines > 0)
+		add_project(workload, &period);
+	workload->since = GREATER(workload->since, period.older);
+	period_free(&period);
 }
 
 void

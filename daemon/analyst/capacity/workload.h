@@ -10,7 +10,8 @@ struct task {
 	double deadline; /* when it is canceled however far it has got; else INFINITY */
 	float seconds; /* that it needs. Outside the pool, with its time in the queue */
 	float gap; /* from the end of its last need to `ready` */
-	uint32_t n_needs;
+	uint32_t n_needs, n_followers;
+	uint32_t *followers; /* the tasks that need it */
 	uint32_t project; /* from 0 */
 	uint32_t push; /* or PERIOD_NONE */
 	uint32_t runner; /* or PERIOD_NONE */
@@ -24,10 +25,6 @@ struct task {
 	float start_up, handover; /* to start on a free runner, and on one that it waited for */
 };
 
-struct workload_need {
-	uint32_t task, needed;
-};
-
 struct workload_push {
 	double wait, ended, replaced;
 };
@@ -38,9 +35,8 @@ struct workload {
 	int64_t since, until; /* Unix milliseconds */
 	struct arena arena;
 	struct task *tasks;
-	struct workload_need *needs; /* by `needed` */
 	struct workload_push *pushes;
-	size_t n_tasks, n_needs, n_pushes;
+	size_t n_tasks, n_pushes;
 	uint32_t n_projects;
 	struct table runners;
 	bool hosted; /* some of its runners are the CI vendor's */
@@ -48,6 +44,6 @@ struct workload {
 
 /* By the name that it gave. */
 bool workload_is_hosted(const char *runner);
-/* Reads the projects' pipelines. `since` moves on if one of them does not fit in memory. */
-void workload_load(struct workload *, struct query *, const int64_t *projects, size_t count);
+/* Reads a project's pipelines. `since` moves on if they do not fit in memory. */
+void workload_add(struct workload *, struct query *, int64_t project);
 void workload_free(struct workload *);

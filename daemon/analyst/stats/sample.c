@@ -117,3 +117,9 @@ sample_rate(const struct sample *samples, size_t count)
 	}
 	return weight > 0 ? sum / weight : NAN;
 }
+
+int
+sample_by_time(const void *a, const void *b)
+{
+	return ORDER(*(const int64_t *)a, *(const int64_t *)b);
+}

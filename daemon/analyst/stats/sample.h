@@ -26,3 +26,5 @@ double sample_at_share(const struct sample *, size_t count, double share);
 double sample_median(const struct sample *, size_t count);
 /* The weighted mean, or NaN. */
 double sample_rate(const struct sample *, size_t count);
+/* For qsort(): orders times, or records that begin with one, as an int64_t. */
+int sample_by_time(const void *, const void *);

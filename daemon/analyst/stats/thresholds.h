@@ -246,12 +246,12 @@
 #define CAPACITY_WAITING_SHARE 0.02
 /* This quantile of the waits is what it takes to start on a free runner. */
 #define CAPACITY_PROMPT_QUANTILE 0.1
-/* The window is cut into at least so many spells, each from an hour to a day long. */
-#define CAPACITY_SPELLS 14
-/* A pool was full in a spell if its peak explains so many long waits, and half of them all. */
+/* The window is cut into at least so many intervals, each from an hour to a day long. */
+#define CAPACITY_INTERVALS 14
+/* A pool was full in an interval if its peak explains so many long waits, and half of them all. */
 #define CAPACITY_FULL_WAITS 2
-/* It has a size once it was full at the same peak in so many spells. */
-#define CAPACITY_FULL_SPELLS 3
+/* It has a size once it was full at the same peak in so many intervals. */
+#define CAPACITY_FULL_INTERVALS 3
 /* The replay at that size must give the recorded queue within this factor. */
 #define CAPACITY_FIT_FACTOR 1.5
 /* Runners are steady if those that stayed through the window took this share of the jobs. */
@@ -325,7 +325,7 @@
 
 /* ---- causes/runners/queues ---- */
 
-/* A wait of fewer seconds is not worth a look. */
+/* A wait of fewer seconds is not notable. */
 #define QUEUES_NOTABLE_WAIT 10
 /* A family is searched on its own if it had so many notable waits. */
 #define QUEUES_NOTABLE_LEAST 6

@@ -170,7 +170,7 @@ weigh_origins(const struct pool *pool, struct pool_window window, struct load *l
 
 	for (size_t q = 0; q < pool->n_queues; q++) {
 		const Queue *rows = pool->queues[q]->rows;
-		const Charges *names = pool->queues[q]->names;
+		const Charges *names = pool->queues[q]->project->queue_names;
 		double *by_kind = base_calloc(names->n_kinds, sizeof(double));
 
 		for (size_t i = 0; i < rows->n_ran; i++)
@@ -233,10 +233,6 @@ describe(struct pool *pool, Finding *finding, struct pool_window window, struct 
 	bool weekly = hours.cycle == POOL_WEEK;
 
 	finding->kind = FINDING__KIND__RECURRING;
-	finding->start = finding->time = pool->waits.times[stretch.start];
-	finding->end = pool->waits.times[stretch.end - 1];
-	finding->ongoing = stretch.end == pool->waits.samples.count;
-	finding->ended = finding->ongoing ? 0 : pool->waits.times[stretch.end];
 	finding->what =
 	    arena_printf(arena, "%s for %s%s from %02d:00 to %02d:00 UTC, and %s at other hours.",
 		text_duration(finding->after).text, pool_words(pool),
@@ -287,8 +283,8 @@ busy_hours_find(struct pool *pool, enum pool_cycle cycle)
 	if (!pool_compare(pool, window, true, least, waits))
 		return false;
 
-	Finding *finding =
-	    pool_add_finding(pool, cycle == POOL_DAY ? "hours" : "weekly hours", waits, false);
+	Finding *finding = pool_add_finding(pool, cycle == POOL_DAY ? "hours" : "weekly hours",
+	    window, times[stretch.end - 1], waits);
 
 	if (finding == NULL)
 		return false;

@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/model.h"
 #include "daemon/analyst/causes/cost.h"
@@ -28,12 +27,6 @@ joined_example(struct search *search, const struct period_pipeline *pipeline)
 	example->url = links.pipeline;
 	example->trace_id = shown.trace_id;
 	return example;
-}
-
-static int
-by_created(const void *a, const void *b)
-{
-	return ORDER(((const struct item *)a)->created, ((const struct item *)b)->created);
 }
 
 static int
@@ -112,13 +105,14 @@ sum_parts(struct arena *arena, const struct joined_part *parts, size_t count)
 		for (size_t i = 0; !share_kinds && i < part->n_kinds; i++)
 			ARENA_PUSH(arena, sum->kinds, sum->n_kinds, part->kinds[i]);
 		for (size_t i = 0; i < part->n_jobs; i++)
-			add_job(arena, sum, part->jobs[i]);
+			if (part->jobs[i]->seconds != 0)
+				add_job(arena, sum, part->jobs[i]);
 		for (size_t i = 0; i < part->n_created; i++)
 			*next++ = (struct item){part->created[i], first_kind + part->kind[i],
 			    part->wait[i], part->runner[i], part->lost[i], cost_bill_at(part, i)};
 	}
 	if (count > 1)
-		SORT(items, n_items, by_created);
+		SORT(items, n_items, sample_by_time);
 	SORT(sum->jobs, sum->n_jobs, by_seconds);
 	set_items(arena, sum, items, n_items);
 	free(items);

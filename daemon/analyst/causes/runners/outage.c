@@ -36,6 +36,10 @@ struct outage {
 	struct gap *gaps;
 	size_t n_gaps;
 	struct gap *extents; /* by queue: from its first stranded wait to its last */
+	const struct gap *first, *last, *longest; /* of those that are outages */
+	size_t count, dropped;
+	double longest_wait;
+	bool over; /* the last one */
 };
 
 bool
@@ -64,29 +68,13 @@ wait_of(const struct pool *pool, size_t queue, size_t row)
 	int64_t from = rows->created[row] + (int64_t)(1000.0 * rows->ready[row]);
 
 	return (struct wait){from, from + (int64_t)(1000.0 * rows->longest[row]), queue,
-	    pool->queues[queue]->names->project, rows->created[row], rows->dropped[row] > 0};
-}
-
-/* 0 if none of the row's attempts started promptly. */
-static int64_t
-prompt_start(const Queue *rows, size_t row)
-{
-	return isnan(rows->prompt[row])
-	    ? 0
-	    : rows->created[row] + (int64_t)(1000.0 * rows->prompt[row]);
+	    pool->queues[queue]->project->project, rows->created[row], rows->dropped[row] > 0};
 }
 
 static bool
 is_same_pipeline(const struct wait *a, const struct wait *b)
 {
 	return a->project == b->project && a->created == b->created;
-}
-
-/* For times, and for waits, which begin with one. */
-static int
-by_time(const void *a, const void *b)
-{
-	return ORDER(*(const int64_t *)a, *(const int64_t *)b);
 }
 
 /* Pipelines that got no runner have no say in what is usual, even if they are the most. */
@@ -124,7 +112,7 @@ static void
 list_gaps(struct outage *outage)
 {
 	outage->extents = ARENA_ARRAY(&outage->arena, struct gap, outage->pool->n_queues);
-	SORT(outage->stranded, outage->n_stranded, by_time);
+	SORT(outage->stranded, outage->n_stranded, sample_by_time);
 	for (size_t i = 0; i < outage->n_stranded; i++) {
 		const struct wait *wait = &outage->stranded[i];
 
@@ -168,12 +156,16 @@ note_starts(struct outage *outage, size_t queue, size_t row)
 {
 	const Queue *rows = outage->pool->queues[queue]->rows;
 	struct wait wait = wait_of(outage->pool, queue, row);
-	int64_t prompt = prompt_start(rows, row);
 	struct gap *gap = gap_at(outage, wait.until);
 
 	if (gap != NULL && !wait.dropped &&
 	    (outage_is_long(rows->longest[row]) || was_struck(outage, queue, gap)))
 		ARENA_PUSH(&outage->arena, gap->starts, gap->n_starts, wait.until);
+	if (isnan(rows->prompt[row]))
+		return;
+
+	int64_t prompt = rows->created[row] + (int64_t)(1000.0 * rows->prompt[row]);
+
 	gap = gap_at(outage, prompt);
 	/* Only its middle half counts: at the edges, jobs start in any outage. */
 	if (gap != NULL)
@@ -189,7 +181,7 @@ narrow_to_stalls(struct outage *outage, struct gap *gap)
 	const struct wait *next = outage->stranded + gap->first, *end = outage->stranded + gap->end;
 
 	ARENA_PUSH(&outage->arena, gap->starts, gap->n_starts, gap->until);
-	SORT(gap->starts, gap->n_starts, by_time);
+	SORT(gap->starts, gap->n_starts, sample_by_time);
 	for (size_t i = 0; i < gap->n_starts; since = gap->starts[i++]) {
 		const struct wait *seen[OUTAGE_STALLED_PIPELINES];
 		size_t count = 0;
@@ -215,16 +207,9 @@ narrow_to_stalls(struct outage *outage, struct gap *gap)
 	return until != 0;
 }
 
-struct outages {
-	const struct gap *first, *last, *longest;
-	size_t count, dropped;
-	double longest_wait;
-};
-
-static struct outages
+static void
 pick_outages(struct outage *outage)
 {
-	struct outages found = {0};
 	const struct wait *drop = NULL;
 	bool drops_count = false; /* in one pipeline alone, they may be its own mistake */
 
@@ -240,13 +225,12 @@ pick_outages(struct outage *outage)
 		gap->is_outage = (gap->has_drops && drops_count) || narrow_to_stalls(outage, gap);
 		if (!gap->is_outage)
 			continue;
-		if (found.count++ == 0)
-			found.first = found.longest = gap;
-		if (gap->until - gap->from > found.longest->until - found.longest->from)
-			found.longest = gap;
-		found.last = gap;
+		if (outage->count++ == 0)
+			outage->first = outage->longest = gap;
+		if (gap->until - gap->from > outage->longest->until - outage->longest->from)
+			outage->longest = gap;
+		outage->last = gap;
 	}
-	return found;
 }
 
 /* Whether the row shows that the runners are back. */
@@ -260,15 +244,13 @@ ends(const struct outage *outage, const struct gap *gap, size_t queue, size_t ro
 	    (!gap->partial || since > OUTAGE_GONE_MS || was_struck(outage, queue, gap));
 }
 
-/* Returns whether the last outage is over. */
-static bool
-charge_queue(struct outage *outage, size_t queue, struct outages *found)
+static void
+charge_queue(struct outage *outage, size_t queue)
 {
 	const Queue *rows = outage->pool->queues[queue]->rows;
-	bool over = false;
 
 	for (size_t i = 0; i < rows->n_created; i++) {
-		over = over || ends(outage, found->last, queue, i);
+		outage->over |= ends(outage, outage->last, queue, i);
 		if (rows->dropped[i] == 0 &&
 		    rows->longest[i] <=
 			OUTAGE_CHARGED_FACTOR * outage->usual + OUTAGE_CHARGED_SECONDS)
@@ -282,33 +264,29 @@ charge_queue(struct outage *outage, size_t queue, struct outages *found)
 		gap = gap != NULL ? gap : gap_at(outage, wait.until);
 		if (gap == NULL || !gap->is_outage || lost <= 0)
 			continue;
-		pool_charge(
-		    outage->pool->queues[queue], i, lost, rows->saving[i] * lost / rows->queued[i]);
-		found->dropped += rows->dropped[i];
-		found->longest_wait = fmax(found->longest_wait, rows->longest[i]);
+		pool_charge(outage->pool, outage->pool->queues[queue], i, lost,
+		    rows->saving[i] * lost / rows->queued[i], true);
+		outage->dropped += rows->dropped[i];
+		outage->longest_wait = fmax(outage->longest_wait, rows->longest[i]);
 	}
-	return over;
 }
 
 static void
-describe(struct pool *pool, Finding *finding, const struct outages *found)
+describe(struct pool *pool, Finding *finding, const struct outage *outage)
 {
 	struct arena *arena = pool->joint->arena;
-	const struct gap *longest = found->longest;
+	const struct gap *longest = outage->longest;
 	const char *runners =
 	    arena_printf(arena, "%s%s", longest->partial ? "some " : "", pool_words(pool));
 	const char *length = arena_printf(arena, "%s from %s %.5s UTC",
 	    text_duration((double)(longest->until - longest->from) / 1000).text,
 	    finding_date(arena, longest->from), text_time(longest->from).text + 11);
 
-	finding->kind = found->count > 1 ? FINDING__KIND__RECURRING : FINDING__KIND__SUDDEN;
+	finding->kind = outage->count > 1 ? FINDING__KIND__RECURRING : FINDING__KIND__SUDDEN;
 	finding->is_outage = true;
-	finding->start = finding->time = found->first->from;
-	finding->end = found->last->until;
-	finding->ended = finding->ongoing ? 0 : finding->end;
-	finding->what = found->count > 1
+	finding->what = outage->count > 1
 	    ? arena_printf(arena, "%zu outages of %s held jobs up, the longest for %s.",
-		  found->count, runners, length)
+		  outage->count, runners, length)
 	    : arena_printf(arena, "An outage of %s held jobs up for %s.", runners, length);
 	finding->detail = arena_printf(arena, "The longest wait was %s, where %s is usual.",
 	    text_duration(finding->after).text, text_duration(finding->before).text);
@@ -317,37 +295,35 @@ describe(struct pool *pool, Finding *finding, const struct outages *found)
 	      "that their tags match the jobs'."
 	    : "Look in the runners' and the autoscaler's logs for that time. Alert on jobs that "
 	      "stay queued, and keep a second runner that can take them.";
-	if (found->dropped == 0)
+	if (outage->dropped == 0)
 		return;
 	finding->detail = arena_printf(arena, "%s In all, %zu attempt%s never started.",
-	    finding->detail, found->dropped, text_plural((int64_t)found->dropped));
+	    finding->detail, outage->dropped, text_plural((int64_t)outage->dropped));
 	finding_add_evidence(arena, finding, "Attempts that never started", EVIDENCE__UNIT__COUNT,
-	    NAN, (double)found->dropped, NULL, NULL);
+	    NAN, (double)outage->dropped, NULL, NULL);
 }
 
 bool
 outage_find(struct pool *pool)
 {
 	struct outage outage = {.pool = pool};
-	struct outages found = {0};
-	bool over = false;
+	Finding *finding = NULL;
 
 	list_stranded(&outage);
 	if (outage.n_stranded > 1) {
 		list_gaps(&outage);
-		found = pick_outages(&outage);
+		pick_outages(&outage);
 	}
-	for (size_t q = 0; q < pool->n_queues && found.count > 0; q++)
-		over |= charge_queue(&outage, q, &found);
-
-	Finding *finding = found.count == 0
-	    ? NULL
-	    : pool_add_finding(pool, "outage", (double[]){outage.usual, found.longest_wait}, true);
-
-	if (finding != NULL) {
-		finding->ongoing = !over;
-		describe(pool, finding, &found);
+	if (outage.count > 0) {
+		for (size_t q = 0; q < pool->n_queues; q++)
+			charge_queue(&outage, q);
+		finding = pool_add_finding(pool, "outage",
+		    (struct pool_window){
+			outage.first->from, outage.over ? outage.last->until : INT64_MAX},
+		    outage.last->until, (double[]){outage.usual, outage.longest_wait});
 	}
+	if (finding != NULL)
+		describe(pool, finding, &outage);
 	arena_free(&outage.arena);
 	return finding != NULL;
 }

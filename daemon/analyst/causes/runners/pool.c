@@ -3,19 +3,43 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "common/model.h"
 #include "daemon/analyst/causes/runners/joined.h"
 #include "daemon/analyst/stats/thresholds.h"
-
-struct pool_charge {
-	uint32_t row;
-	float lost, wait;
-};
 
 /* Index 0 is for the rows that serve as the measure, and 1 for those that are judged. */
 struct sides {
 	double rows[2], level[2], squares[2], attempts[2], queued[2], saving[2];
 	double mean_levels; /* the sum of those that the levels are relative to */
 };
+
+size_t
+pool_list(
+    struct arena *arena, const ProjectResult *const *results, size_t n_results, struct pool **pools)
+{
+	size_t count = 0;
+
+	for (size_t r = 0; r < n_results; r++)
+		for (size_t q = 0; q < results[r]->n_queues; q++) {
+			struct pool_queue queue = {results[r], results[r]->queues[q]};
+			struct pool own = {NULL, results[r]->queue_names->server,
+			    queue.rows->runner_class, .scope = ""};
+			size_t i = 0;
+
+			if (queue.rows->n_created == 0)
+				continue;
+			while (i < count &&
+			    !(model_same((*pools)[i].runner_class, own.runner_class) &&
+				model_same((*pools)[i].server, own.server)))
+				i++;
+			if (i == count)
+				ARENA_PUSH(arena, *pools, count, own);
+			queue.explained = ARENA_ARRAY(arena, float, queue.rows->n_created);
+			ARENA_PUSH(arena, (*pools)[i].queues, (*pools)[i].n_queues,
+			    arena_copy(arena, &queue, sizeof(queue)));
+		}
+	return count;
+}
 
 /* NaN if findings explain all of the row. */
 static float
@@ -80,13 +104,33 @@ pool_is_within(struct pool_hours hours, int64_t time)
 	return (pool_hour_of(time) + hours.cycle - hours.from) % hours.cycle < hours.count;
 }
 
+/* A row's loss goes under the name of the job that waited longest. */
 void
-pool_charge(struct pool_queue *queue, size_t row, double lost, double wait)
+pool_charge(struct pool *pool, struct pool_queue *queue, size_t row, double lost, double wait,
+    bool explains_all)
 {
-	if (queue->charges == NULL)
-		queue->charges = base_calloc(queue->rows->n_created, sizeof(*queue->charges));
-	queue->charges[queue->n_charges++] =
-	    (struct pool_charge){(uint32_t)row, (float)lost, (float)wait};
+	struct arena *arena = &pool->scratch;
+	const Queue *rows = queue->rows;
+	Charges *charges = queue->charges;
+
+	if (charges == NULL) {
+		const Charges *names = queue->project->queue_names;
+
+		charges = queue->charges = arena_copy(arena, names, sizeof(Charges));
+		charges->jobs = ARENA_ARRAY(arena, Charges__Job *, names->n_jobs);
+		for (size_t i = 0; i < names->n_jobs; i++)
+			charges->jobs[i] = arena_copy(arena, names->jobs[i], sizeof(Charges__Job));
+	}
+	ARENA_PUSH(arena, charges->created, charges->n_created, rows->created[row]);
+	ARENA_PUSH(arena, charges->kind, charges->n_kind, rows->kind[row]);
+	ARENA_PUSH(arena, charges->wait, charges->n_wait, (float)wait);
+	ARENA_PUSH(arena, charges->runner, charges->n_runner, 0);
+	ARENA_PUSH(arena, charges->lost, charges->n_lost, (float)lost);
+	charges->jobs[rows->job[row]]->seconds += (float)lost;
+	if (explains_all)
+		queue->explained[row] = 1;
+	else if (lost > 0)
+		queue->explained[row] += (float)lost / rows->queued[row];
 }
 
 /* -1 for a row that takes no part. */
@@ -167,8 +211,8 @@ variance(const struct sides *sides, int side)
 
 /* Either each wait grew in proportion, or by one amount. Then the long ones had other causes. */
 static void
-charge_judged(struct pool_queue *queue, const struct pool_window *window, const struct sides *sides,
-    bool rises)
+charge_judged(struct pool *pool, struct pool_queue *queue, const struct pool_window *window,
+    const struct sides *sides, bool rises)
 {
 	const Queue *rows = queue->rows;
 	bool shifted = variance(sides, rises) < POOL_SHIFTED_VARIANCE * variance(sides, !rises);
@@ -188,8 +232,8 @@ charge_judged(struct pool_queue *queue, const struct pool_window *window, const 
 			of_wait = fmin(
 			    shift / fmax(left * fminf(rows->longest[i], rows->saving[i]), 1), 1);
 		}
-		pool_charge(
-		    queue, i, of_queue * left * rows->queued[i], of_wait * left * rows->saving[i]);
+		pool_charge(pool, queue, i, of_queue * left * rows->queued[i],
+		    of_wait * left * rows->saving[i], window->judged_hours.count == 0);
 	}
 }
 
@@ -212,7 +256,7 @@ pool_compare(struct pool *pool, struct pool_window window, bool rises, struct po
 
 	for (size_t q = 0; q < pool->n_queues && differs; q++)
 		if (takes_part(&own[q], rises))
-			charge_judged(pool->queues[q], &window,
+			charge_judged(pool, pool->queues[q], &window,
 			    is_comparable(&own[q]) ? &own[q] : &all, rises);
 	free(own);
 	return differs;
@@ -233,7 +277,7 @@ pool_charge_rise(struct pool *pool, struct pool_window window)
 		const struct sides *sides = is_comparable(&own) ? &own : &all;
 
 		if (is_comparable(sides) && new_share(sides->queued, sides->attempts, true) > 0)
-			charge_judged(pool->queues[q], &window, sides, true);
+			charge_judged(pool, pool->queues[q], &window, sides, true);
 	}
 }
 
@@ -251,65 +295,37 @@ example_of(const Queue *rows, const Charges *charges)
 	return NULL;
 }
 
-/* A row's loss goes under the name of the job that waited longest. */
-static struct joined_part
-settle(struct arena *scratch, struct pool_queue *queue, bool explains_all)
-{
-	const Queue *rows = queue->rows;
-	Charges *charges = arena_copy(scratch, queue->names, sizeof(Charges));
-	double *by_job = ARENA_ARRAY(scratch, double, queue->names->n_jobs);
-	size_t count = charges->n_created = queue->n_charges;
-
-	charges->created = ARENA_ARRAY(scratch, int64_t, count);
-	charges->kind = ARENA_ARRAY(scratch, uint32_t, count);
-	charges->wait = ARENA_ARRAY(scratch, float, count);
-	charges->runner = ARENA_ARRAY(scratch, float, count);
-	charges->lost = ARENA_ARRAY(scratch, float, count);
-	for (size_t i = 0; i < count; i++) {
-		struct pool_charge charge = queue->charges[i];
-
-		charges->created[i] = rows->created[charge.row];
-		charges->kind[i] = rows->kind[charge.row];
-		charges->wait[i] = charge.wait;
-		charges->lost[i] = charge.lost;
-		by_job[rows->job[charge.row]] += charge.lost;
-		if (explains_all)
-			queue->explained[charge.row] = 1;
-		else if (charge.lost > 0)
-			queue->explained[charge.row] += charge.lost / rows->queued[charge.row];
-	}
-	charges->n_jobs = 0;
-	for (size_t i = 0; i < queue->names->n_jobs; i++)
-		if (by_job[i] != 0) {
-			Charges__Job *job =
-			    arena_copy(scratch, queue->names->jobs[i], sizeof(*job));
-
-			job->seconds = by_job[i];
-			ARENA_PUSH(scratch, charges->jobs, charges->n_jobs, job);
-		}
-	free(queue->charges);
-	*queue = (struct pool_queue){queue->names, rows, queue->explained, .has_finding = true};
-	return (struct joined_part){charges, example_of(rows, charges)};
-}
-
 Finding *
-pool_add_finding(struct pool *pool, const char *subject, const double waits[2], bool explains_all)
+pool_add_finding(struct pool *pool, const char *subject, struct pool_window window, int64_t last,
+    const double waits[2])
 {
-	struct arena *arena = pool->joint->arena, scratch = {0};
+	struct arena *arena = pool->joint->arena, *scratch = &pool->scratch;
 	struct joined_part *parts = NULL;
 	size_t count = 0;
 
-	for (size_t q = 0; q < pool->n_queues; q++)
-		if (pool->queues[q]->charges != NULL)
-			ARENA_PUSH(&scratch, parts, count,
-			    settle(&scratch, pool->queues[q], explains_all));
+	for (size_t q = 0; q < pool->n_queues; q++) {
+		struct pool_queue *queue = pool->queues[q];
+
+		if (queue->charges == NULL)
+			continue;
+		ARENA_PUSH(scratch, parts, count,
+		    ((struct joined_part){
+			queue->charges, example_of(queue->rows, queue->charges)}));
+		queue->charges = NULL;
+		queue->has_finding = true;
+	}
 	if (count == 0)
 		return NULL;
 
 	Finding *finding = joined_add_finding(pool->joint, FINDING__CAUSE__CAUSE_RUNNERS,
-	    arena_printf(&scratch, "%s%s %s", pool->scope, subject, pool->runner_class), parts,
+	    arena_printf(scratch, "%s%s %s", pool->scope, subject, pool->runner_class), parts,
 	    count);
 
+	finding->start = window.start;
+	finding->time = GREATER(window.start, window.judged_from);
+	finding->end = last;
+	finding->ongoing = window.end == INT64_MAX;
+	finding->ended = finding->ongoing ? 0 : window.end;
 	finding->subject = FINDING__SUBJECT__QUEUE;
 	finding->part = (char *)pool->runner_class;
 	finding->before = waits[0];
@@ -317,7 +333,7 @@ pool_add_finding(struct pool *pool, const char *subject, const double waits[2], 
 	finding->runs = finding->pipelines;
 	finding_add_evidence(arena, finding, arena_printf(arena, "Wait for %s", pool_words(pool)),
 	    EVIDENCE__UNIT__SECONDS, waits[0], waits[1], &pool->waits.samples, pool->waits.times);
-	arena_free(&scratch);
+	arena_free(scratch);
 	return finding;
 }
 

@@ -6,22 +6,22 @@
 
 /* A row is one pipeline's item in the columns of a Queue. */
 struct pool_queue {
-	const Charges *names;
+	const ProjectResult *project;
 	const Queue *rows;
 	float *explained; /* by row: the share of its waiting that findings have taken */
 	bool has_finding;
-	struct pool_charge *charges; /* for the finding in hand; NULL if there are none */
-	size_t n_charges;
+	Charges *charges; /* for the next finding; NULL if there are none */
 };
 
 struct pool {
 	struct joint *joint;
-	const char *runner_class;
+	const char *server, *runner_class;
 	bool partial; /* it holds only jobs that stand out */
 	const char *scope; /* tells its findings' ids from those of the class's other pools */
 	struct pool_queue **queues; /* by project */
 	size_t n_queues;
 	struct timeline waits; /* typical seconds in the queue, less what findings explain */
+	struct arena scratch; /* of the queues' charges */
 };
 
 /* In hours. A week begins on a Monday, in UTC. */
@@ -45,6 +45,8 @@ struct pool_least {
 	double factor, seconds;
 };
 
+/* Groups the projects' queues by server and class. Returns the number of pools. */
+size_t pool_list(struct arena *, const ProjectResult *const *, size_t count, struct pool **pools);
 /* Finishes a timeline of levels that are relative to `mean_level`, and turns them into seconds. */
 void pool_finish_waits(struct timeline *, float mean_level);
 /* Makes `waits` anew. */
@@ -53,8 +55,12 @@ void pool_trace(struct pool *);
 int64_t pool_hour_of(int64_t time);
 bool pool_is_within(struct pool_hours, int64_t time);
 
-/* Charges a row's queueing and its push's wait, in seconds, to the finding in hand. */
-void pool_charge(struct pool_queue *, size_t row, double lost, double wait);
+/*
+ * Charges a row's queueing and its push's wait, in seconds, to the next finding. With
+ * `explains_all`, no later search sees the row.
+ */
+void pool_charge(
+    struct pool *, struct pool_queue *, size_t row, double lost, double wait, bool explains_all);
 /*
  * Charges the queues that changed in the direction `rises` for their difference, and gives their
  * typical waits: first the measure, then the judged. False if those differ too little.
@@ -64,11 +70,11 @@ bool pool_compare(
 /* Charges all queues for the rise of their mean wait, whatever the typical one did. */
 void pool_charge_rise(struct pool *, struct pool_window);
 /*
- * Makes a finding of what was charged; NULL if nothing was. With `explains_all`, no later search
- * sees the charged rows. The caller gives it its times, sentences and advice.
+ * Makes a finding of what was charged; NULL if nothing was. `last` is the time of its last run. The
+ * caller gives it its sentences and advice.
  */
 Finding *pool_add_finding(
-    struct pool *, const char *subject, const double waits[2], bool explains_all);
+    struct pool *, const char *subject, struct pool_window, int64_t last, const double waits[2]);
 
 /* "`linux` runners", or "runners" if they have no class. */
 const char *pool_class_words(struct arena *, const char *runner_class);

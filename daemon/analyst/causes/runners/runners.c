@@ -10,7 +10,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "common/model.h"
 #include "common/text.h"
 #include "daemon/analyst/causes/runners/busy_hours.h"
 #include "daemon/analyst/causes/runners/outage.h"
@@ -38,7 +37,7 @@ search_pool(struct pool *pool, size_t n_classes)
 static void
 search_class(struct arena *scratch, struct pool *class, size_t n_classes)
 {
-	struct pool some = {class->joint, class->runner_class, true, "some "};
+	struct pool some = {class->joint, class->server, class->runner_class, true, "some "};
 
 	search_pool(class, n_classes);
 	for (size_t i = 0; i < class->n_queues; i++) {
@@ -53,8 +52,8 @@ search_class(struct arena *scratch, struct pool *class, size_t n_classes)
 	}
 	search_pool(&some, n_classes);
 	for (size_t i = 0; i < some.n_queues && some.n_queues > 1; i++) {
-		struct pool one = {class->joint, class->runner_class, true,
-		    arena_printf(scratch, "%" PRId64 " ", some.queues[i]->names->project),
+		struct pool one = {class->joint, class->server, class->runner_class, true,
+		    arena_printf(scratch, "%" PRId64 " ", some.queues[i]->project->project),
 		    &some.queues[i], 1};
 
 		if (!some.queues[i]->has_finding)
@@ -62,39 +61,17 @@ search_class(struct arena *scratch, struct pool *class, size_t n_classes)
 	}
 }
 
-static bool
-is_class_of(const struct pool *class, const struct pool_queue *queue)
-{
-	return model_same(class->runner_class, queue->rows->runner_class) &&
-	    model_same(class->queues[0]->names->server, queue->names->server);
-}
-
 void
 runners_join(struct joint *joint)
 {
 	struct arena scratch = {0};
 	struct pool *classes = NULL;
-	size_t count = 0;
+	size_t count = pool_list(&scratch, joint->results, joint->n_results, &classes);
 
-	for (size_t r = 0; r < joint->n_results; r++)
-		for (size_t q = 0; q < joint->results[r]->n_queues; q++) {
-			const Queue *rows = joint->results[r]->queues[q];
-			struct pool_queue *queue = ARENA_ARRAY(&scratch, struct pool_queue, 1);
-			size_t i = 0;
-
-			if (rows->n_created == 0)
-				continue;
-			*queue = (struct pool_queue){joint->results[r]->queue_names, rows,
-			    ARENA_ARRAY(&scratch, float, rows->n_created)};
-			while (i < count && !is_class_of(&classes[i], queue))
-				i++;
-			if (i == count)
-				ARENA_PUSH(&scratch, classes, count,
-				    ((struct pool){joint, rows->runner_class, .scope = ""}));
-			ARENA_PUSH(&scratch, classes[i].queues, classes[i].n_queues, queue);
-		}
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
+		classes[i].joint = joint;
 		search_class(&scratch, &classes[i], count);
+	}
 	arena_free(&scratch);
 }
 

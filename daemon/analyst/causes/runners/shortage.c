@@ -172,19 +172,15 @@ add_finding(struct pool *pool, const struct change *change, size_t end)
 		waits[1] = change->after;
 	}
 
-	Finding *finding = pool_add_finding(pool, subject, waits, true);
+	Finding *finding = pool_add_finding(pool, subject, window, times[end - 1], waits);
 
 	if (finding == NULL)
 		return;
 	finding->kind = change->creeps ? FINDING__KIND__CREEP : FINDING__KIND__SUDDEN;
 	finding->worse = rises;
-	finding->ongoing = ongoing;
-	finding->ended = ongoing ? 0 : times[end];
 	finding->weekly = change->weekly;
 	finding->doubt = change->doubt;
-	finding->start = window.start;
 	finding->time = times[change->at];
-	finding->end = times[end - 1];
 	describe(pool, finding, former_class(pool, change));
 }
 

@@ -20,12 +20,6 @@ struct tail {
 	struct samples hours; /* the share of long waits; `at` is an index of `waits` */
 };
 
-static int
-by_time(const void *a, const void *b)
-{
-	return ORDER(((const struct wait *)a)->time, ((const struct wait *)b)->time);
-}
-
 static void
 list_waits(struct tail *tail, const struct pool *pool)
 {
@@ -38,7 +32,7 @@ list_waits(struct tail *tail, const struct pool *pool)
 				    ((struct wait){
 					queue->rows->created[i], queue->rows->longest[i]}));
 	}
-	SORT(tail->waits, tail->count, by_time);
+	SORT(tail->waits, tail->count, sample_by_time);
 }
 
 static double
@@ -126,18 +120,11 @@ add_finding(struct pool *pool, struct tail *tail, struct rate_episode episode)
 		return;
 	pool_charge_rise(pool, window);
 
-	Finding *finding =
-	    pool_add_finding(pool, finding_date(&tail->arena, window.judged_from), waits, true);
+	Finding *finding = pool_add_finding(pool, finding_date(&tail->arena, window.judged_from),
+	    window, tail->waits[end - 1].time, waits);
 
-	if (finding == NULL)
-		return;
-	finding->kind = FINDING__KIND__SUDDEN;
-	finding->ongoing = end == tail->count;
-	finding->ended = finding->ongoing ? 0 : window.end;
-	finding->start = window.start;
-	finding->time = window.judged_from;
-	finding->end = tail->waits[end - 1].time;
-	describe(pool, finding, quantile(tail, at, end, 0.5));
+	if (finding != NULL)
+		describe(pool, finding, quantile(tail, at, end, 0.5));
 }
 
 void
