@@ -208,38 +208,35 @@ occupancy_of(struct workload *workload)
 struct occupancy_runners
 occupancy_runners(const struct occupancy *occupancy)
 {
-	struct work {
-		size_t first, last, jobs; /* the first two are indexes of starts */
-		double busy_until;
-	} *works = base_calloc(occupancy->workload->runners.count + 1, sizeof(*works));
+	const struct lookup *named = &occupancy->workload->runners;
 	struct occupancy_runners runners = {0};
 	size_t first, steady_jobs = 0;
 
 	BISECT(first, occupancy->count, occupancy->starts[first]->started >= occupancy->since);
 	for (size_t k = first; k < occupancy->count; k++) {
 		const struct task *task = occupancy->starts[k];
+		struct workload_runner *work = task->runner;
 
 		runners.peak = GREATER(runners.peak, occupancy->at_once[k]);
-		if (task->runner == PERIOD_NONE)
+		if (work == NULL)
 			continue;
-
-		struct work *work = &works[task->runner];
-
 		runners.several_slots |= work->busy_until > task->started + CAPACITY_SECONDS;
-		*work = (struct work){work->jobs == 0 ? k : work->first, k, work->jobs + 1,
-		    fmax(work->busy_until, task->finished)};
+		*work = (struct workload_runner){work->jobs == 0 ? k : work->first, k,
+		    work->jobs + 1, fmax(work->busy_until, task->finished)};
 	}
 
 	size_t count = occupancy->count - first;
 
-	for (size_t i = 0; i < occupancy->workload->runners.count; i++)
-		if (works[i].first < first + count / 3 && works[i].last >= first + count * 2 / 3) {
+	for (size_t i = 0; i < named->count; i++) {
+		const struct workload_runner *work = named->records[i];
+
+		if (work->first < first + count / 3 && work->last >= first + count * 2 / 3) {
 			runners.steady++;
-			steady_jobs += works[i].jobs;
+			steady_jobs += work->jobs;
 		}
+	}
 	if ((double)steady_jobs < CAPACITY_STEADY_SHARE * (double)count)
 		runners.steady = 0;
-	free(works);
 	return runners;
 }
 

@@ -7,12 +7,6 @@
 #include "daemon/analyst/causes/runners/outage.h"
 #include "daemon/analyst/history/load.h"
 
-struct named_runner {
-	struct table_entry entry;
-	char *name;
-	uint32_t index;
-};
-
 struct usual_job {
 	period_name runner_class; /* on which it last ran */
 	float seconds, passes; /* the mean of those that passed, and their number */
@@ -31,26 +25,6 @@ workload_is_hosted(const char *runner)
 {
 	return text_after(runner, "GitHub Actions ") != NULL ||
 	    strstr(runner, "runners-manager") != NULL;
-}
-
-static uint32_t
-runner_index(struct workload *workload, const char *name)
-{
-	if (name[0] == '\0')
-		return PERIOD_NONE;
-
-	struct named_runner *runner =
-	    table_find(&workload->runners, (struct table_key){0, (char *[]){(char *)name}, 1});
-
-	if (runner == NULL) {
-		runner = ARENA_ARRAY(&workload->arena, struct named_runner, 1);
-		runner->name = arena_strdup(&workload->arena, name);
-		runner->index = (uint32_t)workload->runners.count;
-		runner->entry.key = (struct table_key){0, &runner->name, 1};
-		table_add(&workload->runners, &runner->entry);
-		workload->hosted |= workload_is_hosted(name);
-	}
-	return runner->index;
 }
 
 static struct usual_job
@@ -105,15 +79,17 @@ task_of(struct reading *reading, const struct period_attempt *attempt)
 	double finished = (double)attempt->finished_at / 1000,
 	       started = finished - fmaxf(period_ran(attempt), 0);
 	struct task task = {started - fmaxf(period_queued(attempt), 0), started, finished, INFINITY,
-	    .project = reading->workload->n_projects, .runner = PERIOD_NONE,
-	    .in_pool = is_in_pool(reading, attempt),
+	    .project = reading->workload->n_projects, .in_pool = is_in_pool(reading, attempt),
 	    .automated = origin == RUN_ORIGIN__BOT || origin == RUN_ORIGIN__SCHEDULE};
 
 	task.ran = task.in_pool && outage_got_runner(attempt);
 	task.counts = task.in_pool && attempt->queue_known;
 	task.seconds = (float)(finished - (task.in_pool ? started : task.ready));
-	if (task.ran)
-		task.runner = runner_index(reading->workload, attempt->runner);
+	if (task.ran && attempt->runner[0] != '\0') {
+		task.runner = lookup_record(&reading->workload->runners,
+		    LOOKUP_KEY(0, attempt->runner), sizeof(*task.runner));
+		reading->workload->hosted |= workload_is_hosted(attempt->runner);
+	}
 	if (task.in_pool && (attempt->superseded || !task.ran)) {
 		task.deadline = finished;
 		task.seconds = fmaxf(task.seconds, reading->jobs[attempt->job->index].seconds);
@@ -201,6 +177,6 @@ workload_add(struct workload *workload, struct query *query, int64_t project)
 void
 workload_free(struct workload *workload)
 {
-	table_free(&workload->runners);
+	lookup_free(&workload->runners);
 	arena_free(&workload->arena);
 }

@@ -1,8 +1,15 @@
 /* All that one class of runners was asked to do, by all projects, on one clock. */
 #pragma once
 
+#include "daemon/analyst/history/lookup.h"
 #include "daemon/analyst/history/period.h"
 #include "daemon/analyst/history/query.h"
+
+/* One that has a name. occupancy_runners() fills it in. */
+struct workload_runner {
+	size_t first, last, jobs; /* the first two are indexes of starts */
+	double busy_until;
+};
 
 /* An attempt of a pipeline that used the class. Times are Unix seconds. */
 struct task {
@@ -14,7 +21,7 @@ struct task {
 	uint32_t *followers; /* the tasks that need it */
 	uint32_t project; /* from 0 */
 	uint32_t push; /* or PERIOD_NONE */
-	uint32_t runner; /* or PERIOD_NONE */
+	struct workload_runner *runner; /* or NULL */
 	bool in_pool; /* it asked for a runner of the class */
 	bool ran; /* and got one */
 	bool counts; /* its time in the queue is known, and a matter of this pool */
@@ -38,7 +45,7 @@ struct workload {
 	struct workload_push *pushes;
 	size_t n_tasks, n_pushes;
 	uint32_t n_projects;
-	struct table runners;
+	struct lookup runners;
 	bool hosted; /* some of its runners are the CI vendor's */
 };
 

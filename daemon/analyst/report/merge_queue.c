@@ -29,7 +29,6 @@ ejector_of(struct merge_queue *queue, const struct period_family *family)
 		own->job.workflow = names[2];
 		own->job.child = names[3];
 		own->job.job = names[4];
-		ARENA_PUSH(&queue->families.arena, queue->jobs, queue->n_jobs, &own->job);
 	}
 	return own;
 }
@@ -107,14 +106,14 @@ merge_queue_finish(struct arena *arena, struct merge_queue *queue, size_t limit)
 {
 	MergeQueue whole = MERGE_QUEUE__INIT;
 
-	SORT(queue->jobs, queue->n_jobs, by_ejections);
+	SORT(queue->families.records, queue->families.count, by_ejections);
 	whole.entries = queue->entries;
 	whole.ejected = queue->ejected;
 	whole.blameless = queue->blameless;
 	whole.rebuilds = queue->rebuilds;
-	whole.jobs = queue->jobs;
-	whole.n_jobs = LESSER(queue->n_jobs, limit);
-	whole.jobs_left_out = (int64_t)(queue->n_jobs - whole.n_jobs);
+	whole.jobs = (MergeQueue__Job **)queue->families.records;
+	whole.n_jobs = LESSER(queue->families.count, limit);
+	whole.jobs_left_out = (int64_t)(queue->families.count - whole.n_jobs);
 	return arena_clone(arena, &whole);
 }
 

@@ -8,9 +8,7 @@
 /* Zeroed, it is empty. */
 struct merge_queue {
 	int64_t entries, ejected, blameless, rebuilds;
-	struct lookup families;
-	MergeQueue__Job **jobs;
-	size_t n_jobs;
+	struct lookup families; /* each record begins with a MergeQueue__Job */
 };
 
 void merge_queue_count(struct merge_queue *, const struct period *, const Inquiry *);

@@ -4,10 +4,16 @@
 
 #include "common/model.h"
 #include "common/system.h"
-#include "daemon/analyst/history/filter.h"
 #include "daemon/analyst/report/scan.h"
 #include "daemon/analyst/tests/flaky_tests.h"
 #include "daemon/analyst/tests/slow_tests.h"
+
+#define FAILURES_MAX 50 /* of a chosen test */
+
+struct day {
+	TestDay shown; /* first, since a row points to it */
+	struct test_tally tally;
+};
 
 struct piece {
 	struct test_rows *rows;
@@ -15,18 +21,31 @@ struct piece {
 	struct search search;
 	struct test_flakes flakes;
 	int64_t from; /* the first day that is this piece's to count */
+	bool has_name; /* the inquiry chooses one, and so asks for its history */
 };
 
-static struct test_family *
+static struct lookup *
 family_of(struct test_rows *rows, const struct period_family *family)
 {
-	struct test_family *own = lookup_record(&rows->lookup,
-	    LOOKUP_KEY(0, family->series->workflow, family->place, family->name), sizeof(*own));
+	return lookup_record(&rows->families,
+	    LOOKUP_KEY(0, family->series->workflow, family->place, family->name),
+	    sizeof(struct lookup));
+}
 
-	if (!own->listed)
-		ARENA_PUSH(&rows->lookup.arena, rows->families, rows->n_families, own);
-	own->listed = true;
-	return own;
+static TestRow *
+row_of(struct test_rows *rows, struct test_sum *sum)
+{
+	if (sum->row == NULL)
+		sum->row = arena_message(&rows->families.arena, &test_row__descriptor);
+	return sum->row;
+}
+
+static double
+median_of(const struct test_tally *tally)
+{
+	double median = test_tally_median(tally);
+
+	return median >= 0 ? median : NAN;
 }
 
 static bool
@@ -42,42 +61,38 @@ is_chosen(const struct piece *piece, uint64_t id)
 	return chosen;
 }
 
+/* NULL if the inquiry chooses another name. */
 static struct test_sum *
-sum_of(struct piece *piece, struct test_family *family, uint64_t id)
+sum_of(struct piece *piece, struct lookup *family, uint64_t id)
 {
 	struct test_rows *rows = piece->rows;
-	struct arena *arena = &rows->lookup.arena;
-	struct test_sum *sum = table_find(&family->tests, (struct table_key){id});
+	struct test_sum *sum = lookup_record(family, (struct table_key){id}, sizeof(*sum));
 
-	if (sum != NULL)
-		return sum;
-	sum = ARENA_ARRAY(arena, struct test_sum, 1);
-	*sum = (struct test_sum){{.key = {id}}, family};
-	table_add(&family->tests, &sum->entry);
-	sum->unwanted = rows->inquiry->name[0] != '\0' && !is_chosen(piece, id);
-	if (sum->unwanted)
-		return sum;
-	if (rows->inquiry->name[0] != '\0')
-		sum->history = ARENA_ARRAY(arena, struct test_history, 1);
-	ARENA_PUSH(arena, rows->sums, rows->n_sums, sum);
-	return sum;
+	if (sum->family == NULL) {
+		*sum = (struct test_sum){
+		    id, family, .unwanted = piece->has_name && !is_chosen(piece, id)};
+		if (!sum->unwanted)
+			ARENA_PUSH(&rows->families.arena, rows->sums, rows->n_sums, sum);
+	}
+	return sum->unwanted ? NULL : sum;
 }
 
-static size_t
-day_index(struct arena *arena, struct test_history *history, int64_t time)
+static struct day *
+day_of(struct test_rows *rows, struct test_sum *sum, int64_t time)
 {
+	TestRow *row = row_of(rows, sum);
 	int64_t start = time / MS_PER_DAY * MS_PER_DAY;
 
-	for (size_t i = history->n_days; i-- > 0;)
-		if (history->shown[i]->day == start)
-			return i;
+	for (size_t i = row->n_days; i-- > 0;)
+		if (row->days[i]->day == start)
+			return (struct day *)row->days[i];
 
-	TestDay *day = arena_message(arena, &test_day__descriptor);
+	struct day *day = ARENA_ARRAY(&rows->families.arena, struct day, 1);
 
-	day->day = start;
-	ARENA_PUSH(arena, history->shown, history->n_shown, day);
-	ARENA_PUSH(arena, history->days, history->n_days, ((struct test_tally){0}));
-	return history->n_days - 1;
+	test_day__init(&day->shown);
+	day->shown.day = start;
+	ARENA_PUSH(&rows->families.arena, row->days, row->n_days, &day->shown);
+	return day;
 }
 
 /* A summary is of a whole day, a whole family and a branch's label, so filters see no more. */
@@ -103,18 +118,16 @@ count_day(const struct stored_tests_day *day, void *arg)
 	if (!filter_passes_run(filters, &kind, GREATER(day->day, filters->since)))
 		return;
 
-	struct test_family *family = family_of(piece->rows, job->family);
+	struct lookup *family = family_of(piece->rows, job->family);
 
 	for (size_t i = 0; i < day->n_tallies; i++) {
 		struct test_sum *sum = sum_of(piece, family, day->tallies[i].id);
 
-		test_tally_merge(&sum->tally, &day->tallies[i]);
-		if (sum->history == NULL)
-			continue;
-
-		size_t index = day_index(&piece->rows->lookup.arena, sum->history, day->day);
-
-		test_tally_merge(&sum->history->days[index], &day->tallies[i]);
+		if (sum != NULL)
+			test_tally_merge(&sum->tally, &day->tallies[i]);
+		if (sum != NULL && piece->has_name)
+			test_tally_merge(
+			    &day_of(piece->rows, sum, day->day)->tally, &day->tallies[i]);
 	}
 }
 
@@ -130,32 +143,31 @@ is_selected(const struct piece *piece, const struct period_attempt *attempt)
 static void
 count_flakes(struct piece *piece, struct test_flakes group)
 {
-	struct arena *arena = &piece->rows->lookup.arena;
-	struct test_sum *sum = NULL;
+	TestRow *row = NULL;
 
 	for (const struct test_flake *flake = group.items; flake < group.items + group.count;
 	     flake++) {
 		const struct period_attempt *attempt = flake->run->attempt;
+		struct test_sum *sum = is_selected(piece, attempt)
+		    ? sum_of(piece, family_of(piece->rows, attempt->job->family), flake->id)
+		    : NULL;
 
-		if (!is_selected(piece, attempt))
+		if (sum == NULL)
 			continue;
-		sum = sum_of(piece, family_of(piece->rows, attempt->job->family), flake->id);
-		sum->flakes++;
-		sum->wait += flake->wait;
-		sum->last_flake = GREATER(sum->last_flake, attempt->finished_at);
-		if (sum->history != NULL) {
-			size_t index = day_index(arena, sum->history, attempt->pipeline->created);
-
-			sum->history->shown[index]->flakes++;
-		}
+		row = row_of(piece->rows, sum);
+		row->flakes++;
+		row->wait_seconds += flake->wait;
+		row->last_flake = GREATER(row->last_flake, attempt->finished_at);
+		if (piece->has_name)
+			day_of(piece->rows, sum, attempt->pipeline->created)->shown.flakes++;
 	}
-	if (sum == NULL || sum->unwanted || sum->flaky_since != NULL)
+	if (row == NULL || row->flaky_since != NULL)
 		return;
 
 	const TestChange *onset = flaky_tests_onset(&piece->search, &piece->record, group);
 
 	if (onset != NULL)
-		sum->flaky_since = arena_clone(arena, onset);
+		row->flaky_since = arena_clone(&piece->rows->families.arena, onset);
 }
 
 /* A test keeps its latest change that goes on in the period. One that is new has not changed. */
@@ -164,23 +176,27 @@ note_change(struct piece *piece, const struct slow_test *test)
 {
 	const Inquiry *filters = piece->rows->inquiry->filters;
 	struct test_sum *sum =
-	    table_find(&family_of(piece->rows, test->family)->tests, (struct table_key){test->id});
+	    lookup_find(family_of(piece->rows, test->family), (struct table_key){test->id});
 	Finding draft = FINDING__INIT;
 
 	if (sum == NULL || isnan(test->before) || test->end <= filters->since ||
-	    (filters->until != 0 && test->time > filters->until) ||
-	    (sum->time_change != NULL && sum->time_change->time > test->time))
+	    (filters->until != 0 && test->time > filters->until))
+		return;
+
+	TestRow *row = row_of(piece->rows, sum);
+
+	if (row->time_change != NULL && row->time_change->time > test->time)
 		return;
 	draft.links = arena_message(piece->search.arena, &links__descriptor);
 	slow_tests_describe(&piece->search, &draft, test);
-	sum->time_change = arena_clone(
-	    &piece->rows->lookup.arena, flaky_tests_change_of(piece->search.arena, &draft));
+	row->time_change = arena_clone(
+	    &piece->rows->families.arena, flaky_tests_change_of(piece->search.arena, &draft));
 }
 
 static void
 note_failure(struct piece *piece, struct test_sum *sum, const struct test_run *run)
 {
-	struct arena *arena = &piece->rows->lookup.arena;
+	struct arena *arena = &piece->rows->families.arena;
 	const struct period_pipeline *pipeline = run->attempt->pipeline;
 	const struct period_project *project = pipeline->series->project;
 	TestFailure failure = TEST_FAILURE__INIT;
@@ -194,10 +210,10 @@ note_failure(struct piece *piece, struct test_sum *sum, const struct test_run *r
 	    system_of(project->system)->pipeline_page, pipeline->id);
 	failure.in_outage = run->outage;
 	for (size_t i = 0; i < piece->flakes.count; i++)
-		failure.flaked |= piece->flakes.items[i].run == run &&
-		    piece->flakes.items[i].id == sum->entry.key.number;
-	ARENA_PUSH(
-	    arena, sum->history->failures, sum->history->n_failures, arena_clone(arena, &failure));
+		failure.flaked |=
+		    piece->flakes.items[i].run == run && piece->flakes.items[i].id == sum->id;
+	ARENA_PUSH(arena, sum->row->recent_failures, sum->row->n_recent_failures,
+	    arena_clone(arena, &failure));
 }
 
 static void
@@ -209,17 +225,16 @@ count_run(struct piece *piece, const struct test_run *run)
 	answer->first = answer->reports++ == 0 ? created : LESSER(answer->first, created);
 	answer->last = GREATER(answer->last, created);
 	answer->outages += run->outage;
-	if (piece->rows->inquiry->name[0] == '\0' || run->failed + run->flaky == 0)
+	if (!piece->has_name || run->failed + run->flaky == 0)
 		return;
 
-	const struct test_family *family = family_of(piece->rows, run->attempt->job->family);
+	const struct lookup *family = family_of(piece->rows, run->attempt->job->family);
 
 	for (size_t i = 0; i < piece->rows->n_sums; i++) {
 		struct test_sum *sum = piece->rows->sums[i];
 
-		if (sum->family == family && sum->history->n_failures < TEST_ROWS_FAILURES &&
-		    (test_record_outcomes(
-			 test_record_results(&piece->record, run), sum->entry.key.number) &
+		if (sum->family == family && sum->row->n_recent_failures < FAILURES_MAX &&
+		    (test_record_outcomes(test_record_results(&piece->record, run), sum->id) &
 			(TEST_RECORD_FAILED | TEST_RECORD_FLAKY)) != 0)
 			note_failure(piece, sum, run);
 	}
@@ -229,12 +244,13 @@ static void
 count_piece(struct test_rows *rows, const struct period *period, int64_t from, int64_t until)
 {
 	struct arena drafts = {0};
-	struct piece piece = {rows, .search = {&drafts, period}, .from = from};
+	struct piece piece = {rows, .search = {&drafts, period}, .from = from,
+	    .has_name = rows->inquiry->name[0] != '\0'};
 	struct test_record *record = &piece.record;
 
 	test_record_load(record, rows->query, period);
 	piece.flakes = test_flakes_find(record);
-	flaky_tests_charge(&piece.search, record, piece.flakes);
+	flaky_tests_charge(&piece.search, piece.flakes);
 	stored_tests_days(rows->query, period->project.key, from, until, count_day, &piece);
 	for (size_t i = 0; i < piece.flakes.count;) {
 		struct test_flakes group = test_flakes_group(piece.flakes, i);
@@ -248,8 +264,8 @@ count_piece(struct test_rows *rows, const struct period *period, int64_t from, i
 	for (size_t i = 0; i < changed.count; i++)
 		note_change(&piece, &changed.items[i]);
 	for (size_t i = record->n_runs; i-- > 0;)
-		if (is_selected(&piece, record->runs[i].attempt))
-			count_run(&piece, &record->runs[i]);
+		if (is_selected(&piece, record->runs[i]->attempt))
+			count_run(&piece, record->runs[i]);
 	replay_free(&piece.search.replay);
 	test_record_free(record);
 	arena_free(&drafts);
@@ -275,10 +291,45 @@ test_rows_count(struct test_rows *rows, int64_t project)
 	}
 }
 
+static int
+by_day(const void *a, const void *b)
+{
+	return ORDER((*(TestDay *const *)a)->day, (*(TestDay *const *)b)->day);
+}
+
+TestRow *
+test_rows_finish(struct test_rows *rows, const struct filter_project *project, struct test_sum *sum)
+{
+	struct stored_tests_name name = stored_tests_name(rows->query, project->key, sum->id);
+	char *const *family = lookup_names(sum->family);
+	TestRow *row = row_of(rows, sum);
+
+	row->server = project->server;
+	row->repo = project->repo;
+	row->workflow = family[0];
+	row->job = period_label(&rows->families.arena, family[1], family[2]);
+	row->suite = name.suite;
+	row->name = name.name;
+	row->runs = GREATER(sum->tally.runs, row->flakes);
+	row->failures = sum->tally.failures;
+	row->skipped = sum->tally.skipped;
+	row->median_seconds = median_of(&sum->tally);
+	SORT(row->days, row->n_days, by_day);
+	for (size_t i = 0; i < row->n_days; i++) {
+		struct day *day = (struct day *)row->days[i];
+
+		day->shown.runs = day->tally.runs;
+		day->shown.failures = day->tally.failures;
+		day->shown.skipped = day->tally.skipped;
+		day->shown.seconds = median_of(&day->tally);
+	}
+	return arena_clone(rows->query->arena, row);
+}
+
 void
 test_rows_free(struct test_rows *rows)
 {
-	for (size_t i = 0; i < rows->n_families; i++)
-		table_free(&rows->families[i]->tests);
-	lookup_free(&rows->lookup);
+	for (size_t i = 0; i < rows->families.count; i++)
+		lookup_free(rows->families.records[i]);
+	lookup_free(&rows->families);
 }

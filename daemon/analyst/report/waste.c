@@ -8,7 +8,12 @@
 
 #define KINDS (WASTE__KIND__NEVER_PASSES + 1)
 
-/* One kind in one workflow. */
+struct workflow {
+	System system;
+	struct cure_cancels cancels;
+};
+
+/* One kind in one workflow. Its names are the server, the project and the workflow. */
 struct waste_tally {
 	const struct workflow *workflow;
 	Waste__Kind kind;
@@ -20,27 +25,6 @@ struct waste_tally {
 	} reasons[NEEDLESS_REASONS];
 };
 
-/* Its names are the server, the project and the workflow. */
-struct workflow {
-	System system;
-	struct cure_cancels cancels;
-	struct waste_tally *tallies[KINDS];
-};
-
-static struct waste_tally *
-tally_of(struct waste *waste, struct workflow *workflow, Waste__Kind kind)
-{
-	struct arena *arena = &waste->workflows.arena;
-
-	if (workflow->tallies[kind] == NULL) {
-		workflow->tallies[kind] =
-		    arena_copy(arena, &(struct waste_tally){workflow, kind, WASTE__AMOUNT__INIT},
-			sizeof(struct waste_tally));
-		ARENA_PUSH(arena, waste->tallies, waste->n_tallies, workflow->tallies[kind]);
-	}
-	return workflow->tallies[kind];
-}
-
 /* A part costs what it added to its attempt's bill, which with whole minutes may be nothing. */
 static void
 add_part(struct waste *waste, struct workflow *workflow, const struct period_attempt *attempt,
@@ -50,13 +34,18 @@ add_part(struct waste *waste, struct workflow *workflow, const struct period_att
 		return;
 
 	const struct period_family *family = attempt->job->family;
-	struct waste_tally *tally = tally_of(waste, workflow, needless_kind(why));
+	struct waste_tally *tally = lookup_record(&waste->tallies,
+	    (struct table_key){
+		(uintptr_t)workflow + needless_kinds[why], lookup_names(workflow), 3},
+	    sizeof(*tally));
 	struct reason *reason = &tally->reasons[why];
 	struct bill with = bill_of_part(attempt, period_ran(attempt) - from),
 		    without = bill_of_part(attempt, period_ran(attempt) - until);
 	double *own = lookup_record(&waste->families,
 	    LOOKUP_KEY((uintptr_t)reason, family->place, family->name), sizeof(double));
 
+	if (tally->workflow == NULL)
+		*tally = (struct waste_tally){workflow, needless_kinds[why], WASTE__AMOUNT__INIT};
 	tally->amount.runner_seconds += until - from;
 	tally->amount.cost += with.cost - without.cost;
 	tally->amount.unpriced_seconds += with.unpriced - without.unpriced;
@@ -120,7 +109,7 @@ by_seconds(const void *a, const void *b)
 	int order = ORDER(y->amount.runner_seconds, x->amount.runner_seconds);
 
 	for (size_t i = 0; i < 3 && order == 0; i++)
-		order = strcmp(lookup_names(x->workflow)[i], lookup_names(y->workflow)[i]);
+		order = strcmp(lookup_names(x)[i], lookup_names(y)[i]);
 	return order != 0 ? order : ORDER(x->kind, y->kind);
 }
 
@@ -128,7 +117,7 @@ static Waste__Item *
 item_of(struct arena *arena, const struct waste_tally *tally)
 {
 	Waste__Item *item = arena_message(arena, &waste__item__descriptor);
-	char *const *names = lookup_names(tally->workflow);
+	char *const *names = lookup_names(tally);
 	enum needless_reason why = NEEDLESS_NOT;
 
 	for (enum needless_reason each = 0; each < NEEDLESS_REASONS; each++)
@@ -163,16 +152,16 @@ waste_finish(struct arena *arena, struct waste *waste, size_t limit)
 	while (whole->n_kinds < KINDS)
 		ARENA_PUSH(arena, whole->kinds, whole->n_kinds,
 		    arena_message(arena, &waste__amount__descriptor));
-	SORT(waste->tallies, waste->n_tallies, by_seconds);
-	for (size_t i = 0; i < waste->n_tallies; i++) {
-		const struct waste_tally *tally = waste->tallies[i];
+	SORT(waste->tallies.records, waste->tallies.count, by_seconds);
+	for (size_t i = 0; i < waste->tallies.count; i++) {
+		const struct waste_tally *tally = waste->tallies.records[i];
 
 		add_amount(whole->total, &tally->amount);
 		add_amount(whole->kinds[tally->kind], &tally->amount);
 		if (i < limit)
 			ARENA_PUSH(arena, whole->items, whole->n_items, item_of(arena, tally));
 	}
-	whole->left_out = (int64_t)(waste->n_tallies - whole->n_items);
+	whole->left_out = (int64_t)(waste->tallies.count - whole->n_items);
 	whole->share =
 	    waste->all_seconds > 0 ? whole->total->runner_seconds / waste->all_seconds : 0;
 	return whole;
@@ -182,5 +171,6 @@ void
 waste_free(struct waste *waste)
 {
 	lookup_free(&waste->workflows);
+	lookup_free(&waste->tallies);
 	lookup_free(&waste->families);
 }

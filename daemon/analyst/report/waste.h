@@ -7,9 +7,7 @@
 
 /* Zeroed, it is empty. */
 struct waste {
-	struct lookup workflows, families;
-	struct waste_tally **tallies;
-	size_t n_tallies;
+	struct lookup workflows, tallies, families;
 	double all_seconds; /* wasted or not */
 };
 

@@ -22,10 +22,8 @@ struct failure {
 };
 
 struct gathering {
-	struct arena arena;
 	uint64_t digest;
-	struct failure *failures;
-	size_t count;
+	struct lookup failures; /* by their ids */
 	bool has_report;
 };
 
@@ -38,9 +36,10 @@ gather(const struct stored_tests_report *report, void *arg)
 		return;
 	own->has_report = true;
 	for (size_t i = 0; i < report->n_results; i++)
-		if ((1U << report->results[i].outcome & TEST_RECORD_FAILED) != 0)
-			ARENA_PUSH(&own->arena, own->failures, own->count,
-			    ((struct failure){report->results[i].id}));
+		if (test_result_failed(&report->results[i]))
+			*(struct failure *)lookup_record(&own->failures,
+			    (struct table_key){report->results[i].id}, sizeof(struct failure)) =
+			    (struct failure){report->results[i].id};
 }
 
 static struct gathering
@@ -60,7 +59,7 @@ has_report(struct query *query, const struct period_attempt *attempt)
 {
 	struct gathering own = gather_attempt(query, attempt);
 
-	arena_free(&own.arena);
+	lookup_free(&own.failures);
 	return own.has_report;
 }
 
@@ -85,7 +84,7 @@ static const struct test_run *
 last_on_default(const struct test_record *record, const struct period_attempt *failed)
 {
 	for (size_t i = record->n_runs; i-- > 0;) {
-		const struct period_attempt *other = record->runs[i].attempt;
+		const struct period_attempt *other = record->runs[i]->attempt;
 		const struct period_series *series = other->pipeline->series;
 
 		if (other->pipeline->on_default &&
@@ -99,9 +98,18 @@ last_on_default(const struct test_record *record, const struct period_attempt *f
 			    : failed->pipeline->series->branch) &&
 		    (model_same(other->name, failed->name) ||
 			model_same(other->job->name, failed->job->name)))
-			return &record->runs[i];
+			return record->runs[i];
 	}
 	return NULL;
+}
+
+static void
+blame(struct gathering *own, uint64_t id, FailedTests__Blame whom)
+{
+	struct failure *failure = lookup_find(&own->failures, (struct table_key){id});
+
+	if (failure != NULL)
+		failure->blame = whom;
 }
 
 /* There, the test may have run in another shard. */
@@ -117,43 +125,24 @@ mark_broken(struct test_record *record, const struct period_attempt *failed, str
 
 		if (run == NULL || other->next != PERIOD_NONE || other->flaked ||
 		    other->result == RESULT__SUCCESS ||
-		    test_record_pool(record, other->job) !=
-			test_record_pool(record, last->attempt->job))
+		    record->pools[other->job->index] != record->pools[last->attempt->job->index])
 			continue;
 
 		struct test_results results = test_record_results(record, run);
 
-		for (size_t k = 0; k < own->count; k++)
-			if ((test_record_outcomes(results, own->failures[k].id) &
-				TEST_RECORD_FAILED) != 0)
-				own->failures[k].blame = FAILED_TESTS__BLAME__DEFAULT_BRANCH;
+		for (size_t k = 0; k < results.count; k++)
+			if (test_result_failed(&results.items[k]))
+				blame(
+				    own, results.items[k].id, FAILED_TESTS__BLAME__DEFAULT_BRANCH);
 	}
-}
-
-static int
-by_id(const void *a, const void *b)
-{
-	return ORDER(((const struct failure *)a)->id, ((const struct failure *)b)->id);
 }
 
 static int
 by_blame(const void *a, const void *b)
 {
-	const struct failure *x = a, *y = b;
+	const struct failure *x = *(void *const *)a, *y = *(void *const *)b;
 
-	return x->blame != y->blame ? ORDER(x->blame, y->blame) : by_id(a, b);
-}
-
-static void
-sort_distinct(struct gathering *own)
-{
-	size_t kept = 0;
-
-	SORT(own->failures, own->count, by_id);
-	for (size_t i = 0; i < own->count; i++)
-		if (kept == 0 || own->failures[kept - 1].id != own->failures[i].id)
-			own->failures[kept++] = own->failures[i];
-	own->count = kept;
+	return x->blame != y->blame ? ORDER(x->blame, y->blame) : ORDER(x->id, y->id);
 }
 
 static void
@@ -161,15 +150,13 @@ mark_flaky(struct test_flakes flakes, const struct period_attempt *failed, struc
 {
 	for (size_t i = 0; i < flakes.count; i++) {
 		const struct period_job *job = flakes.items[i].run->attempt->job;
-		struct failure *failure = bsearch(&(struct failure){flakes.items[i].id},
-		    own->failures, own->count, sizeof(*failure), by_id);
 
-		if (failure != NULL && model_same(job->place, failed->job->place) &&
+		if (model_same(job->place, failed->job->place) &&
 		    model_same(job->family->series->workflow, failed->pipeline->series->workflow) &&
 		    (model_same(job->family->name, failed->job->family->name) ||
 			model_same(job->name, failed->job->name) ||
 			model_same(job->first_name, failed->job->name)))
-			failure->blame = FAILED_TESTS__BLAME__FLAKY;
+			blame(own, flakes.items[i].id, FAILED_TESTS__BLAME__FLAKY);
 	}
 }
 
@@ -178,19 +165,19 @@ publish(struct query *query, int64_t project, const struct gathering *own)
 {
 	FailedTests *answer = arena_message(query->arena, &failed_tests__descriptor);
 
-	answer->blame = own->failures[0].blame;
-	for (size_t i = 0; i < LESSER(own->count, LISTED_MAX); i++) {
+	for (size_t i = 0; i < LESSER(own->failures.count, LISTED_MAX); i++) {
+		const struct failure *failure = own->failures.records[i];
 		FailedTests__Test *test =
 		    arena_message(query->arena, &failed_tests__test__descriptor);
-		struct stored_tests_name name =
-		    stored_tests_name(query, project, own->failures[i].id);
+		struct stored_tests_name name = stored_tests_name(query, project, failure->id);
 
 		test->suite = name.suite;
 		test->name = name.name;
-		test->blame = own->failures[i].blame;
+		test->blame = failure->blame;
 		ARENA_PUSH(query->arena, answer->tests, answer->n_tests, test);
 	}
-	answer->left_out = (int64_t)(own->count - answer->n_tests);
+	answer->blame = answer->tests[0]->blame;
+	answer->left_out = (int64_t)(own->failures.count - answer->n_tests);
 	return answer;
 }
 
@@ -203,19 +190,21 @@ failed_tests_of(struct failed_tests *tests, const struct period_attempt *failed,
 	struct gathering own = gather_attempt(tests->query, failed);
 	FailedTests *answer = NULL;
 
-	if (own.count > 0) {
-		struct failed_tests_past *past = past_of(tests, pipeline);
+	if (own.failures.count > 0) {
+		if (on_default != NULL && !has_report(tests->query, on_default)) {
+			for (size_t i = 0; i < own.failures.count; i++)
+				((struct failure *)own.failures.records[i])->blame =
+				    FAILED_TESTS__BLAME__DEFAULT_BRANCH;
+		} else {
+			struct failed_tests_past *past = past_of(tests, pipeline);
 
-		sort_distinct(&own);
-		mark_flaky(past->flakes, failed, &own);
-		mark_broken(&past->record, failed, &own);
-		if (on_default != NULL && !has_report(tests->query, on_default))
-			for (size_t i = 0; i < own.count; i++)
-				own.failures[i].blame = FAILED_TESTS__BLAME__DEFAULT_BRANCH;
-		SORT(own.failures, own.count, by_blame);
+			mark_flaky(past->flakes, failed, &own);
+			mark_broken(&past->record, failed, &own);
+		}
+		SORT(own.failures.records, own.failures.count, by_blame);
 		answer = publish(tests->query, project, &own);
 	}
-	arena_free(&own.arena);
+	lookup_free(&own.failures);
 	return answer;
 }
 

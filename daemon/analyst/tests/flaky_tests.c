@@ -1,7 +1,5 @@
 #include "daemon/analyst/tests/flaky_tests.h"
 
-#include <stdlib.h>
-
 #include "daemon/analyst/causes/cost.h"
 #include "daemon/analyst/causes/failures/mishap.h"
 #include "daemon/analyst/stats/thresholds.h"
@@ -13,35 +11,18 @@ struct share {
 	size_t attempts;
 };
 
-struct shares {
-	struct arena arena;
-	const struct period *period;
-	struct share *items; /* by a pipeline's index */
-};
-
-static int
-by_time(const void *a, const void *b)
-{
-	return ORDER(*(const int64_t *)a, *(const int64_t *)b);
-}
-
 static struct share *
-share_of(const struct shares *shares, int64_t created)
+share_of(struct lookup *shares, int64_t created)
 {
-	const int64_t *times = shares->period->times,
-		      *at = bsearch(
-			  &created, times, shares->period->n_pipelines, sizeof(*times), by_time);
-
-	return &shares->items[at - times];
+	return lookup_record(shares, (struct table_key){(uint64_t)created}, sizeof(struct share));
 }
 
 static void
-charge_family(struct search *search, struct shares *shares, const struct period_family *family)
+charge_family(struct search *search, struct lookup *shares, const struct period_family *family)
 {
 	const struct period_series *series = family->series;
 	struct mishaps waste = {0};
 
-	shares->items = ARENA_ARRAY(&shares->arena, struct share, search->period->n_pipelines);
 	for (size_t i = 0; i < series->n_pipelines; i++)
 		for (size_t k = 0; k < series->pipelines[i]->n_attempts; k++) {
 			const struct period_attempt *attempt = &series->pipelines[i]->attempts[k];
@@ -61,16 +42,11 @@ charge_family(struct search *search, struct shares *shares, const struct period_
 }
 
 void
-flaky_tests_charge(
-    struct search *search, const struct test_record *record, struct test_flakes flakes)
+flaky_tests_charge(struct search *search, struct test_flakes flakes)
 {
-	struct arena arena = {0};
-	uint32_t *culprits = ARENA_ARRAY(&arena, uint32_t, record->n_runs + 1);
 	const struct period_family *family = NULL;
-	struct shares shares = {.period = search->period};
+	struct lookup shares = {0};
 
-	for (size_t i = 0; i < flakes.count; i++)
-		culprits[flakes.items[i].run - record->runs] += flakes.items[i].failed_job;
 	for (size_t i = 0; i < flakes.count; i++) {
 		struct test_flake *flake = &flakes.items[i];
 		const struct period_attempt *attempt = flake->run->attempt;
@@ -79,17 +55,16 @@ flaky_tests_charge(
 			continue;
 		if (attempt->job->family != family) {
 			family = attempt->job->family;
-			arena_free(&shares.arena);
+			lookup_free(&shares);
 			charge_family(search, &shares, family);
 		}
 
 		const struct share *share = share_of(&shares, attempt->pipeline->created);
 
 		flake->wait = (float)(share->wait / (double)GREATER(share->attempts, 1) /
-		    culprits[flake->run - record->runs]);
+		    flake->run->culprits);
 	}
-	arena_free(&shares.arena);
-	arena_free(&arena);
+	lookup_free(&shares);
 }
 
 TestChange *
@@ -117,8 +92,8 @@ runs_of(const struct test_record *record, struct test_flakes group)
 	struct samples runs = {0};
 	size_t next = 0;
 
-	for (const struct test_run *run = record->runs; run < record->runs + record->n_runs;
-	     run++) {
+	for (size_t i = 0; i < record->n_runs; i++) {
+		const struct test_run *run = record->runs[i];
 		uint32_t at = run->attempt->pipeline->index;
 
 		if (run->attempt->job->family != family || run->outage)

@@ -6,7 +6,7 @@
 #include "proto/tests.pb-c.h"
 
 /* Shares the wait that a family's flaky finding has among the tests that failed its attempts. */
-void flaky_tests_charge(struct search *, const struct test_record *, struct test_flakes);
+void flaky_tests_charge(struct search *, struct test_flakes);
 /* Of one test's flakes. NULL unless they clearly began within the period. */
 TestChange *flaky_tests_onset(
     struct search *, const struct test_record *, struct test_flakes group);

@@ -12,11 +12,11 @@
 #define KNOWN_MAX 100000 /* tests with stored times that are followed */
 /* Seconds that are added for the detector, whose histograms have no room for noise below 0. */
 #define MARGIN 1
-#define INSTANT 0.001F /* second; a shorter time tells nothing of a runner */
+#define INSTANT 0.001F /* second; a shorter time says nothing of a runner */
 
 /* A test whose own time some report of the default branch has. */
 struct known {
-	struct table_entry entry;
+	uint64_t id;
 	const struct period_family *family;
 	double log_sum;
 	uint32_t count;
@@ -37,7 +37,7 @@ struct watch {
 
 /* Its jobs' reports. */
 struct family {
-	struct table tests;
+	struct lookup tests;
 	float pipelines[SLICES];
 	const struct period_pipeline *last;
 	double pace_sum, runs; /* these and the next are of the pipeline in hand */
@@ -83,14 +83,14 @@ note_run(struct study *study, const struct test_run *run, size_t slice)
 	family->last = run->attempt->pipeline;
 	for (size_t i = 0; i < results.count; i++) {
 		const struct test_result *result = &results.items[i];
-		struct known *known = table_find(&family->tests, (struct table_key){result->id});
+		struct known *known = lookup_find(&family->tests, (struct table_key){result->id});
 
 		if (!is_timed_pass(result) || (known == NULL && study->n_known == KNOWN_MAX))
 			continue;
 		if (known == NULL) {
-			known = ARENA_ARRAY(&study->arena, struct known, 1);
-			*known = (struct known){{.key = {result->id}}, run->attempt->job->family};
-			table_add(&family->tests, &known->entry);
+			known = lookup_record(
+			    &family->tests, (struct table_key){result->id}, sizeof(*known));
+			*known = (struct known){result->id, run->attempt->job->family};
 			study->n_known++;
 		}
 		known->log_sum += logf(fmaxf(result->seconds, INSTANT));
@@ -136,8 +136,7 @@ by_score(const void *a, const void *b)
 {
 	const struct known *x = *(struct known *const *)a, *y = *(struct known *const *)b;
 
-	return x->score != y->score ? ORDER(y->score, x->score)
-				    : ORDER(x->entry.key.number, y->entry.key.number);
+	return x->score != y->score ? ORDER(y->score, x->score) : ORDER(x->id, y->id);
 }
 
 static void
@@ -155,12 +154,6 @@ choose(struct study *study)
 	}
 }
 
-static int
-by_tally_id(const void *id, const void *tally)
-{
-	return ORDER(*(const uint64_t *)id, ((const struct test_tally *)tally)->id);
-}
-
 static void
 note_day(const struct stored_tests_day *day, void *arg)
 {
@@ -168,16 +161,17 @@ note_day(const struct stored_tests_day *day, void *arg)
 	const struct period_job *job = test_record_job_of(study->record, day);
 	size_t index = (size_t)((day->day - study->first_day) / MS_PER_DAY);
 
-	if (job == NULL || index >= study->n_days || day->n_tallies == 0 ||
+	if (job == NULL || index >= study->n_days ||
 	    !model_same(day->branch, job->family->series->branch))
 		return;
 	for (size_t i = 0; i < study->n_watched; i++) {
 		const struct known *known = study->slow[i];
-		const struct test_tally *tally = bsearch(&known->entry.key.number, day->tallies,
-		    day->n_tallies, sizeof(*tally), by_tally_id);
+		size_t at;
 
-		if (tally != NULL && known->family == job->family)
-			test_tally_merge(&known->watch->days[index], tally);
+		BISECT(at, day->n_tallies, day->tallies[at].id >= known->id);
+		if (at < day->n_tallies && day->tallies[at].id == known->id &&
+		    known->family == job->family)
+			test_tally_merge(&known->watch->days[index], &day->tallies[at]);
 	}
 }
 
@@ -191,7 +185,7 @@ pace_of(const struct family *family, struct test_results results)
 	for (size_t i = 0; i < results.count; i++) {
 		const struct test_result *result = &results.items[i];
 		const struct known *known =
-		    table_find(&family->tests, (struct table_key){result->id});
+		    lookup_find(&family->tests, (struct table_key){result->id});
 
 		if (known != NULL && is_timed_pass(result) && result->seconds > INSTANT)
 			ratios[count++] =
@@ -217,7 +211,7 @@ watch_run(struct study *study, const struct test_run *run)
 	for (size_t i = 0; i < results.count; i++) {
 		const struct test_result *result = &results.items[i];
 		const struct known *known =
-		    table_find(&family->tests, (struct table_key){result->id});
+		    lookup_find(&family->tests, (struct table_key){result->id});
 		struct watch *watch = known != NULL ? known->watch : NULL;
 
 		if (watch == NULL)
@@ -277,19 +271,19 @@ add_sample(struct study *study, const struct known *known, const struct period_p
 static void
 watch_runs(struct study *study)
 {
-	const struct test_run *runs = study->record->runs;
+	struct test_run *const *runs = study->record->runs;
 
 	for (size_t first = 0, end = 0; first < study->record->n_runs; first = end) {
-		const struct period_pipeline *pipeline = runs[first].attempt->pipeline;
+		const struct period_pipeline *pipeline = runs[first]->attempt->pipeline;
 
-		for (; end < study->record->n_runs && runs[end].attempt->pipeline == pipeline;
+		for (; end < study->record->n_runs && runs[end]->attempt->pipeline == pipeline;
 		     end++)
-			if (counts(&runs[end]))
-				watch_run(study, &runs[end]);
+			if (counts(runs[end]))
+				watch_run(study, runs[end]);
 		for (size_t i = 0; i < study->n_watched; i++)
 			add_sample(study, study->slow[i], pipeline);
 		for (size_t i = first; i < end; i++) {
-			struct family *family = family_of(study, runs[i].attempt->job->family);
+			struct family *family = family_of(study, runs[i]->attempt->job->family);
 
 			family->runs = family->pace_sum = 0;
 		}
@@ -352,9 +346,8 @@ add_change(struct study *study, const struct known *known, const struct change *
 	    listed[worse] < 0.5)
 		return;
 
-	struct slow_test test = {known->family, known->entry.key.number, before, after,
-	    change->creeps, period->times[raw->items[change->start].at],
-	    period->times[raw->items[change->at].at],
+	struct slow_test test = {known->family, known->id, before, after, change->creeps,
+	    period->times[raw->items[change->start].at], period->times[raw->items[change->at].at],
 	    period->times[raw->items[change->end - 1].at] + 1, .times = *raw,
 	    .passes = watch->passes, .n_passes = watch->n_passes};
 	size_t recent = LESSER(CHANGE_RUNS_LEAST, raw->count - change->at);
@@ -384,7 +377,7 @@ search_watched(struct study *study)
 	    study->record->query, period->project.key, period->times[0], last, note_day, study);
 	watch_runs(study);
 	for (size_t i = 0; i < study->n_watched; i++) {
-		/* The choice looked at every slow test, so all of them share the false alarms. */
+		/* The choice considered every slow test, so all of them share the false alarms. */
 		size_t count = level_find(changes, period->times, &study->slow[i]->watch->paced,
 		    FINDING__SUBJECT__DURATION, TESTS_FALSE_ALARM / (double)study->n_slow);
 
@@ -402,9 +395,9 @@ slow_tests_find(struct test_record *record)
 		return study.found;
 	study.families = ARENA_ARRAY(&study.arena, struct family, record->period->n_jobs);
 	for (size_t i = 0, slice = 0; i < record->n_runs; i++) {
-		const struct test_run *run = &record->runs[i];
+		const struct test_run *run = record->runs[i];
 
-		if (i > 0 && run[-1].attempt->pipeline != run->attempt->pipeline)
+		if (i > 0 && record->runs[i - 1]->attempt->pipeline != run->attempt->pipeline)
 			slice = i * SLICES / record->n_runs;
 		if (counts(run))
 			note_run(&study, run, slice);
@@ -412,7 +405,7 @@ slow_tests_find(struct test_record *record)
 	if (study.n_slow > 0)
 		search_watched(&study);
 	for (size_t i = 0; i < record->period->n_jobs; i++)
-		table_free(&study.families[i].tests);
+		lookup_free(&study.families[i].tests);
 	arena_free(&study.arena);
 	return study.found;
 }

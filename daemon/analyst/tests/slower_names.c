@@ -62,7 +62,7 @@ share_of(const struct test_record *record, const Finding *finding, const struct 
 	double runs[2] = {0}, whole[2] = {0}, own[2] = {0};
 
 	for (size_t i = 0; i < record->n_runs; i++) {
-		const struct period_attempt *attempt = record->runs[i].attempt;
+		const struct period_attempt *attempt = record->runs[i]->attempt;
 		int side = attempt->job->family == test->family ? side_of(finding, attempt) : -1;
 
 		if (side >= 0) {
@@ -174,8 +174,7 @@ find_whereabouts(const struct test_record *record, const struct slow_test *test)
 			where.home = attempt->job;
 	}
 	for (size_t i = 0; i < test->family->n_jobs; i++)
-		if (test_record_pool(record, test->family->jobs[i]) ==
-		    test_record_pool(record, where.home))
+		if (record->pools[test->family->jobs[i]->index] == record->pools[where.home->index])
 			in_pool += counts[test->family->jobs[i]->index];
 	where.moves = (double)counts[where.home->index] < TESTS_SETTLED_SHARE * (double)in_pool;
 	where.job_seconds /= (double)GREATER(all, 1);
@@ -187,16 +186,15 @@ find_whereabouts(const struct test_record *record, const struct slow_test *test)
 static Charges *
 charge(struct search *search, struct test_record *record, const struct slow_test *test)
 {
-	for (const struct test_run *run = record->runs; run < record->runs + record->n_runs;
-	     run++) {
-		const struct period_attempt *attempt = run->attempt;
+	for (size_t r = 0; r < record->n_runs; r++) {
+		const struct period_attempt *attempt = record->runs[r]->attempt;
 
 		if (attempt->job->family != test->family ||
 		    attempt->pipeline->created < test->time ||
 		    attempt->pipeline->created >= test->end)
 			continue;
 
-		struct test_results results = test_record_results(record, run);
+		struct test_results results = test_record_results(record, record->runs[r]);
 
 		for (size_t i = 0; i < results.count; i++) {
 			double seconds = results.items[i].seconds,
@@ -307,7 +305,7 @@ drop_shards_findings(
 
 /* One commit is one finding, though it may have slowed several tests. */
 static void
-tell_of_mover(struct search *search, struct test_record *record, const struct slow_test *test,
+report_mover(struct search *search, struct test_record *record, const struct slow_test *test,
     const struct period_job *home)
 {
 	drop_shards_findings(search, record, test);
@@ -335,14 +333,13 @@ slower_names_add(struct search *search, struct test_record *record)
 {
 	struct slow_tests tests = slow_tests_find(record);
 
-	if (tests.count == 0)
-		return;
 	SORT(tests.items, tests.count, by_size);
-	for (const struct slow_test *test = tests.items; test < tests.items + tests.count; test++) {
+	for (size_t t = 0; t < tests.count; t++) {
+		const struct slow_test *test = &tests.items[t];
 		struct whereabouts where = find_whereabouts(record, test);
 
 		if (needs_finding(search, record, test, where))
-			tell_of_mover(search, record, test, where.home);
+			report_mover(search, record, test, where.home);
 		for (size_t i = 0; i < search->n_findings; i++)
 			if (explains(record, search->findings[i], test)) {
 				add_name(search, record, search->findings[i], test);

@@ -8,36 +8,11 @@
 
 #define LATER_MAX 200 /* runs that are searched for a pass */
 
-struct finder {
-	struct test_record *record;
-	const struct test_run **by_code;
-	struct test_flakes found;
-};
-
 /* A test that failed in the run in hand. */
 struct suspect {
 	uint64_t id;
 	bool flaked, within;
 };
-
-static int
-order_by_work(const struct test_run *x, const struct test_run *y)
-{
-	const struct period_attempt *a = x->attempt, *b = y->attempt;
-
-	return a->pipeline->code != b->pipeline->code
-	    ? ORDER(a->pipeline->code, b->pipeline->code)
-	    : ORDER(a->job->family->index, b->job->family->index);
-}
-
-static int
-by_code(const void *a, const void *b)
-{
-	const struct test_run *x = *(const struct test_run *const *)a,
-			      *y = *(const struct test_run *const *)b;
-
-	return order_by_work(x, y) != 0 ? order_by_work(x, y) : ORDER(x, y);
-}
 
 /* A fault of the runner, or one that lay outside the job for many commits, is none of a test's. */
 static bool
@@ -57,8 +32,7 @@ is_rerun(const struct test_record *record, const struct period_attempt *failed,
 	if (later->pipeline != failed->pipeline)
 		return later->job == failed->job ||
 		    (failed->flaked &&
-			test_record_pool(record, later->job) ==
-			    test_record_pool(record, failed->job));
+			record->pools[later->job->index] == record->pools[failed->job->index]);
 	for (uint32_t next = failed->next; next != PERIOD_NONE;
 	     next = failed->pipeline->attempts[next].next)
 		if (&failed->pipeline->attempts[next] == later)
@@ -80,9 +54,9 @@ has_passed(const struct test_run *failed, const struct test_run *later, unsigned
 }
 
 static size_t
-list_suspects(struct finder *finder, const struct test_run *run, struct suspect **suspects)
+list_suspects(struct test_record *record, const struct test_run *run, struct suspect **suspects)
 {
-	struct test_results results = test_record_results(finder->record, run);
+	struct test_results results = test_record_results(record, run);
 	size_t count = 0;
 
 	*suspects = base_calloc(results.count + 1, sizeof(**suspects));
@@ -105,18 +79,13 @@ list_suspects(struct finder *finder, const struct test_run *run, struct suspect 
 }
 
 static void
-examine(struct finder *finder, size_t index)
+examine(struct test_record *record, struct test_run *run, struct test_flakes *found)
 {
-	struct test_record *record = finder->record;
-	const struct test_run *run = finder->by_code[index];
+	const struct test_run *later = run->again;
 	struct suspect *suspects;
-	size_t count = list_suspects(finder, run, &suspects);
+	size_t count = list_suspects(record, run, &suspects);
 
-	for (size_t i = index + 1; i < LESSER(record->n_runs, index + LATER_MAX); i++) {
-		const struct test_run *later = finder->by_code[i];
-
-		if (order_by_work(run, later) != 0)
-			break;
+	for (size_t i = 1; later != NULL && i < LATER_MAX; i++, later = later->again) {
 		if (!is_rerun(record, run->attempt, later->attempt))
 			continue;
 
@@ -126,51 +95,39 @@ examine(struct finder *finder, size_t index)
 			suspects[k].flaked |=
 			    has_passed(run, later, test_record_outcomes(results, suspects[k].id));
 	}
-	for (size_t i = 0; i < count; i++)
-		if (suspects[i].flaked)
-			ARENA_PUSH(&record->arena, finder->found.items, finder->found.count,
-			    ((struct test_flake){
-				suspects[i].id, run, run->attempt->flaked && !suspects[i].within}));
+	for (size_t i = 0; i < count; i++) {
+		struct test_flake flake = {
+		    suspects[i].id, run, run->attempt->flaked && !suspects[i].within};
+
+		if (!suspects[i].flaked)
+			continue;
+		run->flakes++;
+		run->culprits += flake.failed_job;
+		ARENA_PUSH(&record->arena, found->items, found->count, flake);
+	}
 	free(suspects);
 }
 
 /* Tests that flake each by itself seldom do so many more at once than is usual in their job. */
 static void
-drop_outages(struct finder *finder)
+mark_outages(const struct test_record *record, const struct period_job *job)
 {
-	struct test_record *record = finder->record;
-	struct test_flakes *found = &finder->found;
-	struct arena arena = {0};
-	float *counts = ARENA_ARRAY(&arena, float, record->n_runs);
-	struct job {
-		float *counts, most;
-		size_t n_counts;
-	} *jobs = ARENA_ARRAY(&arena, struct job, record->period->n_jobs);
-	size_t kept = 0;
+	float *counts = base_calloc(job->n_attempts + 1, sizeof(float));
+	size_t count = 0;
+	struct test_run *run;
 
-	for (size_t i = 0; i < found->count; i++)
-		counts[found->items[i].run - record->runs]++;
-	for (size_t i = 0; i < record->n_runs; i++) {
-		struct job *job = &jobs[record->runs[i].attempt->job->index];
+	for (size_t i = 0; i < job->n_attempts; i++)
+		if (job->attempts[i]->previous == PERIOD_NONE &&
+		    (run = test_record_run(record, job->attempts[i])) != NULL)
+			counts[count++] = (float)run->flakes;
 
-		if (record->runs[i].attempt->previous == PERIOD_NONE)
-			ARENA_PUSH(&arena, job->counts, job->n_counts, counts[i]);
-	}
-	for (struct job *job = jobs; job < jobs + record->period->n_jobs; job++) {
-		double usual = job->n_counts >= TESTS_USUAL_RUNS
-		    ? sample_quantile(job->counts, job->n_counts, 0.5)
-		    : 0;
+	double usual = count >= TESTS_USUAL_RUNS ? sample_quantile(counts, count, 0.5) : 0;
 
-		job->most = (float)(TESTS_OUTAGE_FLAKES + TESTS_OUTAGE_FACTOR * usual);
-	}
-	for (size_t i = 0; i < record->n_runs; i++)
-		record->runs[i].outage |=
-		    counts[i] > jobs[record->runs[i].attempt->job->index].most;
-	for (size_t i = 0; i < found->count; i++)
-		if (!found->items[i].run->outage)
-			found->items[kept++] = found->items[i];
-	found->count = kept;
-	arena_free(&arena);
+	for (size_t i = 0; i < job->n_attempts; i++)
+		if ((run = test_record_run(record, job->attempts[i])) != NULL)
+			run->outage |=
+			    run->flakes > TESTS_OUTAGE_FLAKES + TESTS_OUTAGE_FACTOR * usual;
+	free(counts);
 }
 
 static int
@@ -187,36 +144,40 @@ by_test(const void *a, const void *b)
 {
 	const struct test_flake *x = a, *y = b;
 
-	return order_by_test(x, y) != 0 ? order_by_test(x, y) : ORDER(x->run, y->run);
+	return order_by_test(x, y) != 0 ? order_by_test(x, y) : ORDER(x->run->index, y->run->index);
 }
 
 struct test_flakes
 test_flakes_find(struct test_record *record)
 {
-	if (record->n_runs == 0)
-		return (struct test_flakes){0};
+	struct test_flakes found = {0};
+	struct lookup next_runs = {0}; /* by code and family */
+	size_t kept = 0;
 
-	struct finder finder = {record, base_calloc(record->n_runs, sizeof(struct test_run *))};
-
-	for (size_t i = 0; i < record->n_runs; i++) {
-		struct test_run *run = &record->runs[i];
+	for (size_t i = record->n_runs; i-- > 0;) {
+		struct test_run *run = record->runs[i];
+		uint64_t work =
+		    (uint64_t)run->attempt->pipeline->code << 32 | run->attempt->job->family->index;
+		const struct test_run **next =
+		    lookup_record(&next_runs, (struct table_key){work}, sizeof(void *));
 		uint32_t failed = run->failed + run->flaky;
 
+		run->again = *next;
+		*next = run;
 		run->outage =
 		    failed >= TESTS_OUTAGE_LEAST && failed > TESTS_OUTAGE_SHARE * run->ran;
-		finder.by_code[i] = run;
+		if (failed > 0 && !run->outage && !is_excused(run->attempt))
+			examine(record, run, &found);
 	}
-	SORT(finder.by_code, record->n_runs, by_code);
-	for (size_t i = 0; i < record->n_runs; i++) {
-		const struct test_run *run = finder.by_code[i];
-
-		if (run->failed + run->flaky > 0 && !run->outage && !is_excused(run->attempt))
-			examine(&finder, i);
-	}
-	free(finder.by_code);
-	drop_outages(&finder);
-	SORT(finder.found.items, finder.found.count, by_test);
-	return finder.found;
+	lookup_free(&next_runs);
+	for (size_t i = 0; found.count > 0 && i < record->period->n_jobs; i++)
+		mark_outages(record, record->period->jobs[i]);
+	for (size_t i = 0; i < found.count; i++)
+		if (!found.items[i].run->outage)
+			found.items[kept++] = found.items[i];
+	found.count = kept;
+	SORT(found.items, found.count, by_test);
+	return found;
 }
 
 struct test_flakes

@@ -1,60 +1,11 @@
 #include "daemon/analyst/tests/test_record.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "common/model.h"
 #include "daemon/analyst/history/fold.h"
 #include "daemon/analyst/history/shards.h"
 #include "daemon/analyst/stats/sample.h"
-
-struct test_record_entry {
-	uint64_t digest;
-	const struct period_attempt *attempt;
-	uint32_t run; /* counted from 1; 0 for none */
-};
-
-struct test_record_cached {
-	uint64_t digest;
-	struct test_results results;
-	bool unsorted;
-};
-
-static int
-by_digest(const void *a, const void *b)
-{
-	return ORDER(((const struct test_record_entry *)a)->digest,
-	    ((const struct test_record_entry *)b)->digest);
-}
-
-static struct test_record_entry *
-entry_of(const struct test_record *record, uint64_t digest)
-{
-	return record->n_entries == 0
-	    ? NULL
-	    : bsearch(&(struct test_record_entry){digest}, record->entries, record->n_entries,
-		  sizeof(*record->entries), by_digest);
-}
-
-static void
-index_attempts(struct test_record *record)
-{
-	const struct period *period = record->period;
-	size_t count = 0;
-
-	for (size_t i = 0; i < period->n_pipelines; i++)
-		count += period->pipelines[i]->n_attempts;
-	record->entries = ARENA_ARRAY(&record->arena, struct test_record_entry, count + 1);
-	record->runs = base_calloc(count + 1, sizeof(*record->runs));
-	for (size_t i = 0; i < period->n_pipelines; i++)
-		for (size_t k = 0; k < period->pipelines[i]->n_attempts; k++) {
-			const struct period_attempt *attempt = &period->pipelines[i]->attempts[k];
-
-			record->entries[record->n_entries++] =
-			    (struct test_record_entry){attempt->digest, attempt};
-		}
-	SORT(record->entries, count, by_digest);
-}
 
 static void
 find_pools(struct test_record *record)
@@ -81,17 +32,10 @@ static void
 add_report(const struct stored_tests_report *report, void *arg)
 {
 	struct test_record *record = arg;
-	struct test_record_entry *entry = entry_of(record, fold_digest(report->job_id));
+	struct test_run *run = lookup_record(
+	    &record->reported, (struct table_key){fold_digest(report->job_id)}, sizeof(*run));
 
-	if (entry == NULL)
-		return;
-	if (entry->run == 0) {
-		record->runs[record->n_runs] = (struct test_run){entry->attempt, report->pipeline};
-		entry->run = (uint32_t)++record->n_runs;
-	}
-
-	struct test_run *run = &record->runs[entry->run - 1];
-
+	run->pipeline = report->pipeline;
 	run->ran += report->tests - report->skipped;
 	run->failed += report->failed;
 	run->flaky += report->flaky;
@@ -103,15 +47,18 @@ add_report(const struct stored_tests_report *report, void *arg)
 		}
 }
 
-static int
-by_age(const void *a, const void *b)
+static void
+add_runs(struct test_record *record, const struct period_pipeline *pipeline)
 {
-	const struct test_run *x = a, *y = b;
+	for (uint32_t i = 0; i < pipeline->n_attempts; i++) {
+		struct test_run *run = test_record_run(record, &pipeline->attempts[i]);
 
-	if (x->attempt->pipeline != y->attempt->pipeline)
-		return ORDER(x->attempt->pipeline->index, y->attempt->pipeline->index);
-	return x->pipeline != y->pipeline ? ORDER(x->pipeline, y->pipeline)
-					  : ORDER(x->attempt, y->attempt);
+		if (run == NULL || run->attempt != NULL)
+			continue;
+		run->attempt = &pipeline->attempts[i];
+		run->index = (uint32_t)record->n_runs;
+		ARENA_PUSH(&record->arena, record->runs, record->n_runs, run);
+	}
 }
 
 void
@@ -122,73 +69,42 @@ test_record_load(struct test_record *record, struct query *query, const struct p
 	*record = (struct test_record){.query = query, .period = period};
 	if (period->n_jobs == 0 || !stored_tests_exist(query, period->project.key))
 		return;
-	index_attempts(record);
 	find_pools(record);
 	/* A child pipeline may be created long after its root. */
-	for (size_t i = 0; i < record->n_entries; i++)
-		until = GREATER(until, record->entries[i].attempt->finished_at);
+	for (size_t i = 0; i < period->n_pipelines; i++)
+		for (uint32_t k = 0; k < period->pipelines[i]->n_attempts; k++)
+			until = GREATER(until, period->pipelines[i]->attempts[k].finished_at);
 	stored_tests_reports(query, period->project.key, period->times[0],
 	    GREATER(until, period->times[period->n_pipelines - 1]), add_report, record);
-	SORT(record->runs, record->n_runs, by_age);
-	for (uint32_t i = 0; i < record->n_runs; i++)
-		entry_of(record, record->runs[i].attempt->digest)->run = i + 1;
+	for (size_t i = 0; i < period->n_pipelines; i++)
+		add_runs(record, period->pipelines[i]);
 }
 
 void
 test_record_free(struct test_record *record)
 {
-	free(record->runs);
-	arena_free(&record->cache.arena);
+	lookup_free(&record->reported);
+	lookup_free(&record->cache);
 	arena_free(&record->arena);
 	*record = (struct test_record){0};
-}
-
-static struct test_run *
-run_of(const struct test_record *record, uint64_t digest)
-{
-	const struct test_record_entry *entry = entry_of(record, digest);
-
-	return entry != NULL && entry->run > 0 ? &record->runs[entry->run - 1] : NULL;
 }
 
 struct test_run *
 test_record_run(const struct test_record *record, const struct period_attempt *attempt)
 {
-	return run_of(record, attempt->digest);
-}
-
-struct test_run *
-test_record_run_by_id(const struct test_record *record, const char *attempt_id)
-{
-	return run_of(record, fold_digest(attempt_id));
-}
-
-static struct test_record_cached *
-find_cached(const struct test_record_cache *cache, uint64_t digest)
-{
-	for (size_t i = cache->count; i-- > 0;)
-		if (cache->attempts[i].digest == digest)
-			return &cache->attempts[i];
-	return NULL;
+	return lookup_find(&record->reported, (struct table_key){attempt->digest});
 }
 
 static void
 cache_report(const struct stored_tests_report *report, void *arg)
 {
-	struct test_record_cache *cache = arg;
-	uint64_t digest = fold_digest(report->job_id);
-	struct test_record_cached *cached = find_cached(cache, digest);
+	struct lookup *cache = arg;
+	struct test_results *results =
+	    lookup_record(cache, (struct table_key){fold_digest(report->job_id)}, sizeof(*results));
 	float *times = ARENA_ARRAY(&cache->arena, float, report->n_results + 1);
 
-	if (cached == NULL) {
-		ARENA_PUSH(&cache->arena, cache->attempts, cache->count,
-		    ((struct test_record_cached){digest, {.unlisted = -1}}));
-		cached = &cache->attempts[cache->count - 1];
-	}
-
-	struct test_results *results = &cached->results;
-
-	cached->unsorted = results->count > 0;
+	if (results->reports++ == 0)
+		results->unlisted = -1;
 	for (size_t i = 0; i < report->n_results; i++) {
 		ARENA_PUSH(&cache->arena, results->items, results->count, report->results[i]);
 		times[i] = report->results[i].seconds;
@@ -199,90 +115,61 @@ cache_report(const struct stored_tests_report *report, void *arg)
 			1 - TEST_TALLY_SLOWEST / (double)report->n_results));
 }
 
-static int
-by_id(const void *a, const void *b)
-{
-	return ORDER(((const struct test_result *)a)->id, ((const struct test_result *)b)->id);
-}
-
 struct test_results
 test_record_results(struct test_record *record, const struct test_run *run)
 {
-	struct test_record_cache *cache = &record->cache;
+	struct table_key key = {run->attempt->digest};
 
-	if (cache->pipeline != run->pipeline) {
-		arena_free(&cache->arena);
-		*cache = (struct test_record_cache){.pipeline = run->pipeline};
-		stored_tests_of_pipeline(record->query, run->pipeline, cache_report, cache);
-	}
+	if (record->cached != run->attempt->pipeline)
+		lookup_free(&record->cache);
+	record->cached = run->attempt->pipeline;
+	if (lookup_find(&record->cache, key) == NULL)
+		stored_tests_of_pipeline(
+		    record->query, run->pipeline, cache_report, &record->cache);
 
-	struct test_record_cached *cached = find_cached(cache, run->attempt->digest);
+	struct test_results *results = lookup_record(&record->cache, key, sizeof(*results));
 
-	if (cached == NULL)
-		return (struct test_results){.unlisted = -1};
-	if (cached->unsorted)
-		SORT(cached->results.items, cached->results.count, by_id);
-	cached->unsorted = false;
-	return cached->results;
+	/* Each report is sorted by itself. */
+	if (results->reports > 1)
+		test_results_sort(results->items, results->count);
+	results->reports = 1;
+	return *results;
 }
 
 unsigned
 test_record_outcomes(struct test_results results, uint64_t id)
 {
-	size_t low = 0, high = results.count;
 	unsigned outcomes = 0;
+	size_t i;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (results.items[middle].id < id)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	for (; low < results.count && results.items[low].id == id; low++)
-		outcomes |= 1U << results.items[low].outcome;
+	BISECT(i, results.count, results.items[i].id >= id);
+	for (; i < results.count && results.items[i].id == id; i++)
+		outcomes |= 1U << results.items[i].outcome;
 	return outcomes;
-}
-
-uint32_t
-test_record_pool(const struct test_record *record, const struct period_job *job)
-{
-	return record->pools[job->index];
-}
-
-struct job_search {
-	const struct test_record *record;
-	const char *name;
-	const struct period_job *job;
-};
-
-static void
-match_job(const struct stored_tests_report *report, void *arg)
-{
-	struct job_search *search = arg;
-	const struct test_run *run = test_record_run_by_id(search->record, report->job_id);
-
-	if (run != NULL && model_same(report->job, search->name))
-		search->job = run->attempt->job;
 }
 
 /* Its pipeline may be unfinished or gone. Then the name must do. */
 const struct period_job *
 test_record_job_of(const struct test_record *record, const struct stored_tests_day *day)
 {
-	struct job_search search = {record, day->job};
+	struct test_run *const *runs = record->runs;
+	size_t end;
 
-	stored_tests_of_pipeline(record->query, day->pipeline, match_job, &search);
-	for (size_t i = 0; search.job == NULL && i < record->period->n_jobs; i++) {
+	/* A child's root may be of the day before. */
+	BISECT(end, record->n_runs, runs[end]->attempt->pipeline->created >= day->day + MS_PER_DAY);
+	while (end-- > 0 && runs[end]->attempt->pipeline->created >= day->day - MS_PER_DAY)
+		if (runs[end]->pipeline == day->pipeline &&
+		    model_same(runs[end]->attempt->name, day->job))
+			return runs[end]->attempt->job;
+	for (size_t i = 0; i < record->period->n_jobs; i++) {
 		const struct period_job *job = record->period->jobs[i];
 
 		if (model_same(job->family->series->workflow, day->workflow) &&
 		    model_same(job->place, day->child) &&
 		    (model_same(job->name, day->job) || model_same(job->first_name, day->job)))
-			search.job = job;
+			return job;
 	}
-	return search.job;
+	return NULL;
 }
 
 TestName *

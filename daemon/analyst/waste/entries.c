@@ -2,10 +2,10 @@
 
 #include "common/model.h"
 #include "daemon/analyst/causes/failures/mishap.h"
+#include "daemon/analyst/history/lookup.h"
 #include "daemon/analyst/waste/limits.h"
 
 struct build {
-	struct table_entry by_commit;
 	const struct period_pipeline *first;
 	struct entry entry;
 	struct build *next; /* of its merge request */
@@ -18,68 +18,50 @@ struct queue {
 	struct build **builds; /* oldest first */
 	size_t count;
 	bool *optional; /* by job: the queue has merged in spite of its failure */
+	struct lookup requests, commits; /* each one's latest build, and each one's first */
 };
 
-static struct table_key
-name_key(const char *const *name)
+static struct build **
+slot_of(struct lookup *lookup, const char *name)
 {
-	return (struct table_key){0, (char *const *)name, 1};
+	return lookup_record(lookup, LOOKUP_KEY(0, name), sizeof(struct build *));
 }
 
 /* Lists the builds, and chains those of each merge request. */
 static void
 list_builds(struct queue *queue, const struct period *period)
 {
-	struct latest {
-		struct table_entry entry;
-		struct build *build;
-	};
-	struct table requests = {0};
-
 	for (size_t i = 0; i < period->n_pushes; i++) {
 		const struct period_pipeline *first = period->pushes[i]->pipelines[0];
 
 		if (first->origin != RUN_ORIGIN__MERGE_QUEUE)
 			continue;
 
-		struct table_key key =
-		    name_key(first->merge_request[0] != '\0' ? &first->merge_request : &first->ref);
-		struct build *build = ARENA_ARRAY(queue->arena, struct build, 1);
-		struct latest *latest = table_find(&requests, key);
+		struct build *build = ARENA_ARRAY(queue->arena, struct build, 1),
+			     **latest = slot_of(&queue->requests,
+				 first->merge_request[0] != '\0' ? first->merge_request
+								 : first->ref),
+			     **of_commit = slot_of(&queue->commits, first->sha);
 
 		*build =
 		    (struct build){.first = first, .entry.last = first->push, .failed = INT64_MAX};
 		ARENA_PUSH(queue->arena, queue->builds, queue->count, build);
-		if (latest != NULL) {
-			latest->build->next = build;
-		} else {
-			latest = ARENA_ARRAY(queue->arena, struct latest, 1);
-			latest->entry.key = key;
-			table_add(&requests, &latest->entry);
-		}
-		latest->build = build;
+		if (*latest != NULL)
+			(*latest)->next = build;
+		*latest = build;
+		if (*of_commit == NULL && first->sha[0] != '\0')
+			*of_commit = build;
 	}
-	table_free(&requests);
 }
 
 /* What the queue merges becomes the target branch's commit, whichever checks had failed. */
 static void
-mark_merged(const struct queue *queue, const struct period *period)
+mark_merged(struct queue *queue, const struct period *period)
 {
-	struct table commits = {0};
-
-	for (size_t i = 0; i < queue->count; i++) {
-		struct build *build = queue->builds[i];
-
-		build->by_commit.key = name_key(&build->first->sha);
-		if (build->first->sha[0] != '\0' &&
-		    table_find(&commits, build->by_commit.key) == NULL)
-			table_add(&commits, &build->by_commit);
-	}
 	for (size_t i = 0; i < period->n_pipelines; i++) {
 		const struct period_pipeline *pipeline = period->pipelines[i];
 		struct build *build =
-		    pipeline->on_default ? table_find(&commits, name_key(&pipeline->sha)) : NULL;
+		    pipeline->on_default ? *slot_of(&queue->commits, pipeline->sha) : NULL;
 
 		if (build == NULL || build->merged)
 			continue;
@@ -92,7 +74,6 @@ mark_merged(const struct queue *queue, const struct period *period)
 				    mishap_is_fatal(&run->attempts[n]);
 		}
 	}
-	table_free(&commits);
 }
 
 static void
@@ -173,5 +154,7 @@ entries_find(struct arena *arena, const struct period *period)
 		else
 			ARENA_PUSH(arena, entries.items, entries.count, build->entry);
 	}
+	lookup_free(&queue.requests);
+	lookup_free(&queue.commits);
 	return entries;
 }

@@ -10,7 +10,7 @@ struct entry {
 	const struct period_push *last; /* the build that decided it */
 	int64_t rebuilds;
 	bool ejected;
-	const struct period_attempt **culprits; /* there may be none, if no job was heard of */
+	const struct period_attempt **culprits; /* there may be none, if no job is known */
 	size_t n_culprits;
 };
 

@@ -2,27 +2,22 @@
 
 #include <math.h>
 
+#include "daemon/analyst/history/lookup.h"
 #include "daemon/analyst/stats/thresholds.h"
 
-Waste__Kind
-needless_kind(enum needless_reason reason)
-{
-	static const Waste__Kind kinds[NEEDLESS_REASONS] = {
-	    [NEEDLESS_RAN_ON] = WASTE__KIND__SUPERSEDED,
-	    [NEEDLESS_OUTLASTED] = WASTE__KIND__SUPERSEDED,
-	    [NEEDLESS_TWICE] = WASTE__KIND__DUPLICATE,
-	    [NEEDLESS_BEFORE_OPENING] = WASTE__KIND__DUPLICATE,
-	    [NEEDLESS_FLAKED] = WASTE__KIND__RETRIES,
-	    [NEEDLESS_RUNNER_FAILED] = WASTE__KIND__RETRIES,
-	    [NEEDLESS_PASSED] = WASTE__KIND__RETRIES,
-	    [NEEDLESS_RETRIED] = WASTE__KIND__RETRIES,
-	    [NEEDLESS_HUNG] = WASTE__KIND__HANGS,
-	    [NEEDLESS_WORKFLOW_FAILS] = WASTE__KIND__NEVER_PASSES,
-	    [NEEDLESS_JOB_FAILS] = WASTE__KIND__NEVER_PASSES,
-	};
-
-	return kinds[reason];
-}
+const Waste__Kind needless_kinds[NEEDLESS_REASONS] = {
+    [NEEDLESS_RAN_ON] = WASTE__KIND__SUPERSEDED,
+    [NEEDLESS_OUTLASTED] = WASTE__KIND__SUPERSEDED,
+    [NEEDLESS_TWICE] = WASTE__KIND__DUPLICATE,
+    [NEEDLESS_BEFORE_OPENING] = WASTE__KIND__DUPLICATE,
+    [NEEDLESS_FLAKED] = WASTE__KIND__RETRIES,
+    [NEEDLESS_RUNNER_FAILED] = WASTE__KIND__RETRIES,
+    [NEEDLESS_PASSED] = WASTE__KIND__RETRIES,
+    [NEEDLESS_RETRIED] = WASTE__KIND__RETRIES,
+    [NEEDLESS_HUNG] = WASTE__KIND__HANGS,
+    [NEEDLESS_WORKFLOW_FAILS] = WASTE__KIND__NEVER_PASSES,
+    [NEEDLESS_JOB_FAILS] = WASTE__KIND__NEVER_PASSES,
+};
 
 static struct table_key
 key_of(const struct period_attempt *attempt)
@@ -30,35 +25,23 @@ key_of(const struct period_attempt *attempt)
 	return (struct table_key){(uintptr_t)attempt->job->place, (char *const *)&attempt->name, 1};
 }
 
-struct twin_job {
-	struct table_entry entry;
-	bool finished; /* in one attempt at least, rather than canceled */
-};
-
-/* The jobs that ran for the merge request, by name: its series may be another branch's. */
-static struct table
-list_jobs(struct arena *arena, const struct period_pipeline *request)
+/*
+ * Whether each job that ran for the merge request finished, rather than being canceled. They go by
+ * name, since its series may be another branch's.
+ */
+static struct lookup
+list_jobs(const struct period_pipeline *request)
 {
-	struct table jobs = {0};
+	struct lookup jobs = {0};
 
-	for (uint32_t i = 0; request != NULL && i < request->n_attempts; i++) {
-		const struct period_attempt *attempt = &request->attempts[i];
-		struct twin_job *job = table_find(&jobs, key_of(attempt));
-
-		if (!attempt->ran)
-			continue;
-		if (job == NULL) {
-			job = ARENA_ARRAY(arena, struct twin_job, 1);
-			job->entry.key = key_of(attempt);
-			table_add(&jobs, &job->entry);
-		}
-		job->finished |= attempt->result != RESULT__CANCELLATION;
-	}
+	for (uint32_t i = 0; request != NULL && i < request->n_attempts; i++)
+		if (request->attempts[i].ran)
+			*(bool *)lookup_record(&jobs, key_of(&request->attempts[i]),
+			    sizeof(bool)) |= request->attempts[i].result != RESULT__CANCELLATION;
 	return jobs;
 }
 
-/* A system that has no retries runs the commit again in a new pipeline. So does a schedule, anyway.
- */
+/* Without retries, a commit runs again in a new pipeline. A schedule would have run anyway. */
 static enum needless_reason
 reason_to_retry(const struct period_attempt *attempt)
 {
@@ -80,15 +63,15 @@ reason_to_retry(const struct period_attempt *attempt)
 /* Why it need not have started at all. */
 static enum needless_reason
 reason_to_skip(
-    const struct period_attempt *attempt, const struct twins *twins, const struct table *jobs)
+    const struct period_attempt *attempt, const struct twins *twins, const struct lookup *jobs)
 {
-	const struct twin_job *twin = table_find(jobs, key_of(attempt));
+	const bool *twin_finished = lookup_find(jobs, key_of(attempt));
 
 	if (attempt->pipeline->series->never_passes)
 		return NEEDLESS_WORKFLOW_FAILS;
 	if (attempt->job->never_passes)
 		return NEEDLESS_JOB_FAILS;
-	if (twin != NULL && (twin->finished || attempt->result == RESULT__CANCELLATION))
+	if (twin_finished != NULL && (*twin_finished || attempt->result == RESULT__CANCELLATION))
 		return twins->opened_later ? NEEDLESS_BEFORE_OPENING : NEEDLESS_TWICE;
 	return NEEDLESS_NOT;
 }
@@ -101,8 +84,7 @@ was_canceled(const struct period_attempt *attempt, int64_t replaced)
 	    attempt->finished_at - ENDINGS_NEWER_BEFORE_MS <= replaced;
 }
 
-/* Returns how many attempts began of themselves: what a person starts after the newer push, they
- * want. */
+/* Returns how many attempts came before the first that a person started after the newer push. */
 static uint32_t
 note_replacement(struct needless_run *run, const struct period_pipeline *pipeline, int64_t replaced)
 {
@@ -124,7 +106,7 @@ needless_judge(
 {
 	struct needless_run run = {
 	    ARENA_ARRAY(arena, struct needless_attempt, pipeline->n_attempts)};
-	struct table jobs = list_jobs(arena, twins->request);
+	struct lookup jobs = list_jobs(twins->request);
 	uint32_t unasked = note_replacement(&run, pipeline, twins->replaced);
 
 	for (uint32_t i = 0; i < pipeline->n_attempts; i++) {
@@ -144,6 +126,6 @@ needless_judge(
 		own->cut =
 		    fmax(own->cut - (double)(attempt->finished_at - twins->replaced) / 1000, 0);
 	}
-	table_free(&jobs);
+	lookup_free(&jobs);
 	return run;
 }

@@ -1,4 +1,4 @@
-/* Tells which seconds of a pipeline's attempts were needless, and gives each just one reason. */
+/* Finds which seconds of a pipeline's attempts were needless, and gives each just one reason. */
 #pragma once
 
 #include "daemon/analyst/waste/twins.h"
@@ -35,4 +35,4 @@ struct needless_run {
 
 struct needless_run needless_judge(
     struct arena *, const struct period_pipeline *, const struct twins *);
-Waste__Kind needless_kind(enum needless_reason);
+extern const Waste__Kind needless_kinds[NEEDLESS_REASONS];

@@ -1,41 +1,13 @@
 #include "daemon/analyst/waste/twins.h"
 
-#include <stdlib.h>
-
 #include "common/model.h"
+#include "daemon/analyst/history/lookup.h"
 #include "daemon/analyst/waste/limits.h"
 
-/* A table of pipelines under their own names. */
-struct index {
-	struct arena arena;
-	struct table table;
-};
-
-struct slot {
-	struct table_entry entry;
-	char *names[2];
-	const struct period_pipeline *pipeline;
-};
-
 static const struct period_pipeline **
-slot_of(struct index *index, uint64_t number, const char *first, const char *second)
+slot_of(struct lookup *lookup, uint64_t number, const char *first, const char *second)
 {
-	struct slot own = {.names = {(char *)first, (char *)second}};
-	struct slot *slot = table_find(&index->table, (struct table_key){number, own.names, 2});
-
-	if (slot == NULL) {
-		slot = arena_copy(&index->arena, &own, sizeof(own));
-		slot->entry.key = (struct table_key){number, slot->names, 2};
-		table_add(&index->table, &slot->entry);
-	}
-	return &slot->pipeline;
-}
-
-static void
-index_free(struct index *index)
-{
-	table_free(&index->table);
-	arena_free(&index->arena);
+	return lookup_record(lookup, LOOKUP_KEY(number, first, second), sizeof(void *));
 }
 
 static bool
@@ -66,13 +38,13 @@ is_anonymous(const struct period_pipeline *request)
 }
 
 /*
- * Sets `request`, and tells which runs are of work in progress. A branch's run is if its commit is
+ * Sets `request`, and marks which runs are of work in progress. A branch's run is if its commit is
  * a merge request's too, or if the project's own merge requests never show as such.
  */
 static void
 find_requests(const struct period *period, struct twins *all, bool *in_progress)
 {
-	struct index commits = {0}, runs = {0};
+	struct lookup commits = {0}, runs = {0};
 	bool has_requests = false;
 
 	for (size_t i = 0; i < period->n_pipelines; i++) {
@@ -104,20 +76,20 @@ find_requests(const struct period *period, struct twins *all, bool *in_progress)
 		all[i].opened_later = all[i].request != NULL &&
 		    all[i].request->created > pipeline->created + TWINS_TOGETHER_MS;
 	}
-	index_free(&commits);
-	index_free(&runs);
+	lookup_free(&commits);
+	lookup_free(&runs);
 }
 
 /*
- * A run is needless once its workflow starts on a newer push: one that a filter of paths keeps from
- * starting leaves it the say. Runs that nobody waits for, such as a bot's, belong to no push.
+ * A run is needless once its workflow starts on a newer push, which a path filter may prevent.
+ * Runs that nobody waits for, such as a bot's, belong to no push.
  */
 static void
 find_replacements(const struct period *period, struct twins *all, const bool *in_progress)
 {
+	struct lookup lines = {0};
 	const struct period_pipeline **newer =
-	    base_calloc(period->n_pipelines + 1, sizeof(struct period_pipeline *));
-	struct index lines = {0};
+	    ARENA_ARRAY(&lines.arena, const struct period_pipeline *, period->n_pipelines);
 
 	for (size_t i = period->n_pipelines; i-- > 0;) {
 		const struct period_pipeline *pipeline = period->pipelines[i];
@@ -139,8 +111,7 @@ find_replacements(const struct period *period, struct twins *all, const bool *in
 		if (pipeline->push != NULL && newer[i]->push != NULL)
 			all[i].replaced = GREATER(all[i].replaced, pipeline->push->replaced);
 	}
-	index_free(&lines);
-	free(newer);
+	lookup_free(&lines);
 }
 
 struct twins *
