@@ -176,6 +176,39 @@ find_size(struct occupancy *occupancy)
 			}
 }
 
+static void
+count_runners(struct occupancy *occupancy)
+{
+	const struct lookup *named = &occupancy->workload->runners;
+	size_t first, steady_jobs = 0;
+
+	BISECT(first, occupancy->count, occupancy->starts[first]->started >= occupancy->since);
+	for (size_t k = first; k < occupancy->count; k++) {
+		const struct task *task = occupancy->starts[k];
+		struct workload_runner *work = task->runner;
+
+		occupancy->peak = GREATER(occupancy->peak, occupancy->at_once[k]);
+		if (work == NULL)
+			continue;
+		occupancy->several_slots |= work->busy_until > task->started + CAPACITY_SECONDS;
+		*work = (struct workload_runner){work->jobs == 0 ? k : work->first, k,
+		    work->jobs + 1, fmax(work->busy_until, task->finished)};
+	}
+
+	size_t count = occupancy->count - first;
+
+	for (size_t i = 0; i < named->count; i++) {
+		const struct workload_runner *work = named->records[i];
+
+		if (work->first < first + count / 3 && work->last >= first + count * 2 / 3) {
+			occupancy->steady++;
+			steady_jobs += work->jobs;
+		}
+	}
+	if ((double)steady_jobs < CAPACITY_STEADY_SHARE * (double)count)
+		occupancy->steady = 0;
+}
+
 struct occupancy
 occupancy_of(struct workload *workload)
 {
@@ -202,42 +235,8 @@ occupancy_of(struct workload *workload)
 	    2 * queue_quantile(&all, 0, CAPACITY_PROMPT_QUANTILE, &known) + CAPACITY_SECONDS;
 	if (known > 0)
 		find_size(&all);
+	count_runners(&all);
 	return all;
-}
-
-struct occupancy_runners
-occupancy_runners(const struct occupancy *occupancy)
-{
-	const struct lookup *named = &occupancy->workload->runners;
-	struct occupancy_runners runners = {0};
-	size_t first, steady_jobs = 0;
-
-	BISECT(first, occupancy->count, occupancy->starts[first]->started >= occupancy->since);
-	for (size_t k = first; k < occupancy->count; k++) {
-		const struct task *task = occupancy->starts[k];
-		struct workload_runner *work = task->runner;
-
-		runners.peak = GREATER(runners.peak, occupancy->at_once[k]);
-		if (work == NULL)
-			continue;
-		runners.several_slots |= work->busy_until > task->started + CAPACITY_SECONDS;
-		*work = (struct workload_runner){work->jobs == 0 ? k : work->first, k,
-		    work->jobs + 1, fmax(work->busy_until, task->finished)};
-	}
-
-	size_t count = occupancy->count - first;
-
-	for (size_t i = 0; i < named->count; i++) {
-		const struct workload_runner *work = named->records[i];
-
-		if (work->first < first + count / 3 && work->last >= first + count * 2 / 3) {
-			runners.steady++;
-			steady_jobs += work->jobs;
-		}
-	}
-	if ((double)steady_jobs < CAPACITY_STEADY_SHARE * (double)count)
-		runners.steady = 0;
-	return runners;
 }
 
 /* Whether most jobs are queued in hours of the day that have half their due of the long waits. */

@@ -1,4 +1,4 @@
-/* What the times at which a class's jobs started and ended tell of its runners. */
+/* What the times at which a class's jobs started and ended show of its runners. */
 #pragma once
 
 #include "daemon/analyst/capacity/workload.h"
@@ -13,10 +13,9 @@ struct occupancy {
 
 	uint32_t size; /* the most jobs that the pool now runs at once; 0 if no queue shows it */
 	double since; /* from when it has been as it is now, in Unix seconds */
-};
 
-struct occupancy_runners {
-	uint32_t steady; /* they were there throughout, and did most of the work; else 0 */
+	/* Since then. */
+	uint32_t steady; /* runners that were there throughout, and did most of the work; else 0 */
 	bool several_slots; /* one of them ran two jobs at once */
 	uint32_t peak; /* of jobs at once */
 };
@@ -29,7 +28,6 @@ enum occupancy_waits {
 };
 
 struct occupancy occupancy_of(struct workload *);
-struct occupancy_runners occupancy_runners(const struct occupancy *);
 /* The recorded queue of the jobs that count, at CAPACITY_QUANTILE, and their number. */
 double occupancy_queue(const struct occupancy *, size_t *jobs);
 enum occupancy_waits occupancy_waits(const struct occupancy *);

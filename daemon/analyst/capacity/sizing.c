@@ -19,7 +19,6 @@ struct sizing {
 	Capacity *capacity;
 	const char *runners; /* "`linux` runners" */
 	struct occupancy occupancy;
-	struct occupancy_runners named;
 	struct dispatch_plan plan; /* of the pool as it is */
 	struct dispatch_outcome now, unlimited;
 	size_t held;
@@ -102,8 +101,8 @@ has_limit(const struct sizing *sizing)
 {
 	const struct workload *workload = sizing->occupancy.workload;
 
-	return workload->hosted || sizing->named.steady > sizing->capacity->runners ||
-	    (sizing->named.steady == 0 && workload->runners.count > 0);
+	return workload->hosted || sizing->occupancy.steady > sizing->capacity->runners ||
+	    (sizing->occupancy.steady == 0 && workload->runners.count > 0);
 }
 
 static const char *
@@ -118,7 +117,7 @@ how_to_add(const struct sizing *sizing)
 		    sizing->occupancy.workload->hosted
 			? "the plan's, or the workflow's own"
 			: "the autoscaler's maximum, or the runners' or the workflow's concurrency");
-	if (sizing->named.several_slots)
+	if (sizing->occupancy.several_slots)
 		return arena_printf(sizing->arena,
 		    "Add room for %u more job%s at once, by more runners or a higher concurrency.",
 		    more, text_plural(more));
@@ -271,7 +270,7 @@ word_detail(struct sizing *sizing)
 	if (capacity->n_curve > 0)
 		capacity->detail = arena_printf(arena, "%s Their recorded p95 queue is %s.%s",
 		    capacity->detail, text_duration(capacity->queue_p95).text,
-		    sizing->named.several_slots ? " Each job slot counts as a runner." : "");
+		    sizing->occupancy.several_slots ? " Each job slot counts as a runner." : "");
 	if (sizing->held > 0)
 		capacity->detail = arena_printf(arena,
 		    "%s Left out: %zu job%s that an outage or a concurrency group held up.",
@@ -282,7 +281,7 @@ word_detail(struct sizing *sizing)
 static bool
 try_names(struct sizing *sizing)
 {
-	const struct occupancy_runners *named = &sizing->named;
+	const struct occupancy *named = &sizing->occupancy;
 
 	return !named->several_slots && named->steady >= CAPACITY_SPARE_LEAST &&
 	    named->steady >= named->peak && try_size(sizing, named->steady) &&
@@ -303,12 +302,11 @@ sizing_judge(struct arena *arena, struct workload *workload)
 	capacity->jobs = (int64_t)jobs;
 	if (jobs < CAPACITY_JOBS_LEAST)
 		return NULL;
-	sizing.named = occupancy_runners(&sizing.occupancy);
 
 	enum occupancy_waits waits =
 	    size == 0 ? occupancy_waits(&sizing.occupancy) : OCCUPANCY_IRREGULAR;
 	/* One job at a time, on whichever of several runners, is a concurrency group. */
-	bool is_group = size == 1 && (sizing.named.steady > 1 || workload->hosted);
+	bool is_group = size == 1 && (sizing.occupancy.steady > 1 || workload->hosted);
 
 	capacity->fills = size > 0 && !is_group && try_size(&sizing, size);
 	if (!capacity->fills && capacity->queue_p95 >= 2 * CAPACITY_SECONDS)

@@ -6,6 +6,7 @@
 #include "common/model.h"
 #include "daemon/analyst/capacity/sizing.h"
 #include "daemon/analyst/causes/runners/busy_hours.h"
+#include "daemon/analyst/history/filter.h"
 #include "daemon/analyst/stats/thresholds.h"
 
 #define STUDIES_MAX 32 /* the classes that queue most */
@@ -237,23 +238,67 @@ studies_refresh(struct query *query, const ProjectResult *const *results, size_t
 	arena_free(&scratch);
 }
 
-size_t
-studies_count(void)
+static bool
+is_used(const Capacity *class, const struct period *period, const Inquiry *inquiry)
 {
-	return n_studies;
+	for (size_t i = period->n_pipelines; i-- > 0 && period->times[i] >= class->since;) {
+		const struct period_pipeline *pipeline = period->pipelines[i];
+
+		for (uint32_t k = 0; pipeline->selected && k < pipeline->n_attempts; k++)
+			if (model_same(pipeline->attempts[k].runner_class, class->runner_class) &&
+			    filter_passes_job(inquiry, pipeline->attempts[k].job))
+				return true;
+	}
+	return false;
 }
 
-const Capacity *
-studies_verdict(size_t index)
+/* People's wait that the advised runners would save. */
+static double
+gain_of(const Capacity *class)
 {
-	return studies[index].verdict;
+	if (class->verdict != CAPACITY__VERDICT__SHORT)
+		return -1;
+	return GREATER(
+	    sizing_point(class, class->runners)->wait - sizing_point(class, class->advised)->wait,
+	    0);
+}
+
+static int
+by_gain(const void *a, const void *b)
+{
+	const Capacity *x = *(Capacity *const *)a, *y = *(Capacity *const *)b;
+
+	if (gain_of(x) != gain_of(y))
+		return ORDER(gain_of(y), gain_of(x));
+	return x->queue_p95 != y->queue_p95 ? ORDER(y->queue_p95, x->queue_p95)
+					    : strcmp(x->runner_class, y->runner_class);
+}
+
+void
+studies_choose(
+    struct arena *arena, Capacities *chosen, const struct period *period, const Inquiry *inquiry)
+{
+	for (size_t i = 0; i < n_studies; i++) {
+		const Capacity *class = studies[i].verdict;
+		bool is_new = class != NULL && period->n_pipelines > 0 &&
+		    model_same(class->server, period->project.server);
+
+		for (size_t k = 0; is_new && k < chosen->n_classes; k++)
+			is_new =
+			    !model_same(chosen->classes[k]->runner_class, class->runner_class) ||
+			    !model_same(chosen->classes[k]->server, class->server);
+		if (is_new && is_used(class, period, inquiry))
+			ARENA_PUSH(
+			    arena, chosen->classes, chosen->n_classes, arena_clone(arena, class));
+	}
+	SORT(chosen->classes, chosen->n_classes, by_gain);
 }
 
 void
 studies_advise(struct arena *arena, Finding *finding)
 {
-	if (finding->cause != FINDING__CAUSE__CAUSE_RUNNERS || !finding->worse ||
-	    !finding->ongoing || finding->is_outage)
+	if (finding->cause != CAUSE_RUNNERS || !finding->worse || !finding->ongoing ||
+	    finding->is_outage)
 		return;
 
 	const struct study *study = find_study(finding->server, finding->part);

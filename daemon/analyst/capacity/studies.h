@@ -4,8 +4,9 @@
  */
 #pragma once
 
+#include "daemon/analyst/history/period.h"
 #include "daemon/analyst/history/query.h"
-#include "proto/capacity.pb-c.h"
+#include "proto/report.pb-c.h"
 #include "proto/result.pb-c.h"
 
 /*
@@ -13,9 +14,8 @@
  * goes on where this one stopped.
  */
 void studies_refresh(struct query *, const ProjectResult *const *, size_t count);
-/* They are valid until the next refresh. Some of them are NULL. */
-size_t studies_count(void);
-const Capacity *studies_verdict(size_t index);
+/* Adds copies of the verdicts on the classes that a report's selected pipelines used. */
+void studies_choose(struct arena *, Capacities *, const struct period *, const Inquiry *);
 /* Brings a finding's advice to add runners in line with the verdict. Call it once for each. */
 void studies_advise(struct arena *, Finding *);
 void studies_clear(void);

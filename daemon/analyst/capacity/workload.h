@@ -5,7 +5,7 @@
 #include "daemon/analyst/history/period.h"
 #include "daemon/analyst/history/query.h"
 
-/* One that has a name. occupancy_runners() fills it in. */
+/* One that has a name. occupancy_of() fills it in. */
 struct workload_runner {
 	size_t first, last, jobs; /* the first two are indexes of starts */
 	double busy_until;

@@ -3,7 +3,7 @@
 #include "common/base.h"
 
 #define SELECT_REPORTS \
-	"SELECT p.key, p.created, a.id, a.name, a.started, tests, failed, skipped, flaky," \
+	"SELECT p.key, a.id, tests, failed, skipped, flaky," \
 	" r.duration, results FROM pipelines p CROSS JOIN test_reports r ON r.pipeline = p.key" \
 	" CROSS JOIN attempts a ON a.pipeline = p.key AND a.id = r.job WHERE "
 
@@ -24,7 +24,7 @@ count_at(sqlite3_stmt *row, int column)
 static void
 visit_reports(struct query *query, sqlite3_stmt *row, stored_tests_report_visitor *visit, void *arg)
 {
-	enum { KEY, CREATED, ID, NAME, STARTED, TESTS, FAILED, SKIPPED, FLAKY, DURATION, RESULTS };
+	enum { KEY, ID, TESTS, FAILED, SKIPPED, FLAKY, DURATION, RESULTS };
 
 	while (query_row(query, row)) {
 		struct arena arena = {0};
@@ -32,8 +32,7 @@ visit_reports(struct query *query, sqlite3_stmt *row, stored_tests_report_visito
 		struct test_result *results =
 		    ARENA_ARRAY(&arena, struct test_result, blob.left / TEST_RESULT_BYTES + 1);
 		struct stored_tests_report report = {sqlite3_column_int64(row, KEY),
-		    sqlite3_column_int64(row, CREATED), query_peek(row, ID), query_peek(row, NAME),
-		    sqlite3_column_int64(row, STARTED), count_at(row, TESTS), count_at(row, FAILED),
+		    query_peek(row, ID), count_at(row, TESTS), count_at(row, FAILED),
 		    count_at(row, SKIPPED), count_at(row, FLAKY),
 		    sqlite3_column_double(row, DURATION) / 1000, results};
 
@@ -67,9 +66,9 @@ void
 stored_tests_days(struct query *query, int64_t project, int64_t from, int64_t until,
     stored_tests_day_visitor *visit, void *arg)
 {
-	enum { DAY, JOB, PIPELINE, WORKFLOW, BRANCH, ORIGIN, REPORTS, TESTS, TALLIES, CHILD };
+	enum { DAY, JOB, PIPELINE, WORKFLOW, BRANCH, ORIGIN, TESTS, TALLIES, CHILD };
 	sqlite3_stmt *row = query_start(query,
-	    "SELECT day, job, pipeline, workflow, branch, origin, reports, tests, tallies, child"
+	    "SELECT day, job, pipeline, workflow, branch, origin, tests, tallies, child"
 	    " FROM test_days WHERE project = ? AND day > ? - 86400000 AND day <= ? ORDER BY day",
 	    "iii", project, from, until);
 
@@ -81,7 +80,7 @@ stored_tests_days(struct query *query, int64_t project, int64_t from, int64_t un
 		struct stored_tests_day day = {sqlite3_column_int64(row, DAY), query_peek(row, JOB),
 		    query_peek(row, CHILD), sqlite3_column_int64(row, PIPELINE),
 		    query_peek(row, WORKFLOW), query_peek(row, BRANCH),
-		    sqlite3_column_int(row, ORIGIN), count_at(row, REPORTS), tallies};
+		    sqlite3_column_int(row, ORIGIN), tallies};
 
 		while (day.n_tallies < count && test_tally_unpack(&blob, &tallies[day.n_tallies]))
 			day.n_tallies++;
@@ -90,16 +89,17 @@ stored_tests_days(struct query *query, int64_t project, int64_t from, int64_t un
 	}
 }
 
-struct stored_tests_name
-stored_tests_name(struct query *query, int64_t project, uint64_t id)
+TestName *
+stored_tests_name(struct query *query, struct arena *arena, int64_t project, uint64_t id)
 {
-	struct stored_tests_name name = {"", ""};
+	TestName *name = arena_message(arena, &test_name__descriptor);
 	sqlite3_stmt *row =
 	    query_start(query, "SELECT suite, name FROM test_names WHERE project = ? AND id = ?",
 		"ii", project, (int64_t)id);
 
-	while (query_row(query, row))
-		name = (struct stored_tests_name){
-		    query_text(query, row, 0), query_text(query, row, 1)};
+	while (query_row(query, row)) {
+		name->suite = arena_strdup(arena, query_peek(row, 0));
+		name->name = arena_strdup(arena, query_peek(row, 1));
+	}
 	return name;
 }

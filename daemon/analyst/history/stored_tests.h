@@ -9,14 +9,13 @@
 
 #include "daemon/analyst/history/query.h"
 #include "daemon/store/test_tally.h"
+#include "proto/finding.pb-c.h"
 #include "proto/junit.pb-c.h"
 
 /* One report of one attempt, which may have several. */
 struct stored_tests_report {
 	int64_t pipeline; /* the key of the attempt's own pipeline, which may be a child */
-	int64_t created; /* that pipeline's */
-	const char *job_id, *job; /* the attempt's id and name */
-	int64_t started; /* the attempt's */
+	const char *job_id; /* the attempt's */
 	uint32_t tests, failed, skipped, flaky; /* `failed` includes errors */
 	double seconds; /* of all its tests */
 	/*
@@ -40,7 +39,6 @@ struct stored_tests_day {
 	const char *workflow;
 	const char *branch; /* the label, as in the table of pipelines */
 	int origin; /* a RunOrigin, which may be UNTOLD */
-	uint32_t reports;
 	const struct test_tally *tallies; /* sorted by id */
 	size_t n_tallies;
 };
@@ -59,8 +57,5 @@ void stored_tests_of_pipeline(
 void stored_tests_days(struct query *, int64_t project, int64_t from, int64_t until,
     stored_tests_day_visitor *, void *arg);
 
-/* In the query's arena. Both are "" for an unknown id. One query for each call. */
-struct stored_tests_name {
-	char *suite, *name;
-};
-struct stored_tests_name stored_tests_name(struct query *, int64_t project, uint64_t id);
+/* Its texts are "" for an unknown id. One query for each call. */
+TestName *stored_tests_name(struct query *, struct arena *, int64_t project, uint64_t id);

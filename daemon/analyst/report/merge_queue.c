@@ -116,9 +116,3 @@ merge_queue_finish(struct arena *arena, struct merge_queue *queue, size_t limit)
 	whole.jobs_left_out = (int64_t)(queue->families.count - whole.n_jobs);
 	return arena_clone(arena, &whole);
 }
-
-void
-merge_queue_free(struct merge_queue *queue)
-{
-	lookup_free(&queue->families);
-}

@@ -5,7 +5,7 @@
 #include "daemon/analyst/history/period.h"
 #include "proto/report.pb-c.h"
 
-/* Zeroed, it is empty. */
+/* Zeroed, it is empty. Its owner frees the lookup. */
 struct merge_queue {
 	int64_t entries, ejected, blameless, rebuilds;
 	struct lookup families; /* each record begins with a MergeQueue__Job */
@@ -13,4 +13,3 @@ struct merge_queue {
 
 void merge_queue_count(struct merge_queue *, const struct period *, const Inquiry *);
 MergeQueue *merge_queue_finish(struct arena *, struct merge_queue *, size_t limit);
-void merge_queue_free(struct merge_queue *);

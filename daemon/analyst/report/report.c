@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "daemon/analyst/capacity/capacity.h"
+#include "daemon/analyst/capacity/studies.h"
 #include "daemon/analyst/findings/share.h"
 #include "daemon/analyst/history/filter.h"
 #include "daemon/analyst/history/load.h"
@@ -25,7 +25,7 @@ struct making {
 	Report *report;
 	struct rows *rows;
 	struct list findings;
-	struct capacity *capacity;
+	Capacities *capacity;
 	struct compare compare;
 	struct waste waste;
 	struct merge_queue merge_queue;
@@ -73,7 +73,7 @@ add_project(struct making *making, int64_t project)
 		whatif_count(&whatif, &scan.period, making->inquiry);
 		waste_count(&making->waste, &scan.period, making->inquiry);
 		merge_queue_count(&making->merge_queue, &scan.period, making->inquiry);
-		capacity_count(making->capacity, &scan.period);
+		studies_choose(arena, making->capacity, &scan.period, making->inquiry);
 		if (making->observer->see != NULL)
 			making->observer->see(making->observer, &scan.period);
 		if (!rows_count(making->rows, &scan.period))
@@ -207,7 +207,7 @@ report_make_observed(struct query *query, const Inquiry *inquiry, struct report_
 	struct list findings = list_refresh(query);
 	Report *report = arena_message(arena, &report__descriptor);
 	struct making making = {query, inquiry, observer, report, rows_new(inquiry), findings,
-	    capacity_new(query, inquiry)};
+	    arena_message(arena, &capacities__descriptor)};
 
 	observer->findings = findings;
 	report->currency = (char *)settings_currency();
@@ -218,11 +218,10 @@ report_make_observed(struct query *query, const Inquiry *inquiry, struct report_
 		report->waste = waste_finish(arena, &making.waste, inquiry->limit);
 		report->merge_queue =
 		    merge_queue_finish(arena, &making.merge_queue, inquiry->limit);
-		capacity_finish(making.capacity, report);
+		report->capacity = making.capacity;
 	}
 	waste_free(&making.waste);
-	merge_queue_free(&making.merge_queue);
-	capacity_free(making.capacity);
+	lookup_free(&making.merge_queue.families);
 	rows_free(making.rows);
 	return report;
 }

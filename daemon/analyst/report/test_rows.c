@@ -300,7 +300,8 @@ by_day(const void *a, const void *b)
 TestRow *
 test_rows_finish(struct test_rows *rows, const struct filter_project *project, struct test_sum *sum)
 {
-	struct stored_tests_name name = stored_tests_name(rows->query, project->key, sum->id);
+	const TestName *name =
+	    stored_tests_name(rows->query, &rows->families.arena, project->key, sum->id);
 	char *const *family = lookup_names(sum->family);
 	TestRow *row = row_of(rows, sum);
 
@@ -308,8 +309,8 @@ test_rows_finish(struct test_rows *rows, const struct filter_project *project, s
 	row->repo = project->repo;
 	row->workflow = family[0];
 	row->job = period_label(&rows->families.arena, family[1], family[2]);
-	row->suite = name.suite;
-	row->name = name.name;
+	row->suite = name->suite;
+	row->name = name->name;
 	row->runs = GREATER(sum->tally.runs, row->flakes);
 	row->failures = sum->tally.failures;
 	row->skipped = sum->tally.skipped;

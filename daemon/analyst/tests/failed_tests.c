@@ -1,20 +1,11 @@
 #include "daemon/analyst/tests/failed_tests.h"
 
-#include <stdlib.h>
-
 #include "common/model.h"
 #include "daemon/analyst/history/fold.h"
 #include "daemon/analyst/history/load.h"
 #include "daemon/analyst/tests/limits.h"
-#include "daemon/analyst/tests/test_flakes.h"
 
 #define LISTED_MAX 20
-
-struct failed_tests_past {
-	struct period period;
-	struct test_record record;
-	struct test_flakes flakes;
-};
 
 struct failure {
 	uint64_t id;
@@ -63,20 +54,13 @@ has_report(struct query *query, const struct period_attempt *attempt)
 	return own.has_report;
 }
 
-static struct failed_tests_past *
-past_of(struct failed_tests *tests, const struct period_pipeline *pipeline)
+static void
+load_past(struct failed_tests *tests, const struct period_pipeline *pipeline)
 {
-	struct failed_tests_past *past = tests->past;
-
-	if (past != NULL)
-		return past;
-	past = tests->past = base_calloc(1, sizeof(*past));
-	load_project(&past->period, tests->query, pipeline->series->project->key,
+	load_project(&tests->past, tests->query, pipeline->series->project->key,
 	    pipeline->created - TESTS_KNOWN_MS, pipeline->created + MS_PER_DAY);
-	if (tests->query->code == SQLITE_OK)
-		test_record_load(&past->record, tests->query, &past->period);
-	past->flakes = test_flakes_find(&past->record);
-	return past;
+	test_record_load(&tests->record, tests->query, &tests->past);
+	tests->flakes = test_flakes_find(&tests->record);
 }
 
 /* The attempt is of another period, so its job is found by name. */
@@ -169,10 +153,10 @@ publish(struct query *query, int64_t project, const struct gathering *own)
 		const struct failure *failure = own->failures.records[i];
 		FailedTests__Test *test =
 		    arena_message(query->arena, &failed_tests__test__descriptor);
-		struct stored_tests_name name = stored_tests_name(query, project, failure->id);
+		const TestName *name = stored_tests_name(query, query->arena, project, failure->id);
 
-		test->suite = name.suite;
-		test->name = name.name;
+		test->suite = name->suite;
+		test->name = name->name;
 		test->blame = failure->blame;
 		ARENA_PUSH(query->arena, answer->tests, answer->n_tests, test);
 	}
@@ -196,10 +180,10 @@ failed_tests_of(struct failed_tests *tests, const struct period_attempt *failed,
 				((struct failure *)own.failures.records[i])->blame =
 				    FAILED_TESTS__BLAME__DEFAULT_BRANCH;
 		} else {
-			struct failed_tests_past *past = past_of(tests, pipeline);
-
-			mark_flaky(past->flakes, failed, &own);
-			mark_broken(&past->record, failed, &own);
+			if (tests->record.period == NULL)
+				load_past(tests, pipeline);
+			mark_flaky(tests->flakes, failed, &own);
+			mark_broken(&tests->record, failed, &own);
 		}
 		SORT(own.failures.records, own.failures.count, by_blame);
 		answer = publish(tests->query, project, &own);
@@ -211,10 +195,6 @@ failed_tests_of(struct failed_tests *tests, const struct period_attempt *failed,
 void
 failed_tests_free(struct failed_tests *tests)
 {
-	if (tests->past == NULL)
-		return;
-	test_record_free(&tests->past->record);
-	period_free(&tests->past->period);
-	free(tests->past);
-	tests->past = NULL;
+	test_record_free(&tests->record);
+	period_free(&tests->past);
 }

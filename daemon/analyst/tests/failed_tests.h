@@ -1,14 +1,15 @@
 /* Says of each test that failed an attempt whether the change is to blame. */
 #pragma once
 
-#include "daemon/analyst/history/period.h"
-#include "daemon/analyst/history/query.h"
+#include "daemon/analyst/tests/test_flakes.h"
 #include "proto/tests.pb-c.h"
 
 /* For the attempts of one push. Set the first member, and zero the rest. */
 struct failed_tests {
 	struct query *query;
-	struct failed_tests_past *past; /* loaded when it is first needed */
+	struct period past; /* this and the rest are loaded when they are first needed */
+	struct test_record record;
+	struct test_flakes flakes;
 };
 
 /*

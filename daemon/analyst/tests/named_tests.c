@@ -159,7 +159,7 @@ named_tests_find(struct search *search)
 
 	flaky_tests_charge(search, flakes);
 	for (size_t i = 0; record.n_runs > 0 && i < search->n_findings; i++)
-		if (search->findings[i]->cause == FINDING__CAUSE__CAUSE_FLAKY)
+		if (search->findings[i]->cause == CAUSE_FLAKY)
 			name_tests(search, &record, search->findings[i], flakes);
 	slower_names_add(search, &record);
 	test_record_free(&record);

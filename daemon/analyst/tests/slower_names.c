@@ -13,32 +13,20 @@
 static bool
 shows_in(const Finding *finding, const struct period_job *job)
 {
-	if (!model_same(job->family->series->workflow, finding->workflow) ||
-	    !model_same(job->place, finding->child))
-		return false;
-	for (size_t i = 0; i < finding->n_jobs; i++)
-		if (model_same(finding->jobs[i], job->name))
-			return true;
-	return false;
+	return model_same(job->family->series->workflow, finding->workflow) &&
+	    model_same(job->place, finding->child) &&
+	    model_among(finding->jobs, finding->n_jobs, job->name);
 }
 
-static bool
-shows_in_family(const Finding *finding, const struct period_family *family)
-{
-	for (size_t i = 0; i < family->n_jobs; i++)
-		if (shows_in(finding, family->jobs[i]))
-			return true;
-	return false;
-}
-
-static bool
-is_within(const Finding *finding, const struct period_family *family)
+/* How many of the finding's jobs are the family's. */
+static size_t
+jobs_in(const Finding *finding, const struct period_family *family)
 {
 	size_t count = 0;
 
 	for (size_t i = 0; i < family->n_jobs; i++)
 		count += shows_in(finding, family->jobs[i]);
-	return count > 0 && count == finding->n_jobs;
+	return count;
 }
 
 /* 0 before a finding's change, 1 after it, and -1 for a run that it did not compare. */
@@ -81,13 +69,12 @@ share_of(const struct test_record *record, const Finding *finding, const struct 
 	return (own[1] / runs[1] - own[0] / runs[0]) / (whole[1] / runs[1] - whole[0] / runs[0]);
 }
 
-/* Other runners, or a change in all jobs, slow some tests more than others through no fault of
- * theirs. */
+/* Whether the finding is of no other jobs than the test's, and mostly that test's doing. */
 static bool
-is_of_surroundings(const Finding *finding)
+is_replaced(const struct test_record *record, const Finding *finding, const struct slow_test *test)
 {
-	return finding->former_class[0] != '\0' || finding->in_most_jobs ||
-	    finding->cause == FINDING__CAUSE__CAUSE_CACHE;
+	return jobs_in(finding, test->family) == finding->n_jobs &&
+	    share_of(record, finding, test) >= TESTS_REPLACES_SHARE;
 }
 
 /* Whether two sudden changes may have come at once. */
@@ -98,15 +85,18 @@ meets(const Finding *finding, const struct slow_test *test)
 	    test->blame.good->created < finding->came_by;
 }
 
-/* The test may have changed earlier, and only then have come to these jobs. */
+/*
+ * The test may have changed earlier, and only then have come to these jobs. Other runners, or a
+ * change in all jobs, slow some tests more than others through no fault of theirs.
+ */
 static bool
 explains(const struct test_record *record, const Finding *finding, const struct slow_test *test)
 {
 	int64_t came_after = test->creeps ? test->start : test->blame.good->created;
 
-	return finding->cause == FINDING__CAUSE__CAUSE_SLOWER && !finding->is_of_test &&
-	    !is_of_surroundings(finding) && finding->worse == slow_tests_is_worse(test) &&
-	    shows_in_family(finding, test->family) &&
+	return finding->cause == CAUSE_SLOWER && !finding->is_of_test &&
+	    finding->former_class[0] == '\0' && !finding->in_most_jobs &&
+	    finding->worse == slow_tests_is_worse(test) && jobs_in(finding, test->family) > 0 &&
 	    came_after <
 	    (finding->came_by != 0 && !finding->in_share ? finding->came_by : finding->end) &&
 	    test->end > finding->time && share_of(record, finding, test) >= TESTS_NAMED_SHARE;
@@ -220,7 +210,7 @@ add_finding(struct search *search, struct test_record *record, const struct slow
 	struct arena *arena = search->arena;
 	const struct period_family *family = test->family;
 	/* A shard's finding of the same commit has this id, so its notice is not sent twice. */
-	Finding *finding = finding_add(search, FINDING__CAUSE__CAUSE_SLOWER, family->series,
+	Finding *finding = finding_add(search, CAUSE_SLOWER, family->series,
 	    arena_printf(arena, "worse %s", test->blame.likeliest->sha));
 	Charges *charges = charge(search, record, test);
 	struct samples times = {
@@ -269,16 +259,14 @@ needs_finding(const struct search *search, const struct test_record *record,
 		return false;
 	for (size_t i = 0; i < search->n_findings; i++) {
 		const Finding *other = search->findings[i];
-		bool is_slowdown = other->worse &&
-		    (other->cause == FINDING__CAUSE__CAUSE_SLOWER ||
-			other->cause == FINDING__CAUSE__CAUSE_CACHE);
+		bool is_slowdown =
+		    other->worse && (other->cause == CAUSE_SLOWER || other->cause == CAUSE_CACHE);
 
 		if (is_slowdown && meets(other, test) &&
-		    (shows_in_family(other, test->family) ||
+		    (jobs_in(other, test->family) > 0 ||
 			model_same(other->sha, test->blame.likeliest->sha)) &&
 		    !other->is_of_test &&
-		    !(explains(record, other, test) && is_within(other, test->family) &&
-			share_of(record, other, test) >= TESTS_REPLACES_SHARE))
+		    !(explains(record, other, test) && is_replaced(record, other, test)))
 			return false;
 	}
 	return true;
@@ -294,10 +282,8 @@ drop_shards_findings(
 	for (size_t i = 0; i < search->n_findings; i++) {
 		Finding *other = search->findings[i];
 
-		if (other->cause != FINDING__CAUSE__CAUSE_SLOWER || other->is_of_test ||
-		    other->end < test->time || other->time >= test->end ||
-		    !is_within(other, test->family) ||
-		    !(share_of(record, other, test) >= TESTS_REPLACES_SHARE))
+		if (other->cause != CAUSE_SLOWER || other->is_of_test || other->end < test->time ||
+		    other->time >= test->end || !is_replaced(record, other, test))
 			search->findings[kept++] = other;
 	}
 	search->n_findings = kept;

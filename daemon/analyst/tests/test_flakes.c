@@ -8,12 +8,6 @@
 
 #define LATER_MAX 200 /* runs that are searched for a pass */
 
-/* A test that failed in the run in hand. */
-struct suspect {
-	uint64_t id;
-	bool flaked, within;
-};
-
 /* A fault of the runner, or one that lay outside the job for many commits, is none of a test's. */
 static bool
 is_excused(const struct period_attempt *attempt)
@@ -53,13 +47,18 @@ has_passed(const struct test_run *failed, const struct test_run *later, unsigned
 	    later->attempt->result == RESULT__SUCCESS && later->ran == failed->ran;
 }
 
-static size_t
-list_suspects(struct test_record *record, const struct test_run *run, struct suspect **suspects)
+/* Lists the tests that failed in the run, and keeps those that passed within it or later. */
+static void
+examine(struct test_record *record, struct test_run *run, struct test_flakes *found)
 {
 	struct test_results results = test_record_results(record, run);
+	struct suspect {
+		uint64_t id;
+		bool within, later;
+	} *suspects = base_calloc(results.count + 1, sizeof(*suspects));
+	const struct test_run *later = run->again;
 	size_t count = 0;
 
-	*suspects = base_calloc(results.count + 1, sizeof(**suspects));
 	for (size_t i = 0; i < results.count; i++) {
 		uint64_t id = results.items[i].id;
 
@@ -70,36 +69,24 @@ list_suspects(struct test_record *record, const struct test_run *run, struct sus
 		/* In a job that failed, the two may be namesakes, or runs in different settings. */
 		bool rerun =
 		    (outcomes & TEST_RECORD_PASSED) != 0 && run->attempt->result == RESULT__SUCCESS;
-		bool within = (outcomes & TEST_RECORD_FAILED) == 0 || rerun;
 
 		if ((outcomes & (TEST_RECORD_FAILED | TEST_RECORD_FLAKY)) != 0)
-			(*suspects)[count++] = (struct suspect){id, within, within};
+			suspects[count++] =
+			    (struct suspect){id, (outcomes & TEST_RECORD_FAILED) == 0 || rerun};
 	}
-	return count;
-}
-
-static void
-examine(struct test_record *record, struct test_run *run, struct test_flakes *found)
-{
-	const struct test_run *later = run->again;
-	struct suspect *suspects;
-	size_t count = list_suspects(record, run, &suspects);
-
 	for (size_t i = 1; later != NULL && i < LATER_MAX; i++, later = later->again) {
 		if (!is_rerun(record, run->attempt, later->attempt))
 			continue;
-
-		struct test_results results = test_record_results(record, later);
-
+		results = test_record_results(record, later);
 		for (size_t k = 0; k < count; k++)
-			suspects[k].flaked |=
+			suspects[k].later |=
 			    has_passed(run, later, test_record_outcomes(results, suspects[k].id));
 	}
 	for (size_t i = 0; i < count; i++) {
 		struct test_flake flake = {
 		    suspects[i].id, run, run->attempt->flaked && !suspects[i].within};
 
-		if (!suspects[i].flaked)
+		if (!suspects[i].within && !suspects[i].later)
 			continue;
 		run->flakes++;
 		run->culprits += flake.failed_job;

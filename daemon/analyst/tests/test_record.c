@@ -175,13 +175,5 @@ test_record_job_of(const struct test_record *record, const struct stored_tests_d
 TestName *
 test_record_name(const struct test_record *record, struct arena *arena, uint64_t id)
 {
-	struct query query = {arena, record->query->db, record->query->code};
-	struct stored_tests_name stored =
-	    stored_tests_name(&query, record->period->project.key, id);
-	TestName *name = arena_message(arena, &test_name__descriptor);
-
-	record->query->code = query.code;
-	name->suite = stored.suite;
-	name->name = stored.name;
-	return name;
+	return stored_tests_name(record->query, arena, record->period->project.key, id);
 }

@@ -4,7 +4,6 @@
 #include "daemon/analyst/history/lookup.h"
 #include "daemon/analyst/history/period.h"
 #include "daemon/analyst/history/stored_tests.h"
-#include "proto/finding.pb-c.h"
 
 /* All reports of one attempt. */
 struct test_run {

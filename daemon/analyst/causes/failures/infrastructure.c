@@ -212,17 +212,6 @@ find_bad_runners(struct unit *class)
 static void
 trace_errors(struct timeline *rates, const struct unit *class, bool bad)
 {
-	int64_t first = INT64_MAX, last = INT64_MIN;
-	size_t count = 0;
-
-	for (const struct served *each = class->served; each < class->served + class->n_served;
-	     each++)
-		if (each->runner->bad == bad) {
-			first = LESSER(first, each->work->time[0]);
-			last = GREATER(last, each->work->time[each->work->n_time - 1]);
-			count += each->work->n_time;
-		}
-	timeline_begin(rates, count, first, last);
 	for (const struct served *each = class->served; each < class->served + class->n_served;
 	     each++)
 		for (size_t i = 0; each->runner->bad == bad && i < each->work->n_time; i++)
@@ -340,7 +329,7 @@ add_finding(struct fleet *fleet, const struct unit *class, bool bad)
 			ARENA_PUSH(arena, names, n_names, runner->names[2]);
 	}
 
-	Finding *finding = joined_add_finding(fleet->joint, FINDING__CAUSE__CAUSE_INFRASTRUCTURE,
+	Finding *finding = joined_add_finding(fleet->joint, CAUSE_INFRASTRUCTURE,
 	    arena_printf(arena, "%s %s", class->names[1], bad && n_names > 0 ? names[0] : ""),
 	    parts, count);
 

@@ -138,7 +138,7 @@ name_chief(struct arena *arena, Finding *finding, const Charges *chief, const Ex
 }
 
 Finding *
-joined_add_finding(struct joint *joint, Finding__Cause cause, const char *subject,
+joined_add_finding(struct joint *joint, uint32_t cause, const char *subject,
     const struct joined_part *parts, size_t count)
 {
 	static const Example none = EXAMPLE__INIT;

@@ -15,4 +15,4 @@ Example *joined_example(struct search *, const struct period_pipeline *);
  * must be a part, and one project's parts must be next to each other.
  */
 Finding *joined_add_finding(
-    struct joint *, Finding__Cause, const char *subject, const struct joined_part *, size_t count);
+    struct joint *, uint32_t cause, const char *subject, const struct joined_part *, size_t count);

@@ -41,14 +41,14 @@ pool_list(
 	return count;
 }
 
-/* NaN if findings explain all of the row. */
+/* Without the part that findings explain, which is not all of it. */
 static float
 level_left(const struct pool_queue *queue, size_t row)
 {
 	float explained = queue->explained[row];
 
-	if (explained == 0 || explained == 1)
-		return explained == 0 ? queue->rows->level[row] : NAN;
+	if (explained == 0)
+		return queue->rows->level[row];
 
 	float mean = queue->rows->queued[row] / (float)queue->rows->attempts[row];
 
@@ -67,28 +67,20 @@ pool_finish_waits(struct timeline *waits, float mean_level)
 void
 pool_trace(struct pool *pool)
 {
-	int64_t first = INT64_MAX, last = INT64_MIN;
-	size_t count = 0;
-	double levels = 0;
+	double levels = 0, count = 0;
 
+	timeline_free(&pool->waits);
 	for (size_t q = 0; q < pool->n_queues; q++) {
 		const Queue *rows = pool->queues[q]->rows;
 
-		first = LESSER(first, rows->created[0]);
-		last = GREATER(last, rows->created[rows->n_created - 1]);
-		count += rows->n_created;
+		count += (double)rows->n_created;
 		levels += (double)rows->n_created * rows->mean_level;
+		for (size_t i = 0; i < rows->n_created; i++)
+			if (pool->queues[q]->explained[i] != 1)
+				timeline_add(&pool->waits, rows->created[i],
+				    level_left(pool->queues[q], i), 1);
 	}
-	timeline_begin(&pool->waits, count, first, last);
-	for (size_t q = 0; q < pool->n_queues; q++)
-		for (size_t i = 0; i < pool->queues[q]->rows->n_created; i++) {
-			float level = level_left(pool->queues[q], i);
-
-			if (!isnan(level))
-				timeline_add(
-				    &pool->waits, pool->queues[q]->rows->created[i], level, 1);
-		}
-	pool_finish_waits(&pool->waits, (float)(levels / (double)count));
+	pool_finish_waits(&pool->waits, (float)(levels / count));
 }
 
 /* Unix time began on a Thursday. */
@@ -172,18 +164,6 @@ is_comparable(const struct sides *sides)
 	return sides->rows[0] >= POOL_SIDE_LEAST && sides->rows[1] >= POOL_SIDE_LEAST;
 }
 
-/* One that is too small to tell goes with the others. */
-static bool
-takes_part(const struct sides *sides, bool rises)
-{
-	if (!is_comparable(sides))
-		return true;
-
-	double rise = sides->level[1] / sides->rows[1] - sides->level[0] / sides->rows[0];
-
-	return (rises ? rise : -rise) >= log(POOL_QUEUE_FACTOR);
-}
-
 /* The share of the judged side's mean that is new; negative if it fell. */
 static double
 new_share(const double sums[2], const double counts[2], bool rises)
@@ -191,6 +171,20 @@ new_share(const double sums[2], const double counts[2], bool rises)
 	double share = 1 - (sums[0] / counts[0] + 1) / (sums[1] / counts[1] + 1);
 
 	return rises ? fmax(share, 0) : fmin(share, 0);
+}
+
+/* One that is too small to tell goes with the others. */
+static bool
+takes_part(const struct sides *sides, bool rises, struct pool_least least)
+{
+	if (!is_comparable(sides))
+		return true;
+	if (least.of_mean)
+		return new_share(sides->queued, sides->attempts, rises) != 0;
+
+	double rise = sides->level[1] / sides->rows[1] - sides->level[0] / sides->rows[0];
+
+	return (rises ? rise : -rise) >= log(POOL_QUEUE_FACTOR);
 }
 
 static double
@@ -245,40 +239,23 @@ pool_compare(struct pool *pool, struct pool_window window, bool rises, struct po
 
 	for (size_t q = 0; q < pool->n_queues; q++) {
 		add_sides(&own[q], pool->queues[q], &window);
-		if (takes_part(&own[q], rises))
+		if (takes_part(&own[q], rises, least))
 			add_sides(&all, pool->queues[q], &window);
 	}
 	waits[0] = typical_wait(&all, 0);
 	waits[1] = typical_wait(&all, 1);
 
-	bool differs = is_comparable(&all) && waits[rises] >= least.factor * waits[!rises] &&
-	    waits[rises] - waits[!rises] >= least.seconds;
+	bool differs = is_comparable(&all) &&
+	    (least.of_mean ||
+		(waits[rises] >= least.factor * waits[!rises] &&
+		    waits[rises] - waits[!rises] >= least.seconds));
 
 	for (size_t q = 0; q < pool->n_queues && differs; q++)
-		if (takes_part(&own[q], rises))
+		if (takes_part(&own[q], rises, least))
 			charge_judged(pool, pool->queues[q], &window,
 			    is_comparable(&own[q]) ? &own[q] : &all, rises);
 	free(own);
 	return differs;
-}
-
-void
-pool_charge_rise(struct pool *pool, struct pool_window window)
-{
-	struct sides all = {0};
-
-	for (size_t q = 0; q < pool->n_queues; q++)
-		add_sides(&all, pool->queues[q], &window);
-	for (size_t q = 0; q < pool->n_queues; q++) {
-		struct sides own = {0};
-
-		add_sides(&own, pool->queues[q], &window);
-
-		const struct sides *sides = is_comparable(&own) ? &own : &all;
-
-		if (is_comparable(sides) && new_share(sides->queued, sides->attempts, true) > 0)
-			charge_judged(pool, pool->queues[q], &window, sides, true);
-	}
 }
 
 /* The latest that was charged, or NULL. */
@@ -317,7 +294,7 @@ pool_add_finding(struct pool *pool, const char *subject, struct pool_window wind
 	if (count == 0)
 		return NULL;
 
-	Finding *finding = joined_add_finding(pool->joint, FINDING__CAUSE__CAUSE_RUNNERS,
+	Finding *finding = joined_add_finding(pool->joint, CAUSE_RUNNERS,
 	    arena_printf(scratch, "%s%s %s", pool->scope, subject, pool->runner_class), parts,
 	    count);
 

@@ -17,7 +17,7 @@ struct pool {
 	struct joint *joint;
 	const char *server, *runner_class;
 	bool partial; /* it holds only jobs that stand out */
-	const char *scope; /* tells its findings' ids from those of the class's other pools */
+	const char *scope; /* sets its findings' ids apart from those of the class's other pools */
 	struct pool_queue **queues; /* by project */
 	size_t n_queues;
 	struct timeline waits; /* typical seconds in the queue, less what findings explain */
@@ -43,6 +43,7 @@ struct pool_window {
 /* By how much two typical waits must differ. */
 struct pool_least {
 	double factor, seconds;
+	bool of_mean; /* instead, any change of the mean wait will do */
 };
 
 /* Groups the projects' queues by server and class. Returns the number of pools. */
@@ -67,8 +68,6 @@ void pool_charge(
  */
 bool pool_compare(
     struct pool *, struct pool_window, bool rises, struct pool_least, double waits[2]);
-/* Charges all queues for the rise of their mean wait, whatever the typical one did. */
-void pool_charge_rise(struct pool *, struct pool_window);
 /*
  * Makes a finding of what was charged; NULL if nothing was. `last` is the time of its last run. The
  * caller gives it its sentences and advice.

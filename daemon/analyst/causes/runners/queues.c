@@ -109,7 +109,6 @@ trace_family(
 	const struct period *period = summary->search->period;
 	float *sums = base_calloc(2 * period->n_pipelines, sizeof(float)),
 	      *counts = sums + period->n_pipelines, mean = 0;
-	size_t count = 0;
 
 	for (size_t j = 0; j < family->n_jobs; j++) {
 		const struct period_job *job = family->jobs[j];
@@ -121,10 +120,9 @@ trace_family(
 				uint32_t at = job->attempts[i]->pipeline->index;
 
 				sums[at] += level_of(job->attempts[i]) - own;
-				count += counts[at]++ == 0;
+				counts[at]++;
 			}
 	}
-	timeline_begin(waits, count, period->times[0], period->times[period->n_pipelines - 1]);
 	for (size_t i = 0; i < period->n_pipelines; i++)
 		if (counts[i] > 0)
 			timeline_add(waits, period->times[i], sums[i] / counts[i], 1);

@@ -116,9 +116,9 @@ add_finding(struct pool *pool, struct tail *tail, struct rate_episode episode)
 	    end == tail->count ? INT64_MAX : tail->waits[end].time, tail->waits[at].time};
 
 	if (waits[1] < far_above(waits[0]) || days_above(tail, start, at, 0) < TAIL_DAYS ||
-	    days_above(tail, at, end, far_above(waits[0])) < TAIL_DAYS)
+	    days_above(tail, at, end, far_above(waits[0])) < TAIL_DAYS ||
+	    !pool_compare(pool, window, true, (struct pool_least){.of_mean = true}, (double[2]){0}))
 		return;
-	pool_charge_rise(pool, window);
 
 	Finding *finding = pool_add_finding(pool, finding_date(&tail->arena, window.judged_from),
 	    window, tail->waits[end - 1].time, waits);

@@ -1,46 +1,38 @@
 #include "daemon/analyst/causes/runners/timeline.h"
 
-#include <stdlib.h>
-
 #include "common/base.h"
 
 #define UNMERGED_MAX 4096
-#define SLOTS_MAX 65536 /* seven years of hours; a wild date widens the slots */
 
 struct timeline_slot {
 	int64_t time;
 	float sum, weight;
 };
 
-void
-timeline_begin(struct timeline *timeline, size_t count, int64_t first, int64_t last)
+static void
+add_to(struct lookup *slots, uint64_t key, struct timeline_slot own)
 {
-	timeline_free(timeline);
-	if (count > UNMERGED_MAX) {
-		timeline->first = first - first % MS_PER_HOUR - MS_PER_HOUR;
-		timeline->width = MS_PER_HOUR * (1 + (last - first) / MS_PER_HOUR / SLOTS_MAX);
-		count = timeline->n_slots =
-		    (size_t)((last - timeline->first) / timeline->width) + 1;
-	}
-	timeline->slots = base_calloc(count + 1, sizeof(*timeline->slots));
+	struct timeline_slot *slot = lookup_record(slots, (struct table_key){key}, sizeof(*slot));
+
+	slot->time = slot->weight == 0 ? own.time : LESSER(slot->time, own.time);
+	slot->sum += own.sum;
+	slot->weight += own.weight;
 }
 
 void
 timeline_add(struct timeline *timeline, int64_t time, float sum, float weight)
 {
-	struct timeline_slot *slot = timeline->width == 0
-	    ? &timeline->slots[timeline->n_slots++]
-	    : &timeline->slots[(time - timeline->first) / timeline->width];
+	struct timeline_slot own = {time, sum, weight};
 
-	slot->time = slot->weight == 0 ? time : LESSER(slot->time, time);
-	slot->sum += sum;
-	slot->weight += weight;
+	if (timeline->singles.count <= UNMERGED_MAX)
+		add_to(&timeline->singles, timeline->singles.count, own);
+	add_to(&timeline->hours, (uint64_t)(time / MS_PER_HOUR), own);
 }
 
 static int
 by_time(const void *a, const void *b)
 {
-	const struct timeline_slot *x = a, *y = b;
+	const struct timeline_slot *x = *(void *const *)a, *y = *(void *const *)b;
 
 	return x->time != y->time ? ORDER(x->time, y->time) : ORDER(x->sum, y->sum);
 }
@@ -48,18 +40,17 @@ by_time(const void *a, const void *b)
 void
 timeline_finish(struct timeline *timeline)
 {
-	if (timeline->width == 0)
-		SORT(timeline->slots, timeline->n_slots, by_time);
-	timeline->times = base_calloc(timeline->n_slots + 1, sizeof(int64_t));
-	for (size_t i = 0; i < timeline->n_slots; i++) {
-		const struct timeline_slot *slot = &timeline->slots[i];
-		uint32_t at = (uint32_t)timeline->samples.count;
+	struct lookup *slots =
+	    timeline->singles.count > UNMERGED_MAX ? &timeline->hours : &timeline->singles;
 
-		if (slot->weight == 0)
-			continue;
-		timeline->times[at] = slot->time;
-		sample_add(&timeline->samples,
-		    (struct sample){at, slot->sum / slot->weight, slot->weight});
+	SORT(slots->records, slots->count, by_time);
+	timeline->times = ARENA_ARRAY(&slots->arena, int64_t, slots->count);
+	for (uint32_t i = 0; i < slots->count; i++) {
+		const struct timeline_slot *slot = slots->records[i];
+
+		timeline->times[i] = slot->time;
+		sample_add(
+		    &timeline->samples, (struct sample){i, slot->sum / slot->weight, slot->weight});
 	}
 }
 
@@ -67,7 +58,6 @@ void
 timeline_free(struct timeline *timeline)
 {
 	sample_free(&timeline->samples);
-	free(timeline->times);
-	free(timeline->slots);
-	*timeline = (struct timeline){0};
+	lookup_free(&timeline->singles);
+	lookup_free(&timeline->hours);
 }
