@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "common/model.h"
@@ -66,10 +65,7 @@ finding_add_job(struct search *search, Finding *finding, const struct period_job
 void
 finding_add_name(struct arena *arena, Finding *finding, const char *job)
 {
-	for (size_t i = 0; i < finding->n_jobs; i++)
-		if (model_same(finding->jobs[i], job))
-			return;
-	if (finding->n_jobs < JOBS_MAX)
+	if (finding->n_jobs < JOBS_MAX && !model_among(finding->jobs, finding->n_jobs, job))
 		ARENA_PUSH(arena, finding->jobs, finding->n_jobs, (char *)job);
 }
 
@@ -98,12 +94,11 @@ list_commits(struct search *search, const struct period_pipeline *after,
 {
 	size_t count = 0;
 
-	for (uint32_t i = after != NULL ? after->index + 1 : until->index; i <= until->index; i++) {
+	for (uint32_t i = after->index + 1; i <= until->index; i++) {
 		const struct period_pipeline *each = search->period->pipelines[i];
 		bool is_new = each->on_default && each->ref == until->ref &&
-		    (after == NULL ||
-			(each->sha != after->sha &&
-			    (each->push == NULL || each->push->created >= after->created)));
+		    each->sha != after->sha &&
+		    (each->push == NULL || each->push->created >= after->created);
 
 		for (size_t k = 0; is_new && k < count; k++)
 			is_new = shas[k] != each->sha;
@@ -129,6 +124,23 @@ finding_is_sure(const Finding *finding)
 	return finding->confidence >= MODEL_CONFIDENCE_SURE;
 }
 
+struct blame
+finding_blame_of(
+    const struct period *period, const struct sample *runs, const struct change *change)
+{
+	struct period_pipeline *const *all = period->pipelines;
+
+	return (struct blame){all[runs[change->earliest - 1].at], all[runs[change->at - 1].at],
+	    all[runs[change->at].at], all[runs[change->latest].at], change->chance};
+}
+
+bool
+finding_may_blame(const Finding *finding, const char *sha)
+{
+	return finding->commits != NULL &&
+	    model_among(finding->commits->seen, finding->commits->n_seen, sha);
+}
+
 void
 finding_blame(struct search *search, Finding *finding, struct blame blame)
 {
@@ -139,17 +151,16 @@ finding_blame(struct search *search, Finding *finding, struct blame blame)
 	CommitRange *range = finding->commits =
 	    arena_message(search->arena, &commit_range__descriptor);
 	char *shas[COMMITS_MAX];
-	size_t between = list_commits(
-	    search, blame.previous != NULL ? blame.previous : blame.good, likeliest, shas);
+	size_t between = list_commits(search, blame.previous, likeliest, shas);
 
 	/* Where no push is heard of, a schedule's commit may stand for others. */
 	finding->confidence = between == 0
 	    ? 0
 	    : blame.chance / (double)(between + !was_pushed(search->period, likeliest));
 	/* One commit may have runs on both sides of a change. */
-	if (blame.good != NULL && blame.good->sha != likeliest->sha)
+	if (blame.good->sha != likeliest->sha)
 		range->after = keep(search, blame.good->sha);
-	else if (blame.good != NULL)
+	else
 		ARENA_PUSH(search->arena, range->seen, range->n_seen, keep(search, likeliest->sha));
 	range->until = keep(search, bad->sha);
 	for (size_t i = 0, count = list_commits(search, blame.good, bad, shas); i < count; i++)
@@ -171,7 +182,6 @@ keep_series(
     struct arena *arena, Evidence *evidence, const struct samples *samples, const int64_t *times)
 {
 	size_t count = LESSER(samples->count, GROUPS_MAX);
-	float *scratch = base_calloc(samples->count + 1, sizeof(float));
 
 	evidence->n_times = evidence->n_values = evidence->n_weights = count;
 	evidence->times = ARENA_ARRAY(arena, int64_t, count);
@@ -183,13 +193,12 @@ keep_series(
 		const struct sample *group = samples->items + start;
 
 		evidence->times[i] = times[group[length / 2].at];
-		evidence->values[i] = (float)(evidence->unit == EVIDENCE__UNIT__RATE
-			? sample_rate(group, length)
-			: sample_quantile_of(group, length, 0.5, scratch));
+		evidence->values[i] =
+		    (float)(evidence->unit == EVIDENCE__UNIT__RATE ? sample_rate(group, length)
+								   : sample_median(group, length));
 		for (size_t k = 0; k < length; k++)
 			evidence->weights[i] += group[k].weight;
 	}
-	free(scratch);
 }
 
 Evidence *

@@ -5,6 +5,7 @@
 #include "daemon/analyst/history/period.h"
 #include "daemon/analyst/history/query.h"
 #include "daemon/analyst/history/replay.h"
+#include "daemon/analyst/stats/change.h"
 #include "daemon/analyst/stats/sample.h"
 #include "proto/result.pb-c.h"
 
@@ -56,17 +57,21 @@ void finding_add_name(struct arena *, Finding *, const char *job);
 void finding_show_in(struct search *, Finding *, const struct period_pipeline *example);
 /* Runs of what changed, on the branch whose commit is blamed, in order. */
 struct blame {
-	const struct period_pipeline *good; /* it surely came after this; may be NULL */
-	const struct period_pipeline *previous; /* the run before `likeliest`; NULL for `good` */
+	const struct period_pipeline *good; /* it surely came after this */
+	const struct period_pipeline *previous; /* the run before `likeliest` */
 	const struct period_pipeline *likeliest, *bad; /* it had surely come by the second */
 	double chance; /* that `likeliest` is the first run that had it */
 };
 
+/* Of a sudden change in these samples. */
+struct blame finding_blame_of(const struct period *, const struct sample *, const struct change *);
 /*
  * Sets the commit, the range, the confidence, the title and their links. Commits between two runs
  * are in the range too, and share the chance.
  */
 void finding_blame(struct search *, Finding *, struct blame);
+/* Whether a commit is in its range. */
+bool finding_may_blame(const Finding *, const char *sha);
 /* Whether its commit is certain enough to name an author, or to advise a revert. */
 bool finding_is_sure(const Finding *);
 /* `times` has the time of each sample's `at`. Both may be NULL. The first series is the chart. */

@@ -63,13 +63,6 @@ share_job(const Finding *a, const Finding *b)
 	return a->cause == CAUSE_BROKEN || model_same(a->job, b->job);
 }
 
-static bool
-may_blame(const Finding *finding, const Finding *other)
-{
-	return finding->commits != NULL &&
-	    model_among(finding->commits->seen, finding->commits->n_seen, other->sha);
-}
-
 /* Whether the two began with one event, so that either is at least a part of the other. */
 static bool
 began_together(const Listed *old, const Listed *new)
@@ -79,7 +72,8 @@ began_together(const Listed *old, const Listed *new)
 	if (a->is_shared || b->is_shared)
 		return share_project(old, new) && a->came_after < b->came_by &&
 		    b->came_after < a->came_by;
-	return a->project == b->project && (may_blame(a, b) || may_blame(b, a));
+	return a->project == b->project &&
+	    (finding_may_blame(a, b->sha) || finding_may_blame(b, a->sha));
 }
 
 static bool

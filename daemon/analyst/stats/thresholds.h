@@ -229,6 +229,10 @@
 
 /* The chance that a steady rate of flakes or hangs is said to have changed. */
 #define WASTE_FALSE_ALARM 0.005
+/* After the commit that brought them, this share of merge requests' runs still lack it. */
+#define MISHAP_STALE_SHARE 0.5
+/* Before it, this share already have them, as the merge request that brings them does. */
+#define MISHAP_OWN_SHARE 0.05
 /* A scheduled workflow that has missed so many of its turns is gone. */
 #define WASTE_MISSED_SCHEDULES 3
 

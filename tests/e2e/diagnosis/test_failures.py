@@ -60,6 +60,18 @@ def test_hangs_that_pass_on_retry_are_hangs_and_not_flakes(findings):
     assert "in 10 of 60 pipelines" in hang["text"] and "cut its timeout" in hang["advice"]
 
 
+def test_a_few_hangs_after_a_long_calm_have_a_range_and_no_sure_commit(findings):
+    def scenario(run):
+        if run.index in (105, 118, 140):
+            run["unit"].hangs = FirstAttempt()
+
+    history = noisy(scenario, 150)
+    hang = only(findings(history), "hang")
+    assert {run.sha for run in history.runs[70:106]} <= set(hang["commits"])
+    assert hang["commit"] == history.runs[105].sha
+    assert hang["confidence"] < 0.1 and "an older cause" in hang["detail"]
+
+
 def test_a_hang_that_is_not_retried_costs_its_excess(findings):
     def scenario(run):
         if run.index in (5, 9, 16, 20):

@@ -260,6 +260,20 @@ def test_two_steps_that_slow_six_commits_apart_are_two_findings(daemon, seed):
     assert sum(each["wait_seconds"] for each in found) == pytest.approx(history.cost(), rel=0.15)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_step_of_one_job_that_slows_a_commit_before_a_common_step_is_apart(daemon, seed):
+    def scenario(run):
+        run["build"].steps["compile"] += 150 * (run.index >= AT)
+        for job in run.jobs:
+            job.steps["setup"] += 80 * (run.index > AT)
+
+    history = History([Job("lint", seconds=40, steps={"setup": 20}),
+                       Job("build", seconds=10, steps={"setup": 20, "compile": 180}),
+                       Job("unit", seconds=200, steps={"setup": 20})], 80, scenario, seed=seed)
+    assert sorted((each["step"], each["commit"]) for each in findings(daemon, history)) == [
+        ("compile", history.runs[AT].sha), ("setup", history.runs[AT + 1].sha)]
+
+
 def test_a_move_to_smaller_runners_is_named(daemon):
     history = History(jobs(tag="large"), 80, since(AT, tag="linux", seconds=1000))
     found, = findings(daemon, history)

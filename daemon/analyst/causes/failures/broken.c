@@ -266,7 +266,7 @@ report_break(struct branch *branch, const struct streak *streak)
 		since = arena_printf(arena, "at least %s", since);
 	} else if (good->sha != first->sha) {
 		finding_blame(branch->search, finding,
-		    (struct blame){good, NULL, first, first, chance_of_first(branch, streak)});
+		    (struct blame){good, good, first, first, chance_of_first(branch, streak)});
 		since =
 		    arena_printf(arena, "%s on %s", finding_commit_words(arena, finding), since);
 	}

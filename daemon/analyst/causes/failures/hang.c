@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/base.h"
+#include "common/model.h"
 #include "common/text.h"
 #include "daemon/analyst/causes/failures/mishap.h"
 #include "daemon/analyst/history/hangs.h"
@@ -62,6 +63,34 @@ advise(
 	    log, text_duration(enough).text, text_duration(slowest).text);
 }
 
+/*
+ * Hangs are often too few to show a change of rate. But a sound job has none, so the calm before
+ * the first is evidence too. Beforehand, a start within the history is as likely as one before it.
+ */
+static void
+blame_first_hang(struct search *search, Finding *finding, struct mishap_family *own)
+{
+	struct rate_tally all = rate_tally(&own->runs, 0, own->runs.count);
+	size_t first = 0;
+	double odds = 0;
+
+	while (own->runs.items[first].value == 0) {
+		double calm = (double)++first;
+
+		odds += exp(rate_evidence((struct rate_tally){all.hits, all.tries - calm},
+			    (struct rate_tally){0, calm})) /
+		    all.tries;
+	}
+	own->older = 1 / (1 + odds);
+	/* The stretch was chosen to begin with a hang, so to count that would overstate its rate.
+	 */
+	own->episode.rise = (struct change){.at = first,
+	    .end = own->runs.count,
+	    .after = (all.hits - 1) / (all.tries - (double)first)};
+	if (1 - own->older >= MODEL_CONFIDENCE_SURE)
+		mishap_blame(search, finding, own);
+}
+
 static void
 examine(struct search *search, struct mishap_family *own)
 {
@@ -73,6 +102,8 @@ examine(struct search *search, struct mishap_family *own)
 
 	Finding *finding = mishap_add_finding(search, CAUSE_HANG, own, "hung");
 
+	if (own->episode.rise.at == 0)
+		blame_first_hang(search, finding, own);
 	finding->kind = FINDING__KIND__RECURRING;
 	finding->subject = FINDING__SUBJECT__FAILURES;
 	finding->text = arena_printf(arena, "`%s` %s after %s in %s.",

@@ -220,7 +220,7 @@ mishap_name_step(struct search *search, Finding *finding, const struct mishaps *
 }
 
 /*
- * No CI system tells of a deleted workflow. A schedule's turns are times. Any other's are the
+ * No CI system reports a deleted workflow. A schedule's turns are times. Any other's are the
  * commits that the project's workflows ran for, so that a quiet weekend ends nothing.
  */
 static bool
@@ -286,74 +286,84 @@ set_course(Finding *finding, const struct mishap_family *own, const struct perio
 	finding->runs = (int64_t)own->runs.count;
 }
 
-/* The log likelihood that a run had the later rate, against the earlier one. */
+/*
+ * The log likelihood that a run came after the commit, against before it. A merge request may lack
+ * the commit after it, and may fail by its own change before it.
+ */
 static double
-gain_of(const struct change *rise, const struct sample *run)
+gain_of(const struct change *rise, const struct sample *run, bool on_default)
 {
 	double before = fmax(rise->before, RATE_PRIOR_HITS / ((double)rise->at + RATE_PRIOR_TRIES)),
 	       after = fmin(rise->after,
 		   1 - RATE_PRIOR_HITS / ((double)(rise->end - rise->at) + RATE_PRIOR_TRIES));
 
+	if (!on_default) {
+		double rise_size = after - before;
+
+		after -= MISHAP_STALE_SHARE * rise_size;
+		before += MISHAP_OWN_SHARE * rise_size;
+	}
 	return run->value > 0 ? log(after / before) : log((1 - after) / (1 - before));
 }
 
-/* Weighs each run of the default branch as the first that had the later rate. False if none fits.
+/*
+ * The default branch's runs, each with minus the log likelihood that it was the first to have the
+ * later rate. Returns the same for none of them.
  */
-static bool
-blame(
-    struct search *search, Finding *finding, const struct mishap_family *own, bool by_all_branches)
+static double
+weigh_runs(const struct period *period, const struct mishap_family *own, struct samples *places)
 {
-	const struct change *rise = &own->episode.rise;
-	struct arena arena = {0};
-	struct place {
-		const struct period_pipeline *pipeline;
-		double gain;
-	} *places = NULL; /* newest first */
-	size_t count = 0, best = 0;
-	double gain = 0, sum = 0;
+	period_name last_hit = NULL;
+	double loss = 0;
 
-	for (size_t i = rise->end; i-- > 0;) {
-		const struct period_pipeline *pipeline =
-		    search->period->pipelines[own->runs.items[i].at];
+	for (size_t i = 0; i < own->episode.rise.end; i++) {
+		const struct sample *run = &own->runs.items[i];
+		const struct period_pipeline *pipeline = period->pipelines[run->at];
 
-		if (pipeline->on_default || by_all_branches)
-			gain += gain_of(rise, &own->runs.items[i]);
-		if (!pipeline->on_default)
-			continue;
-		ARENA_PUSH(&arena, places, count, ((struct place){pipeline, gain}));
-		best = gain > places[best].gain ? count - 1 : best;
+		if (pipeline->on_default)
+			sample_add(places, (struct sample){run->at, (float)loss});
+		else if (run->value > 0 && pipeline->ref == last_hit)
+			continue; /* one merge request's failures may all have one reason */
+		loss += gain_of(&own->episode.rise, run, pipeline->on_default);
+		last_hit = run->value > 0 ? pipeline->ref : last_hit;
 	}
-
-	size_t newest = best, oldest = best;
-
-	for (size_t i = 0; i < count; i++) {
-		sum += exp(places[i].gain - places[best].gain);
-		if (places[i].gain >= places[best].gain - CHANGE_DOUBT_LOSS) {
-			newest = LESSER(newest, i);
-			oldest = GREATER(oldest, i);
-		}
-	}
-
-	bool fits = oldest + 1 < count && places[best].gain > CHANGE_DOUBT_LOSS;
-
-	if (fits) {
-		finding_blame(search, finding,
-		    (struct blame){places[oldest + 1].pipeline, places[best + 1].pipeline,
-			places[best].pipeline, places[newest].pipeline, 1 / sum});
-		mishap_add_detail(search->arena, finding,
-		    arena_printf(search->arena, "It began at %s.",
-			finding_commit_words(search->arena, finding)));
-	}
-	arena_free(&arena);
-	return fits;
+	return loss;
 }
 
-/* A merge request's failure may be its own, and its pass of older code, so they come second. */
 void
 mishap_blame(struct search *search, Finding *finding, const struct mishap_family *own)
 {
-	if (own->episode.rise.at > 0 && !blame(search, finding, own, false))
-		blame(search, finding, own, true);
+	struct arena *arena = search->arena;
+	struct samples places = {0};
+	double never = own->episode.rise.at > 0 ? weigh_runs(search->period, own, &places) : 0;
+	struct change change = {0};
+
+	for (size_t i = 0; i < places.count; i++)
+		if (places.items[i].value < places.items[change.at].value)
+			change.at = i;
+
+	/* The default branch must show both rates, unless the finding allows for an older cause. */
+	if (change.at > 0 &&
+	    (own->older > 0 ||
+		fmin(never, places.items[0].value) >
+		    places.items[change.at].value + CHANGE_DOUBT_LOSS)) {
+		change.first_place = change.at - LESSER(CHANGE_REACH, change.at - 1);
+		change.n_places =
+		    LESSER(change.at + CHANGE_REACH + 1, places.count) - change.first_place;
+		for (size_t i = 0; i < change.n_places; i++)
+			change.losses[i] = places.items[change.first_place + i].value;
+		change_bound(&change);
+		change.chance *= 1 - own->older;
+		finding_blame(
+		    search, finding, finding_blame_of(search->period, places.items, &change));
+		mishap_add_detail(arena, finding,
+		    arena_printf(arena,
+			own->older > 0
+			    ? "It probably began at %s, though it is too rare to rule out an older cause."
+			    : "It began at %s.",
+			finding_commit_words(arena, finding)));
+	}
+	sample_free(&places);
 }
 
 static const struct period_attempt *

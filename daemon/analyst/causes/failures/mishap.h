@@ -20,6 +20,7 @@ struct mishap_family {
 	struct mishaps waste;
 	struct samples runs; /* the pipelines in which it ran: 1 with waste, and 0 without */
 	struct rate_episode episode;
+	double older; /* the chance that its rise is luck, where the test of rates saw none */
 };
 
 static inline enum mishap_kind

@@ -145,7 +145,7 @@ is_complete(const struct period_pipeline *pipeline, const struct layout_trait *t
 }
 
 /*
- * The pushes from `from` to before `until` that tell whether they have the trait. A merge request's
+ * The pushes from `from` to before `until` that show whether they have the trait. A merge request's
  * pushes all touch much the same files, so its first speaks for them.
  */
 static struct samples
@@ -153,12 +153,12 @@ sample_pushes(
     const struct layout *layout, const struct layout_trait *trait, size_t from, size_t until)
 {
 	struct samples samples = {0};
-	bool *heard = base_calloc(layout->period->n_pushes, sizeof(bool));
+	bool *is_sampled = base_calloc(layout->period->n_pushes, sizeof(bool));
 
 	for (size_t i = from; i < until; i++) {
 		const struct period_push *push = layout->period->pushes[i];
 
-		if (!layout_covers(layout, push) || heard[layout->openers[i]])
+		if (!layout_covers(layout, push) || is_sampled[layout->openers[i]])
 			continue;
 
 		const struct period_pipeline *pipeline = layout_pipeline_for(push, trait->series);
@@ -166,10 +166,10 @@ sample_pushes(
 
 		if (!isnan(shows) && is_complete(pipeline, trait)) {
 			sample_add(&samples, (struct sample){pipeline->index, shows, 1});
-			heard[layout->openers[i]] = true;
+			is_sampled[layout->openers[i]] = true;
 		}
 	}
-	free(heard);
+	free(is_sampled);
 	return samples;
 }
 
@@ -204,7 +204,7 @@ survey(const struct layout *layout, const struct layout_trait *trait, const stru
 }
 
 static bool
-is_telling(const struct layout_change *change)
+is_material(const struct layout_change *change)
 {
 	bool rises = change->after.share > change->before.share;
 	const struct layout_side *low = rises ? &change->before : &change->after,
@@ -225,32 +225,20 @@ place(struct layout_change *found, const struct layout *layout, const struct sam
     const struct change *change)
 {
 	struct period_pipeline *const *pipelines = layout->period->pipelines;
-	size_t earliest = change->at, latest = change->at;
-	double odds = 0;
+	struct blame *blame = &found->blame;
 
-	for (size_t i = 0; i < change->n_places; i++) {
-		odds += expf(-change->losses[i]);
-		if (change->losses[i] < CHANGE_DOUBT_LOSS) {
-			earliest = LESSER(earliest, change->first_place + i);
-			latest = GREATER(latest, change->first_place + i);
-		}
-	}
-	found->chance = 1 / odds;
+	*blame = finding_blame_of(layout->period, samples->items, change);
 	found->start = pipelines[samples->items[change->start].at];
-	found->good = pipelines[samples->items[earliest - 1].at];
-	found->previous = pipelines[samples->items[change->at - 1].at];
-	found->first = pipelines[samples->items[change->at].at];
-	found->bad = pipelines[samples->items[latest].at];
 	found->last = pipelines[samples->items[change->end - 1].at];
 	/* A new job may have first run in a pipeline that failed. */
-	for (size_t i = found->first->push->index; found->trait.kind == LAYOUT_RUNS &&
-	     change->before == 0 && i > found->previous->push->index;
+	for (size_t i = blame->likeliest->push->index; found->trait.kind == LAYOUT_RUNS &&
+	     change->before == 0 && i > blame->previous->push->index;
 	     i--) {
 		const struct period_push *push = layout->period->pushes[i];
 		const struct period_pipeline *each = layout_pipeline_for(push, found->trait.series);
 
 		if (layout_covers(layout, push) && layout_shows(layout, &found->trait, each) == 1)
-			found->first = found->bad = each;
+			blame->likeliest = blame->bad = each;
 	}
 }
 
@@ -287,7 +275,7 @@ study(struct layout *layout, struct layout_trait trait, size_t from, size_t unti
 			}
 		found.before.share = change->before;
 		found.after.share = change->after;
-		if (is_brief || !is_telling(&found))
+		if (is_brief || !is_material(&found))
 			continue;
 		place(&found, layout, &samples, change);
 		layout->histories[found.key].changed = true;
@@ -369,8 +357,8 @@ by_first(const void *a, const void *b)
 {
 	const struct layout_change *x = a, *y = b;
 
-	if (x->first->push != y->first->push)
-		return ORDER(x->first->push->index, y->first->push->index);
+	if (x->blame.likeliest->push != y->blame.likeliest->push)
+		return ORDER(x->blame.likeliest->push->index, y->blame.likeliest->push->index);
 	if (x->trait.kind != y->trait.kind)
 		return ORDER(x->trait.kind, y->trait.kind);
 	if (x->key != y->key)

@@ -2,7 +2,7 @@
  * another. */
 #pragma once
 
-#include "daemon/analyst/history/period.h"
+#include "daemon/analyst/causes/finding.h"
 
 /*
  * What a push may show of a family: that it runs where its workflow does, has `jobs` jobs, or
@@ -18,12 +18,11 @@ struct layout_trait {
 struct layout_change {
 	struct layout_trait trait;
 	size_t key; /* see layout_key() */
-	/* It came after `good` and by `bad`, likeliest with `first`. All have a push. */
-	const struct period_pipeline *start, *good, *previous, *first, *bad, *last;
+	struct blame blame; /* all of its runs have a push */
+	const struct period_pipeline *start, *last; /* of the runs compared */
 	const struct period_pipeline *undone; /* the first after it was over; or NULL */
 	bool reverts; /* it ended an earlier change */
-	bool is_lapse; /* it began or ended a spell that was shorter than what came before */
-	double chance; /* that it came after `previous` and by `first` */
+	bool is_lapse; /* it began or ended an episode that was shorter than what came before */
 	/* Before and after: the trait's share of the pushes, and medians near the change. */
 	struct layout_side {
 		double share, jobs, longest, seconds;
@@ -39,7 +38,7 @@ struct layout {
 	const uint32_t *openers; /* see push.h */
 	period_name branch;
 	bool of_requests; /* the changes show in the branch's merge requests, and not on it */
-	struct layout_change *changes; /* by `first` */
+	struct layout_change *changes; /* oldest first */
 	size_t n_changes;
 };
 
@@ -56,7 +55,7 @@ void layout_read(struct layout *, const struct period *);
 void layout_find_changes(struct layout *, period_name branch, bool of_requests);
 /* Whether a push is of the branch, or with `of_requests`, of a merge request to it. */
 bool layout_covers(const struct layout *, const struct period_push *);
-/* 1 if a pipeline has the trait, 0 if not, and NaN if it cannot tell. */
+/* 1 if a pipeline has the trait, 0 if not, and NaN if that is unknown. */
 float layout_shows(
     const struct layout *, const struct layout_trait *, const struct period_pipeline *);
 /* A push's pipeline of a workflow, if possible one that passed; or else its first. */

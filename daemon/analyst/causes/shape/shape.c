@@ -118,7 +118,7 @@ static struct price
 price(const struct event *event, bool removals, bool covered)
 {
 	const struct period *period = event->search->period;
-	size_t first = event->surest->first->push->index, count = 0;
+	size_t first = event->surest->blame.likeliest->push->index, count = 0;
 	const struct layout_change *change = removals ? event->removal : event->changes[0];
 	size_t end = change->undone != NULL ? change->undone->push->index : period->n_pushes;
 	size_t length =
@@ -153,15 +153,6 @@ price(const struct event *event, bool removals, bool covered)
 	    {sum.whole.wait / pushes, sum.whole.runner / pushes}};
 }
 
-static bool
-may_blame(const Finding *finding, const struct period_pipeline *pipeline)
-{
-	for (size_t i = 0; finding->commits != NULL && i < finding->commits->n_seen; i++)
-		if (model_same(finding->commits->seen[i], pipeline->sha))
-			return true;
-	return false;
-}
-
 static double
 balance(double cost, double offset)
 {
@@ -182,7 +173,7 @@ take_offset(struct event *event, struct cost each)
 
 		if (other->cause != CAUSE_SLOWER || other->pipelines == 0 ||
 		    other->ongoing != (event->changes[0]->undone == NULL) ||
-		    !may_blame(other, event->surest->first))
+		    !finding_may_blame(other, event->surest->blame.likeliest->sha))
 			continue;
 
 		struct cost its = {other->wait / (double)other->pipelines,
@@ -240,7 +231,7 @@ charge(const struct event *event)
 	struct search *search = event->search;
 	const struct period *period = search->period;
 
-	for (size_t i = event->surest->good->index + 1; i < period->n_pipelines; i++) {
+	for (size_t i = event->surest->blame.good->index + 1; i < period->n_pipelines; i++) {
 		struct cost added = {0};
 
 		undo(event, period->pipelines[i], false, &added);
@@ -248,7 +239,7 @@ charge(const struct event *event)
 		if (added.runner != 0)
 			cost_add(search, period->pipelines[i], NULL, added);
 	}
-	for (size_t i = event->surest->first->push->index;
+	for (size_t i = event->surest->blame.likeliest->push->index;
 	     event->removal != NULL && i < period->n_pushes; i++)
 		charge_removals(event, period->pushes[i]);
 	if (event->offset != NULL)
@@ -343,7 +334,7 @@ write_sentences(const struct event *event, Finding *finding, struct cost each)
 		: arena_printf(arena, ", until %s", finding_date(arena, finding->ended)),
 	    text_duration(fabs(amount)).text, amount > 0 ? "more" : "less",
 	    each.wait != 0 ? "wait" : "runner time");
-	if (!event->surest->first->graph_known)
+	if (!event->surest->blame.likeliest->graph_known)
 		finding->detail = "What each job waits for was inferred from its timing.";
 	finding->advice = advise(arena, finding, event->changes[0], each);
 }
@@ -399,7 +390,8 @@ static void
 name_jobs(struct search *search, Finding *finding, const struct layout_change *change)
 {
 	const struct period_family *family = change->trait.family;
-	const struct period_pipeline *run = is_removal(change) ? change->good : change->first;
+	const struct period_pipeline *run =
+	    is_removal(change) ? change->blame.good : change->blame.likeliest;
 
 	for (size_t i = 0; family != NULL && i < family->n_jobs; i++)
 		finding_add_job(search, finding, family->jobs[i]);
@@ -414,7 +406,8 @@ report(const struct event *event, struct cost each, double wait)
 	struct search *search = event->search;
 	const struct layout_change *chief = event->changes[0], *surest = event->surest;
 	Finding *finding = finding_add(search, CAUSE_SHAPE, chief->trait.series,
-	    surest->first->sha[0] != '\0' ? surest->first->sha : surest->first->id);
+	    surest->blame.likeliest->sha[0] != '\0' ? surest->blame.likeliest->sha
+						    : surest->blame.likeliest->id);
 
 	cost_attach(search->arena, finding, charge(event));
 	finding->worse = (each.wait != 0 ? each.wait : each.runner) > 0;
@@ -426,18 +419,16 @@ report(const struct event *event, struct cost each, double wait)
 	finding->after = wait;
 	finding->runs = finding->pipelines;
 	finding->start = chief->start->created;
-	finding->time = surest->first->created;
+	finding->time = surest->blame.likeliest->created;
 	finding->end = chief->last->created;
 	for (size_t i = 0; i < event->count; i++)
 		name_jobs(search, finding, event->changes[i]);
 	for (size_t i = 0; event->offset != NULL && i < event->offset->n_jobs; i++)
 		finding_add_name(search->arena, finding, event->offset->jobs[i]);
-	finding_show_in(
-	    search, finding, layout_pipeline_for(surest->first->push, chief->trait.series));
+	finding_show_in(search, finding,
+	    layout_pipeline_for(surest->blame.likeliest->push, chief->trait.series));
 	if (!event->layout->of_requests) {
-		finding_blame(search, finding,
-		    (struct blame){surest->good, surest->previous, surest->first, surest->bad,
-			surest->chance});
+		finding_blame(search, finding, surest->blame);
 		finding->doubt = (uint32_t)GREATER(finding->commits->n_seen, 1) - 1;
 	}
 	write_sentences(event, finding, each);
@@ -483,7 +474,7 @@ examine(struct event *event)
 static uint32_t
 range_of(const struct layout_change *change)
 {
-	return change->bad->push->index - change->good->push->index;
+	return change->blame.bad->push->index - change->blame.good->push->index;
 }
 
 /* Changes whose ranges of commits overlap are taken for one event. */
@@ -499,7 +490,7 @@ examine_all(struct search *search, struct layout *layout)
 
 		for (; left > 0 &&
 		     (change == event.surest ||
-			 change->good->push->index < event.surest->bad->push->index);
+			 change->blame.good->push->index < event.surest->blame.bad->push->index);
 		     change++, left--) {
 			if (range_of(change) < range_of(event.surest))
 				event.surest = change;
