@@ -45,7 +45,7 @@ show_name(struct buf *out, const struct tests_view *shown, const TestRow *test)
 }
 
 static const char *
-commit_url(const TestChange *change)
+commit_url(const Finding *change)
 {
 	if (change->links == NULL)
 		return "";
@@ -55,15 +55,15 @@ commit_url(const TestChange *change)
 }
 
 static void
-show_since(struct buf *out, const struct view *view, const TestChange *change)
+show_since(struct buf *out, const struct view *view, const Finding *change)
 {
 	if (change == NULL) {
 		page_put(out, "<td>-");
 		return;
 	}
 	page_put(out, "<td>%s<small>", words_date(view, change->time));
-	if (change->words[0] != '\0' && !page_link(out, commit_url(change), change->words))
-		page_put(out, "%s", change->words);
+	if (change->text[0] != '\0' && !page_link(out, commit_url(change), change->text))
+		page_put(out, "%s", change->text);
 	page_put(out, "</small>");
 }
 
@@ -79,7 +79,7 @@ show_flaky(struct buf *out, const struct view *view, const TestRow *test)
 static void
 show_changed(struct buf *out, const struct view *view, const TestRow *test)
 {
-	const TestChange *change = test->time_change;
+	const Finding *change = test->time_change;
 
 	page_put(out, "<td>%s<td class=\"state %s\">%s", words_time(view, change->before),
 	    change->after > change->before ? "worse" : "better", words_time(view, change->after));

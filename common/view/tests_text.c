@@ -10,7 +10,7 @@
 /* Three figures and the name, and beneath that where the test runs and since when it is so. */
 static void
 show_test(struct buf *out, const struct tests_view *shown, const TestRow *test,
-    const char *const figures[3], const TestChange *change)
+    const char *const figures[3], const Finding *change)
 {
 	struct arena *arena = shown->view.arena;
 

@@ -68,15 +68,15 @@ tests_view_json(struct buf *out, const struct tests_view *shown)
 static void
 put_line(struct buf *out, const TestRow *test, bool heading)
 {
-	const TestChange *flaky = test->flaky_since, *time = test->time_change;
+	const Finding *flaky = test->flaky_since, *time = test->time_change;
 	const struct csv_cell cells[] = {{"server", test->server}, {"repo", test->repo},
 	    {"workflow", test->workflow}, {"job", test->job}, {"suite", test->suite},
 	    {"name", test->name}, {"runs", NULL, (double)test->runs},
 	    {"failures", NULL, (double)test->failures}, {"skipped", NULL, (double)test->skipped},
 	    {"flakes", NULL, (double)test->flakes}, {"median_seconds", NULL, test->median_seconds},
 	    {"wait_seconds", NULL, test->wait_seconds},
-	    {"flaky_since", flaky != NULL ? flaky->words : ""},
-	    {"changed_since", time != NULL ? time->words : ""},
+	    {"flaky_since", flaky != NULL ? flaky->text : ""},
+	    {"changed_since", time != NULL ? time->text : ""},
 	    {"seconds_before", NULL, time != NULL ? time->before : NAN},
 	    {"seconds_after", NULL, time != NULL ? time->after : NAN}};
 
@@ -112,19 +112,19 @@ tests_view_job(const struct tests_view *shown, const TestRow *test)
 }
 
 const char *
-tests_view_since(const struct tests_view *shown, const TestChange *change)
+tests_view_since(const struct tests_view *shown, const Finding *change)
 {
 	if (change == NULL)
 		return "";
-	return arena_printf(shown->view.arena, "since %s%s%s", change->words,
-	    change->words[0] != '\0' ? " on " : "", words_date(&shown->view, change->time));
+	return arena_printf(shown->view.arena, "since %s%s%s", change->text,
+	    change->text[0] != '\0' ? " on " : "", words_date(&shown->view, change->time));
 }
 
 const char *
 tests_view_summary(const struct tests_view *shown, const TestRow *test)
 {
 	const struct view *view = &shown->view;
-	const TestChange *time = test->time_change;
+	const Finding *time = test->time_change;
 	const char *text = arena_printf(view->arena, "%s, %s, %s and %s skipped.",
 	    words_count(view, test->runs, "run"), words_count(view, test->failures, "failure"),
 	    words_count(view, test->flakes, "flake"), words_number(view, test->skipped));

@@ -35,7 +35,7 @@ const char *tests_view_scope(const struct tests_view *);
 /* "`e2e` of acme/shop" */
 const char *tests_view_job(const struct tests_view *, const TestRow *);
 /* "since commit 1a2b3c4 on 2026-07-01"; "" without a change. */
-const char *tests_view_since(const struct tests_view *, const TestChange *);
+const char *tests_view_since(const struct tests_view *, const Finding *);
 /* A test's figures and changes, as sentences. */
 const char *tests_view_summary(const struct tests_view *, const TestRow *);
 /* "flaked", "failed" or "failed in an outage" */

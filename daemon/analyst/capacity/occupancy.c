@@ -57,9 +57,8 @@ lack_of(const struct occupancy *occupancy, size_t k, uint32_t size)
 	return k < size ? 0 : fmin(fmax(occupancy->ends[k - size] - task->ready, 0), queued(task));
 }
 
-/* Of the waits of at least `least` seconds. */
-static double
-queue_quantile(const struct occupancy *occupancy, double least, double share, size_t *count)
+double
+occupancy_queue(const struct occupancy *occupancy, double least, double share, size_t *count)
 {
 	float *waits = base_calloc(occupancy->count + 1, sizeof(float));
 
@@ -73,12 +72,6 @@ queue_quantile(const struct occupancy *occupancy, double least, double share, si
 
 	free(waits);
 	return quantile;
-}
-
-double
-occupancy_queue(const struct occupancy *occupancy, size_t *jobs)
-{
-	return queue_quantile(occupancy, 0, CAPACITY_QUANTILE, jobs);
 }
 
 static struct interval
@@ -232,7 +225,7 @@ occupancy_of(struct workload *workload)
 		all.at_once[k] = (uint32_t)(k + 1 - ended);
 	}
 	all.ordinary =
-	    2 * queue_quantile(&all, 0, CAPACITY_PROMPT_QUANTILE, &known) + CAPACITY_SECONDS;
+	    2 * occupancy_queue(&all, 0, CAPACITY_PROMPT_QUANTILE, &known) + CAPACITY_SECONDS;
 	if (known > 0)
 		find_size(&all);
 	count_runners(&all);
@@ -261,8 +254,8 @@ enum occupancy_waits
 occupancy_waits(const struct occupancy *occupancy)
 {
 	size_t slow, all = 0, alone = 0, slow_alone = 0;
-	double low = queue_quantile(occupancy, CAPACITY_SECONDS, 0.25, &slow),
-	       high = queue_quantile(occupancy, CAPACITY_SECONDS, 0.9, &slow);
+	double low = occupancy_queue(occupancy, CAPACITY_SECONDS, 0.25, &slow),
+	       high = occupancy_queue(occupancy, CAPACITY_SECONDS, 0.9, &slow);
 
 	for (size_t k = 0; k < occupancy->count; k++) {
 		const struct task *task = occupancy->starts[k];

@@ -28,8 +28,8 @@ enum occupancy_waits {
 };
 
 struct occupancy occupancy_of(struct workload *);
-/* The recorded queue of the jobs that count, at CAPACITY_QUANTILE, and their number. */
-double occupancy_queue(const struct occupancy *, size_t *jobs);
+/* A quantile of the recorded queues that count and took at least `least`, and their number. */
+double occupancy_queue(const struct occupancy *, double least, double share, size_t *count);
 enum occupancy_waits occupancy_waits(const struct occupancy *);
 /*
  * Gives each task the delays that a pool of `size` leaves unexplained, which a replay keeps. A long

@@ -205,7 +205,7 @@ try_size(struct sizing *sizing, uint32_t size)
 {
 	Capacity *capacity = sizing->capacity;
 	size_t jobs, fewer, held = occupancy_explain(&sizing->occupancy, size);
-	double recorded = occupancy_queue(&sizing->occupancy, &jobs);
+	double recorded = occupancy_queue(&sizing->occupancy, 0, CAPACITY_QUANTILE, &jobs);
 
 	replay_as_it_is(sizing, size);
 	if (jobs < CAPACITY_JOBS_LEAST ||
@@ -298,7 +298,7 @@ sizing_judge(struct arena *arena, struct workload *workload)
 	size_t jobs;
 
 	capacity->runner_class = arena_strdup(arena, workload->runner_class);
-	capacity->queue_p95 = occupancy_queue(&sizing.occupancy, &jobs);
+	capacity->queue_p95 = occupancy_queue(&sizing.occupancy, 0, CAPACITY_QUANTILE, &jobs);
 	capacity->jobs = (int64_t)jobs;
 	if (jobs < CAPACITY_JOBS_LEAST)
 		return NULL;

@@ -164,9 +164,9 @@ count_flakes(struct piece *piece, struct test_flakes group)
 	if (row == NULL || row->flaky_since != NULL)
 		return;
 
-	const TestChange *onset = flaky_tests_onset(&piece->search, &piece->record, group);
+	const Finding *onset = flaky_tests_course(&piece->search, &piece->record, group);
 
-	if (onset != NULL)
+	if (onset->time != 0)
 		row->flaky_since = arena_clone(&piece->rows->families.arena, onset);
 }
 
@@ -189,8 +189,9 @@ note_change(struct piece *piece, const struct slow_test *test)
 		return;
 	draft.links = arena_message(piece->search.arena, &links__descriptor);
 	slow_tests_describe(&piece->search, &draft, test);
-	row->time_change = arena_clone(
-	    &piece->rows->families.arena, flaky_tests_change_of(piece->search.arena, &draft));
+	if (draft.commits != NULL)
+		draft.text = (char *)finding_commit_words(piece->search.arena, &draft);
+	row->time_change = arena_clone(&piece->rows->families.arena, &draft);
 }
 
 static void

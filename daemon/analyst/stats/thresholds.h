@@ -413,8 +413,6 @@
 #define EVENT_JOIN_LOSS 5
 /* In placing the commit, one job counts against the others by this much at most. */
 #define EVENT_VOTE_MOST 12
-/* The range of commits leaves out this chance at each end. */
-#define EVENT_RANGE_TAIL 0.015
 /* A commit that renames a job or moves it to other runners gains this log likelihood. */
 #define EVENT_RENAME_GAIN 5
 /* The chance of falsely adding one of a family's other jobs to a finding. */
@@ -476,6 +474,51 @@
 #define UNEXPLAINED_SECONDS_LEAST 30
 /* The chance that a steady wait is said to have risen, and again that the part is said to. */
 #define UNEXPLAINED_FALSE_ALARM 0.002
+
+/* ---- tests ---- */
+
+/* It is an outage if more than this share of an attempt's tests fail, and at least so many; */
+#define TESTS_OUTAGE_SHARE 0.5
+#define TESTS_OUTAGE_LEAST 2
+/* or if more would be flakes than so many, plus so many times the job's usual number. */
+#define TESTS_OUTAGE_FLAKES 4
+#define TESTS_OUTAGE_FACTOR 3
+/* So many runs show that number. */
+#define TESTS_USUAL_RUNS 10
+
+/* A finding names a test that flaked in so many of its pipelines. */
+#define TESTS_NAMED_FLAKES 2
+#define TESTS_NAMED_MOST 20
+/* A flake is known for so long. */
+#define TESTS_KNOWN_MS (30 * MS_PER_DAY)
+
+/* So many of a project's tests are searched for a change in their time. */
+#define TESTS_SEARCHED 50
+/* The chance of a false alarm among all tests of one steady project. */
+#define TESTS_FALSE_ALARM 0.01
+/* So many tests of an attempt show how fast its runner was. */
+#define TESTS_PACE_LEAST 3
+/* A finding names a test that holds this share of the change in its jobs. */
+#define TESTS_NAMED_SHARE 0.2
+/* The finding of a test that moves replaces those of which it holds this share. */
+#define TESTS_REPLACES_SHARE 0.5
+/* A test moves between shards if less than this share of its slow runs are in any one. */
+#define TESTS_SETTLED_SHARE 0.8
+/* A test is gone once its job has run without it for so long. */
+#define TESTS_GONE_MS MS_PER_DAY
+
+/* ---- waste ---- */
+
+/* A merge request's run that begins this long after its branch's came of opening it. */
+#define TWINS_TOGETHER_MS 60000
+/* So many runs that a newer push canceled are no person's doing... */
+#define CURE_CANCELED_LEAST 3
+/* ...if they are this share of those that were replaced. */
+#define CURE_CANCELED_SHARE 0.2
+/* A merge queue rebuilds an entry within this time of the failure ahead of it. */
+#define ENTRIES_REBUILD_MS 120000
+/* How far back to look for the builds ahead of one. GitHub builds at most 100 at once. */
+#define ENTRIES_AHEAD_MAX 300
 
 /* ---- findings/lost ---- */
 

@@ -3,7 +3,7 @@
 #include "common/model.h"
 #include "daemon/analyst/history/fold.h"
 #include "daemon/analyst/history/load.h"
-#include "daemon/analyst/tests/limits.h"
+#include "daemon/analyst/stats/thresholds.h"
 
 #define LISTED_MAX 20
 

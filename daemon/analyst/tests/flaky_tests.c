@@ -3,7 +3,6 @@
 #include "daemon/analyst/causes/cost.h"
 #include "daemon/analyst/causes/failures/mishap.h"
 #include "daemon/analyst/stats/thresholds.h"
-#include "daemon/analyst/tests/limits.h"
 
 /* Of one family in one pipeline, which charges name by its time. */
 struct share {
@@ -67,23 +66,6 @@ flaky_tests_charge(struct search *search, struct test_flakes flakes)
 	lookup_free(&shares);
 }
 
-TestChange *
-flaky_tests_change_of(struct arena *arena, const Finding *draft)
-{
-	TestChange *change = arena_message(arena, &test_change__descriptor);
-
-	change->time = draft->time;
-	change->sha = draft->sha;
-	change->commits = draft->commits;
-	change->confidence = draft->confidence;
-	change->links = draft->links;
-	change->before = draft->before;
-	change->after = draft->after;
-	if (draft->commits != NULL)
-		change->words = (char *)finding_commit_words(arena, draft);
-	return change;
-}
-
 /* A pipeline that was all outage says nothing of the test. */
 static struct samples
 runs_of(const struct test_record *record, struct test_flakes group)
@@ -108,27 +90,29 @@ runs_of(const struct test_record *record, struct test_flakes group)
 	return runs;
 }
 
-TestChange *
-flaky_tests_onset(struct search *search, const struct test_record *record, struct test_flakes group)
+Finding *
+flaky_tests_course(
+    struct search *search, const struct test_record *record, struct test_flakes group)
 {
+	Finding *course = arena_message(search->arena, &finding__descriptor);
+
 	if (group.count < TESTS_NAMED_FLAKES)
-		return NULL;
+		return course;
 
 	struct mishap_family own = {.runs = runs_of(record, group)};
 	const struct change *rise = &own.episode.rise;
-	TestChange *change = NULL;
 
 	own.episode = rate_latest_episode(&own.runs, WASTE_FALSE_ALARM);
+	course->ongoing = own.episode.ongoing;
 	if (rise->at > 0 && rise->at < own.runs.count) {
-		Finding draft = FINDING__INIT;
-
-		draft.links = arena_message(search->arena, &links__descriptor);
-		draft.time = search->period->times[own.runs.items[rise->at].at];
-		draft.before = rise->before;
-		draft.after = rise->after;
-		mishap_blame(search, &draft, &own);
-		change = flaky_tests_change_of(search->arena, &draft);
+		course->links = arena_message(search->arena, &links__descriptor);
+		course->time = search->period->times[own.runs.items[rise->at].at];
+		course->before = rise->before;
+		course->after = rise->after;
+		mishap_blame(search, course, &own);
 	}
+	if (course->commits != NULL)
+		course->text = (char *)finding_commit_words(search->arena, course);
 	sample_free(&own.runs);
-	return change;
+	return course;
 }

@@ -3,12 +3,11 @@
 
 #include "daemon/analyst/causes/finding.h"
 #include "daemon/analyst/tests/test_flakes.h"
-#include "proto/tests.pb-c.h"
 
 /* Shares the wait that a family's flaky finding has among the tests that failed its attempts. */
 void flaky_tests_charge(struct search *, struct test_flakes);
-/* Of one test's flakes. NULL unless they clearly began within the period. */
-TestChange *flaky_tests_onset(
-    struct search *, const struct test_record *, struct test_flakes group);
-/* The commit and the numbers of a finding that is only a draft. It points into the draft. */
-TestChange *flaky_tests_change_of(struct arena *, const Finding *);
+/*
+ * Of one test's flakes: whether they are `ongoing`, and if they clearly began within the period,
+ * their `time`, rates and commit, with that commit's words as `text`.
+ */
+Finding *flaky_tests_course(struct search *, const struct test_record *, struct test_flakes group);

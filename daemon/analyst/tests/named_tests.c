@@ -2,14 +2,15 @@
 
 #include "common/model.h"
 #include "daemon/analyst/causes/failures/mishap.h"
+#include "daemon/analyst/stats/thresholds.h"
 #include "daemon/analyst/tests/flaky_tests.h"
-#include "daemon/analyst/tests/limits.h"
 #include "daemon/analyst/tests/slower_names.h"
 
 struct culprit {
 	struct test_flakes flakes;
 	size_t pipelines; /* that it failed */
 	double wait;
+	const Finding *course;
 };
 
 static const struct period_family *
@@ -26,19 +27,6 @@ family_of(const struct period *period, const Finding *finding)
 				return series->families[k];
 	}
 	return NULL;
-}
-
-/* A test that has been fixed is not what keeps a job flaky. */
-static bool
-has_stopped(const struct test_record *record, struct test_flakes flakes)
-{
-	const struct period_pipeline *first = flakes.items[0].run->attempt->pipeline,
-				     *last = flakes.items[flakes.count - 1].run->attempt->pipeline;
-	double gap =
-	    (double)(last->index - first->index + 1) / (double)GREATER(flakes.count - 1, 1);
-
-	return flakes.count >= TESTS_STOPPED_FLAKES &&
-	    (double)(record->period->n_pipelines - last->index) > TESTS_STOPPED_GAPS * gap;
 }
 
 static struct culprit
@@ -68,20 +56,6 @@ by_cost(const void *a, const void *b)
 		return ORDER(y->wait, x->wait);
 	return x->pipelines != y->pipelines ? ORDER(y->pipelines, x->pipelines)
 					    : ORDER(x->flakes.items->id, y->flakes.items->id);
-}
-
-static void
-describe_test(struct search *search, const struct test_record *record, Finding *finding,
-    const struct culprit *culprit, const TestName *name)
-{
-	struct arena *arena = search->arena;
-	const TestChange *onset = flaky_tests_onset(search, record, culprit->flakes);
-
-	mishap_add_detail(arena, finding,
-	    arena_printf(arena, "Test %s flaked in %zu pipelines%s%s.",
-		finding_test_label(arena, name), culprit->pipelines,
-		onset != NULL && onset->commits != NULL ? ", since " : "",
-		onset != NULL ? onset->words : ""));
 }
 
 /* Then no test is to blame, and the advice to look for one would mislead. */
@@ -123,9 +97,12 @@ name_tests(struct search *search, const struct test_record *record, Finding *fin
 		struct culprit culprit = weigh(test_flakes_group(all, i));
 
 		i += culprit.flakes.count;
-		if (culprit.flakes.items->run->attempt->job->family == family &&
-		    culprit.pipelines >= TESTS_NAMED_FLAKES &&
-		    !(finding->ongoing && has_stopped(record, culprit.flakes)))
+		if (culprit.flakes.items->run->attempt->job->family != family ||
+		    culprit.pipelines < TESTS_NAMED_FLAKES)
+			continue;
+		culprit.course = flaky_tests_course(search, record, culprit.flakes);
+		/* A test that has been fixed is not what keeps a job flaky. */
+		if (culprit.course->ongoing || !finding->ongoing)
 			ARENA_PUSH(arena, culprits, count, culprit);
 	}
 	SORT(culprits, count, by_cost);
@@ -134,7 +111,11 @@ name_tests(struct search *search, const struct test_record *record, Finding *fin
 
 		ARENA_PUSH(arena, finding->tests, finding->n_tests, name);
 		if (i < FINDING_TESTS_SHOWN)
-			describe_test(search, record, finding, &culprits[i], name);
+			mishap_add_detail(arena, finding,
+			    arena_printf(arena, "Test %s flaked in %zu pipelines%s%s.",
+				finding_test_label(arena, name), culprits[i].pipelines,
+				culprits[i].course->commits != NULL ? ", since " : "",
+				culprits[i].course->text));
 	}
 	describe_outages(arena, record, finding, family);
 	if (count == 0)

@@ -6,12 +6,9 @@
 #include "common/model.h"
 #include "daemon/analyst/stats/level.h"
 #include "daemon/analyst/stats/thresholds.h"
-#include "daemon/analyst/tests/limits.h"
 
 #define SLICES 32 /* of the period, for choosing the tests to search */
 #define KNOWN_MAX 100000 /* tests with stored times that are followed */
-/* Seconds that are added for the detector, whose histograms have no room for noise below 0. */
-#define MARGIN 1
 #define INSTANT 0.001F /* second; a shorter time says nothing of a runner */
 
 /* A test whose own time some report of the default branch has. */
@@ -27,8 +24,8 @@ struct known {
 
 struct watch {
 	struct test_tally *days; /* since the period's first */
-	struct samples raw,
-	    paced; /* `raw` weighs 0 if it is from a summary, and NaN if the test had not run yet */
+	struct samples raw; /* it weighs 0 if from a summary, and NaN if the test had not run yet */
+	struct samples paced;
 	struct slow_tests_pass *passes;
 	size_t n_passes;
 	double raw_sum, paced_sum, count; /* in the pipeline in hand */
@@ -262,7 +259,7 @@ add_sample(struct study *study, const struct known *known, const struct period_p
 		ARENA_PUSH(arena, watch->raw.items, watch->raw.count,
 		    ((struct sample){pipeline->index, (float)raw, weight}));
 		ARENA_PUSH(&study->arena, watch->paced.items, watch->paced.count,
-		    ((struct sample){pipeline->index, (float)paced + MARGIN, 1}));
+		    ((struct sample){pipeline->index, (float)paced, 1}));
 	}
 	watch->raw_sum = watch->paced_sum = watch->count = 0;
 	watch->listed = false;
@@ -290,40 +287,18 @@ watch_runs(struct study *study)
 	}
 }
 
-/* NaN if the test had not yet run for most of them. `listed` is the share with times of their own.
- */
+/* NaN if the test had not yet run for most. `listed` is the share with times of their own. */
 static double
 level_of(const struct samples *raw, size_t start, size_t end, double *listed)
 {
-	float *scratch = base_calloc(end - start + 1, sizeof(float));
-	double median = sample_quantile_of(raw->items + start, end - start, 0.5, scratch);
 	size_t absent = 0, own = 0;
 
-	free(scratch);
 	for (size_t i = start; i < end; i++) {
 		absent += isnan(raw->items[i].weight) != 0;
 		own += raw->items[i].weight > 0;
 	}
 	*listed = (double)own / (double)(end - start);
-	return 2 * absent > end - start ? NAN : median;
-}
-
-static struct blame
-blame_of(const struct period *period, const struct samples *times, const struct change *change)
-{
-	const struct sample *places = times->items + change->first_place;
-	size_t bet = change->at - change->first_place, first = 0, last = change->n_places - 1;
-	double all = 0, early = 0, late = 0;
-
-	for (size_t i = 0; i < change->n_places; i++)
-		all += expf(-change->losses[i]);
-	while (first < bet && (early += expf(-change->losses[first])) < EVENT_RANGE_TAIL * all)
-		first++;
-	while (last > bet && (late += expf(-change->losses[last])) < EVENT_RANGE_TAIL * all)
-		last--;
-	return (struct blame){period->pipelines[(places + first - 1)->at],
-	    period->pipelines[(places + bet - 1)->at], period->pipelines[places[bet].at],
-	    period->pipelines[places[last].at], expf(-change->losses[bet]) / all};
+	return 2 * absent > end - start ? NAN : sample_median(raw->items + start, end - start);
 }
 
 /* A test that only sleeps seems to change when the runners do, so its plain times must agree. */
@@ -359,7 +334,7 @@ add_change(struct study *study, const struct known *known, const struct change *
 	    (change->end == raw->count ||
 		!change_is_over(&plain, level_of(raw, raw->count - recent, raw->count, listed)));
 	if (!change->creeps)
-		test.blame = blame_of(period, raw, change);
+		test.blame = finding_blame_of(period, raw->items, change);
 	ARENA_PUSH(&study->record->arena, study->found.items, study->found.count, test);
 }
 

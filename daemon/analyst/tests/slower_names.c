@@ -7,7 +7,6 @@
 #include "common/text.h"
 #include "daemon/analyst/causes/cost.h"
 #include "daemon/analyst/stats/thresholds.h"
-#include "daemon/analyst/tests/limits.h"
 #include "daemon/analyst/tests/slow_tests.h"
 
 static bool

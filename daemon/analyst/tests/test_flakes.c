@@ -4,7 +4,6 @@
 
 #include "daemon/analyst/stats/sample.h"
 #include "daemon/analyst/stats/thresholds.h"
-#include "daemon/analyst/tests/limits.h"
 
 #define LATER_MAX 200 /* runs that are searched for a pass */
 

@@ -4,7 +4,7 @@
 
 #include "common/system.h"
 #include "common/text.h"
-#include "daemon/analyst/waste/limits.h"
+#include "daemon/analyst/stats/thresholds.h"
 
 static char *
 advise_canceling(struct arena *arena, const struct system_cures *cures, struct cure_cancels runs)

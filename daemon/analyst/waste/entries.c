@@ -3,7 +3,7 @@
 #include "common/model.h"
 #include "daemon/analyst/causes/failures/mishap.h"
 #include "daemon/analyst/history/lookup.h"
-#include "daemon/analyst/waste/limits.h"
+#include "daemon/analyst/stats/thresholds.h"
 
 struct build {
 	const struct period_pipeline *first;

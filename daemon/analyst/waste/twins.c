@@ -2,7 +2,7 @@
 
 #include "common/model.h"
 #include "daemon/analyst/history/lookup.h"
-#include "daemon/analyst/waste/limits.h"
+#include "daemon/analyst/stats/thresholds.h"
 
 static const struct period_pipeline **
 slot_of(struct lookup *lookup, uint64_t number, const char *first, const char *second)

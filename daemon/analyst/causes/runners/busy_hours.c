@@ -245,24 +245,6 @@ describe(struct pool *pool, Finding *finding, struct pool_window window, struct 
 	name_who_fills(pool, finding, window);
 }
 
-/* Among all of a day's waits, those of its busy hours would not move the median. */
-static void
-chart_busy_hours(struct pool *pool, Finding *finding, struct pool_hours hours)
-{
-	struct arena *arena = pool->joint->arena;
-	const struct timeline *waits = &pool->waits;
-	struct samples busy = {0};
-
-	for (size_t i = 0; i < waits->samples.count; i++)
-		if (pool_is_within(hours, waits->times[i]))
-			sample_add(&busy, waits->samples.items[i]);
-	finding->n_evidence = 0;
-	finding_add_evidence(arena, finding,
-	    arena_printf(arena, "Wait for %s in the busy hours", pool_words(pool)),
-	    EVIDENCE__UNIT__SECONDS, finding->before, finding->after, &busy, waits->times);
-	sample_free(&busy);
-}
-
 bool
 busy_hours_find(struct pool *pool, enum pool_cycle cycle)
 {
@@ -289,6 +271,5 @@ busy_hours_find(struct pool *pool, enum pool_cycle cycle)
 	if (finding == NULL)
 		return false;
 	describe(pool, finding, window, stretch);
-	chart_busy_hours(pool, finding, hours);
 	return true;
 }

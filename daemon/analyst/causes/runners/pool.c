@@ -93,7 +93,8 @@ pool_hour_of(int64_t time)
 bool
 pool_is_within(struct pool_hours hours, int64_t time)
 {
-	return (pool_hour_of(time) + hours.cycle - hours.from) % hours.cycle < hours.count;
+	return hours.count == 0 ||
+	    (pool_hour_of(time) + hours.cycle - hours.from) % hours.cycle < hours.count;
 }
 
 /* A row's loss goes under the name of the job that waited longest. */
@@ -133,8 +134,7 @@ side_of(const struct pool_queue *queue, size_t row, const struct pool_window *wi
 
 	if (time < window->start || time >= window->end || queue->explained[row] == 1)
 		return -1;
-	return time >= window->judged_from &&
-	    (window->judged_hours.count == 0 || pool_is_within(window->judged_hours, time));
+	return time >= window->judged_from && pool_is_within(window->judged_hours, time);
 }
 
 static void
@@ -272,11 +272,29 @@ example_of(const Queue *rows, const Charges *charges)
 	return NULL;
 }
 
+/* Among all of a day's waits, those of its busy hours would not move the median. */
+static void
+add_chart(const struct pool *pool, Finding *finding, struct pool_hours hours)
+{
+	struct arena *arena = pool->joint->arena;
+	const struct timeline *waits = &pool->waits;
+	struct samples shown = {0};
+
+	for (size_t i = 0; i < waits->samples.count; i++)
+		if (pool_is_within(hours, waits->times[i]))
+			sample_add(&shown, waits->samples.items[i]);
+	finding_add_evidence(arena, finding,
+	    arena_printf(arena, "Wait for %s%s", pool_words(pool),
+		hours.count > 0 ? " in the busy hours" : ""),
+	    EVIDENCE__UNIT__SECONDS, finding->before, finding->after, &shown, waits->times);
+	sample_free(&shown);
+}
+
 Finding *
 pool_add_finding(struct pool *pool, const char *subject, struct pool_window window, int64_t last,
     const double waits[2])
 {
-	struct arena *arena = pool->joint->arena, *scratch = &pool->scratch;
+	struct arena *scratch = &pool->scratch;
 	struct joined_part *parts = NULL;
 	size_t count = 0;
 
@@ -308,8 +326,7 @@ pool_add_finding(struct pool *pool, const char *subject, struct pool_window wind
 	finding->before = waits[0];
 	finding->after = waits[1];
 	finding->runs = finding->pipelines;
-	finding_add_evidence(arena, finding, arena_printf(arena, "Wait for %s", pool_words(pool)),
-	    EVIDENCE__UNIT__SECONDS, waits[0], waits[1], &pool->waits.samples, pool->waits.times);
+	add_chart(pool, finding, window.judged_hours);
 	arena_free(scratch);
 	return finding;
 }

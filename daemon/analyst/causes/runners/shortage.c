@@ -1,7 +1,6 @@
 #include "daemon/analyst/causes/runners/shortage.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "common/text.h"
 #include "daemon/analyst/stats/level.h"
@@ -34,9 +33,7 @@ list_surge(struct change changes[2], const struct timeline *waits, bool partial,
 {
 	const struct sample *samples = waits->samples.items;
 	size_t count = waits->samples.count, at = 0, end = 0;
-	float *scratch = base_calloc(count, sizeof(float));
-	double bar =
-	    (sample_quantile_of(samples, count, 1.0 / 3, scratch) + 1) * SHORTAGE_SURGE_FACTOR;
+	double bar = (sample_at_share(samples, count, 1.0 / 3) + 1) * SHORTAGE_SURGE_FACTOR;
 	double best = 0, run = 0;
 
 	for (size_t i = 0, from = 0; i < count; i++) {
@@ -49,14 +46,12 @@ list_surge(struct change changes[2], const struct timeline *waits, bool partial,
 		}
 	}
 
-	double before = sample_quantile_of(samples, at, 0.5, scratch),
-	       after = sample_quantile_of(samples + at, end - at, 0.5, scratch);
+	double before = sample_median(samples, at), after = sample_median(samples + at, end - at);
 	bool is_long = LESSER(at, end - at) >= SHORTAGE_SURGE_SAMPLES &&
 	    waits->times[end - 1] - waits->times[at] >= SHORTAGE_SURGE_MS;
 	bool is_steep = after >= SHORTAGE_SURGE_FACTOR * (partial ? 2 : 1) * before &&
 	    after >= before + SHORTAGE_SURGE_SECONDS;
 
-	free(scratch);
 	if (!is_long || !is_steep || !is_surge_sure(&waits->samples, bar, at, end, false_alarm))
 		return 0;
 	changes[0] = (struct change){.at = at, .end = end, .before = before, .after = after};
