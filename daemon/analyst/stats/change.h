@@ -1,6 +1,7 @@
 /* What both detectors find: level.h in levels, and rate.h in rates. */
 #pragma once
 
+#include <math.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -34,3 +35,15 @@ void change_bound(struct change *);
 void change_locate(struct change *);
 /* Whether a series that has since come to `level` is rid of the change. */
 bool change_is_over(const struct change *, double level);
+
+static inline bool
+change_rises(const struct change *change)
+{
+	return change->after > change->before;
+}
+
+static inline double
+change_size(const struct change *change)
+{
+	return fabs(change->after - change->before);
+}

@@ -11,7 +11,7 @@
 #include "daemon/analyst/stats/rate.h"
 #include "daemon/analyst/stats/thresholds.h"
 
-#define WORTH_A_LOOK 6 /* z squared */
+#define EVIDENCE_LEAST 6 /* z squared; less is not worth an exact test */
 #define NEWTON_STEPS 12
 #define COPY_ROUNDS 6
 #define COPY_BLUR_LEAST 3 /* bins */
@@ -89,17 +89,9 @@ score_by_slowness(struct scores *scores)
 		scores->of_bin[bin] = bin > quartile + CUT_SLOW_BINS;
 }
 
-static void
-begin(struct scores *scores, const struct series *series, struct series_range range)
-{
-	scores->series = series;
-	scores->range = range;
-	series_count(&scores->counts, series->y + range.start, series_length(range), 0);
-}
-
 /* Leaves each run's score in `scratch`. False if all are alike. */
 static bool
-give(struct scores *scores, void (*score)(struct scores *))
+score_runs(struct scores *scores, void (*score)(struct scores *))
 {
 	const struct series_density *counts = &scores->counts;
 	double count = (double)series_length(scores->range), mean = 0, variance = 0;
@@ -262,8 +254,8 @@ chance_of(double evidence, struct series_range range, struct series_range allowe
 	    one * (double)series_length(allowed));
 }
 
-static size_t
-search(const struct series *series, struct series_range range, struct series_range allowed,
+size_t
+cut_confirm(const struct series *series, struct series_range range, struct series_range allowed,
     int sign, double false_alarm)
 {
 	static const struct {
@@ -275,21 +267,21 @@ search(const struct series *series, struct series_range range, struct series_ran
 	    {score_by_copy, 0.05, 16}, {score_by_copy, 0.05, 20}, {score_by_copy, 0.05, 25},
 	    {score_by_copy, 0.05, 31}, {score_by_copy, 0.05, 39}, {score_by_copy, 0.05, 49},
 	    {score_by_copy, 0.05, 61}};
-	struct scores scores;
+	struct scores scores = {series, range};
 	size_t cut = 0;
 	double least = false_alarm;
 
-	begin(&scores, series, range);
+	series_count(&scores.counts, series->y + range.start, series_length(range), 0);
 	if (series->has_modes)
 		scores.blur = GREATER(series_blur(series, range) / 4, COPY_BLUR_LEAST);
 	for (size_t i = 0; i < (series->has_modes ? COUNT(tests) : 1); i++) {
 		scores.distance = tests[i].distance;
-		if (!give(&scores, tests[i].score))
+		if (!score_runs(&scores, tests[i].score))
 			continue;
 
 		struct contrast contrast = best_cut(&scores, allowed, sign);
 
-		if (contrast.evidence <= (sign == 0 ? WORTH_A_LOOK : 1))
+		if (contrast.evidence <= (sign == 0 ? EVIDENCE_LEAST : 1))
 			continue;
 
 		double chance = chance_of(evidence_of(&scores, contrast), range, allowed) /
@@ -306,16 +298,9 @@ search(const struct series *series, struct series_range range, struct series_ran
 size_t
 cut_find(const struct series *series, struct series_range range, double false_alarm)
 {
-	return search(series, range,
+	return cut_confirm(series, range,
 	    (struct series_range){range.start + CUT_SIDE_LEAST, range.end - CUT_SIDE_LEAST + 1}, 0,
 	    false_alarm);
-}
-
-size_t
-cut_confirm(const struct series *series, struct series_range range, struct series_range allowed,
-    bool rises, double false_alarm)
-{
-	return search(series, range, allowed, rises ? 1 : -1, false_alarm);
 }
 
 struct series_range
@@ -324,10 +309,10 @@ cut_find_stretch(const struct series *series, struct series_range range, double 
 	size_t count = series_length(range), tries = 0;
 	const float *score = series->scratch;
 	struct contrast best = {0};
-	struct scores scores;
+	struct scores scores = {series, range};
 
-	begin(&scores, series, range);
-	if (!give(&scores, score_by_rank))
+	series_count(&scores.counts, series->y + range.start, series_length(range), 0);
+	if (!score_runs(&scores, score_by_rank))
 		return best.part;
 	for (size_t width = CUT_STRETCH_RUNS; 3 * width < 2 * count; width += width / 2) {
 		double scale = (double)(count - 1) / (double)(width * (count - width)), sum = 0;
@@ -341,7 +326,7 @@ cut_find_stretch(const struct series *series, struct series_range range, double 
 		}
 		tries += count * CUT_STRETCH_RUNS / width;
 	}
-	return best.evidence > 2 * WORTH_A_LOOK &&
+	return best.evidence > 2 * EVIDENCE_LEAST &&
 		(double)tries * erfc(sqrt(evidence_of(&scores, best) / 2)) <= false_alarm
 	    ? best.part
 	    : (struct series_range){0};

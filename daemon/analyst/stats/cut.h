@@ -10,6 +10,6 @@ size_t cut_find(const struct series *, struct series_range, double false_alarm);
 /* The same for a stretch that differs from what lies on both sides of it; empty for none. */
 struct series_range cut_find_stretch(
     const struct series *, struct series_range, double false_alarm);
-/* The same for a change whose direction is known, and which can only be at one of `allowed`. */
+/* The same among the cuts of `allowed`. `sign` is 1 for a rise, -1 for a fall, or 0 for either. */
 size_t cut_confirm(const struct series *, struct series_range, struct series_range allowed,
-    bool rises, double false_alarm);
+    int sign, double false_alarm);

@@ -134,7 +134,7 @@ merit(const struct study *study, size_t index)
 		return unfit;
 	/* A cut may have owed its evidence to a change that has since got a cut of its own. */
 	if ((step.in_share || study->n_promised > 1) &&
-	    cut_confirm(series, range, (struct series_range){cut, cut + 1}, size > 0,
+	    cut_confirm(series, range, (struct series_range){cut, cut + 1}, size > 0 ? 1 : -1,
 		study->false_alarm / (study->n_cuts > 3 ? 4 : 1)) == 0)
 		return unfit;
 	if (step.in_share)
@@ -205,7 +205,7 @@ find_creep(struct change *change, const struct study *study, struct series_range
 	level.levels[0] = level.levels[1] = series_level(series, range);
 	if (step_against_line(series, range, range.start, &level, line) > -LEVEL_CUT_PRICE)
 		return false;
-	/* A line through a step that is too small to tell of spans one and a half times as much. */
+	/* A line through a step that is too small to report spans one and a half times as much. */
 	return is_large(study, first, first + (last - first) / 1.5) &&
 	    fabs(change->weekly) >= LEVEL_CREEP_WEEKLY;
 }
@@ -233,18 +233,19 @@ describe(struct change *change, const struct study *study, struct series_range r
 	return is_large(study, step.levels[0], step.levels[1]);
 }
 
-/* The caller frees `series.y`. */
+/* Only the samples in `range` can be studied. The caller frees `series.y`. */
 static struct study
-begin(const int64_t *times, const struct sample *samples, size_t count, Finding__Subject subject,
-    double false_alarm)
+begin(const int64_t *times, const struct sample *samples, struct series_range range,
+    Finding__Subject subject, double false_alarm)
 {
+	size_t count = range.end;
 	float *memory = base_realloc(NULL, 3 * count * sizeof(float));
 	struct series series = {samples, subject == FINDING__SUBJECT__CACHE,
 	    subject == FINDING__SUBJECT__DURATION, thresholds[subject].caution, memory,
 	    memory + count, memory + 2 * count};
-	int64_t midnight = times[samples[0].at] / MS_PER_DAY * MS_PER_DAY;
+	int64_t midnight = times[samples[range.start].at] / MS_PER_DAY * MS_PER_DAY;
 
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = range.start; i < range.end; i++) {
 		series.y[i] =
 		    series.shares ? samples[i].value : logf(1 + GREATER(samples[i].value, 0));
 		series.days[i] = (float)(times[samples[i].at] - midnight) / (float)MS_PER_DAY;
@@ -261,9 +262,10 @@ level_find(struct change changes[CHANGE_MAX], const int64_t *times, const struct
 	if (samples->count < CHANGE_RUNS_LEAST)
 		return 0;
 
-	struct study study = begin(times, samples->items, samples->count, subject, false_alarm);
+	struct series_range all = {0, samples->count};
+	struct study study = begin(times, samples->items, all, subject, false_alarm);
 
-	split(&study, (struct series_range){0, samples->count}, 0);
+	split(&study, all, 0);
 	study.cuts[study.n_cuts++] = samples->count;
 	prune(&study);
 	for (size_t i = 1; i + 1 < study.n_cuts; i++) {
@@ -283,33 +285,22 @@ bool
 level_confirm(struct change *change, const int64_t *times, const struct samples *samples,
     Finding__Subject subject, struct change_hint hint, double false_alarm)
 {
-	if (hint.end < hint.start + CUT_SIDE_LEAST)
-		return false;
 	hint.first = GREATER(hint.first, hint.start + 2);
 	hint.last = LESSER(hint.last, hint.end - 2);
-	if (hint.first > hint.last)
+	if (hint.end < hint.start + CUT_SIDE_LEAST || hint.first > hint.last)
 		return false;
 
-	struct series_range all = {0, hint.end - hint.start};
-	struct study study =
-	    begin(times, samples->items + hint.start, all.end, subject, false_alarm);
+	struct series_range all = {hint.start, hint.end};
+	struct study study = begin(times, samples->items, all, subject, false_alarm);
 	size_t cut = cut_confirm(&study.series, all,
-	    (struct series_range){hint.first - hint.start, hint.last + 1 - hint.start}, hint.rises,
-	    false_alarm);
+	    (struct series_range){hint.first, hint.last + 1}, hint.rises ? 1 : -1, false_alarm);
 
 	study.threshold.factor = sqrt(study.threshold.factor);
 	study.threshold.difference /= 2;
 
-	bool found = cut != 0 && describe(change, &study, all, cut) &&
-	    (change->after > change->before) == hint.rises;
+	bool found =
+	    cut != 0 && describe(change, &study, all, cut) && change_rises(change) == hint.rises;
 
-	if (found) {
-		change->start += hint.start;
-		change->at += hint.start;
-		change->end += hint.start;
-		change->first_place += hint.start;
-		change_bound(change);
-	}
 	free(study.series.y);
 	return found;
 }

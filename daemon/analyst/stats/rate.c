@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/base.h"
 #include "daemon/analyst/stats/thresholds.h"
@@ -11,7 +12,7 @@ struct study {
 	struct rate_tally *sums; /* of the samples before each index */
 	double false_alarm;
 	size_t cuts[CHANGE_MAX + 2]; /* ascending, from 0 to the number of samples */
-	size_t n_cuts;
+	size_t n_cuts, n_promised;
 };
 
 /* A stretch that stands out from the rest of a part. After a single change, it reaches the end. */
@@ -145,16 +146,6 @@ best_stretch(const struct study *study, size_t start, size_t end)
 	return weigh_stretch(study, all, best.start, best.end);
 }
 
-static void
-add_cut(struct study *study, size_t cut)
-{
-	size_t i = study->n_cuts++;
-
-	for (; study->cuts[i - 1] > cut; i--)
-		study->cuts[i] = study->cuts[i - 1];
-	study->cuts[i] = cut;
-}
-
 /* Luck has about as many tries at a stretch as there are samples, and far fewer at a single cut. */
 static void
 split(struct study *study, size_t start, size_t end)
@@ -162,7 +153,7 @@ split(struct study *study, size_t start, size_t end)
 	struct rate_tally all = between(study, start, end);
 	double count = (double)(end - start);
 
-	if (study->n_cuts == COUNT(study->cuts) || all.hits == 0 || all.hits == all.tries)
+	if (study->n_promised == CHANGE_MAX || all.hits == 0 || all.hits == all.tries)
 		return;
 
 	struct stretch found = best_cut(study, start, end);
@@ -173,9 +164,11 @@ split(struct study *study, size_t start, size_t end)
 		    !rate_is_sure(found.evidence, study->false_alarm / (3 * count)))
 			return;
 	}
-	add_cut(study, found.start);
+	study->n_promised++;
 	/* The later part goes first, since it is the one to keep if there are too many cuts. */
 	split(study, found.start, end);
+	memmove(study->cuts + 2, study->cuts + 1, (study->n_cuts++ - 1) * sizeof(size_t));
+	study->cuts[1] = found.start;
 	split(study, start, found.start);
 }
 
@@ -262,7 +255,7 @@ rate_latest_episode(const struct samples *samples, double false_alarm)
 	struct change *rise = &episode.rise;
 
 	for (const struct change *change = changes; change < changes + count; change++) {
-		if (change->after > change->before && (!episode.ongoing || rise->at == 0)) {
+		if (change_rises(change) && (!episode.ongoing || rise->at == 0)) {
 			episode = (struct rate_episode){*change, true};
 			rise->end = samples->count;
 		} else if (change->after < change->before && episode.ongoing) {

@@ -9,11 +9,7 @@
 void
 sample_add(struct samples *samples, struct sample sample)
 {
-	if (samples->count == samples->capacity) {
-		samples->capacity = GREATER(2 * samples->capacity, 8);
-		samples->items = base_realloc(samples->items, samples->capacity * sizeof(sample));
-	}
-	samples->items[samples->count++] = sample;
+	PUSH(samples->items, samples->count, samples->capacity, sample);
 }
 
 void

@@ -1,5 +1,4 @@
-/* Whether two sets of runs differ, where the point between them is given and was not searched for.
- */
+/* Whether the runs before and after a given point differ. That point was not searched for. */
 #pragma once
 
 #include "daemon/analyst/stats/rate.h"

@@ -79,7 +79,7 @@ compare(struct stretch *stretch, const struct shift *shift, size_t lane, int64_t
 	const struct change *change = shift->change;
 	struct samples runs = track_between(shift->track, lane, from, until),
 		       earlier = track_between(shift->track, lane, shift->start, shift->time);
-	double sign = shift->worse ? 1 : -1, size = fabs(change->after - change->before);
+	double sign = shift->worse ? 1 : -1, size = change_size(change);
 	struct profile before;
 
 	stretch->shows = false;
@@ -158,25 +158,23 @@ next_change(const struct shift *shift, int64_t time)
 	return next;
 }
 
-/* A slowdown goes on costing through later ones, until something takes it back. */
-static void
+/* A slowdown goes on costing through later ones, until something takes it back. Returns when. */
+static int64_t
 charge_step(struct account *account, struct shift *shift)
 {
 	const struct period_job *job = shift->track->job;
 	size_t i = first_attempt(job, shift->time);
+	int64_t from = shift->time;
 
-	for (int64_t from = shift->time, until; from != INT64_MAX; from = until) {
+	while (from != INT64_MAX && from != shift->over) {
 		struct stretch stretches[TRACK_LANES];
+		int64_t until = next_change(shift, from);
 
-		shift->ended = from;
-		if (from == shift->over)
-			return;
-		until = next_change(shift, from);
 		for (size_t lane = 0; lane < TRACK_LANES; lane++)
 			compare(&stretches[lane], shift, lane, from, until,
 			    from == shift->time ? ADDED_HEADROOM : 1);
 		if (!stretches[shift->lane].shows && from != shift->time)
-			return;
+			break;
 		for (; i < job->n_attempts && job->attempts[i]->pipeline->created < until; i++) {
 			const struct period_attempt *attempt = job->attempts[i];
 			const struct stretch *stretch =
@@ -189,14 +187,14 @@ charge_step(struct account *account, struct shift *shift)
 					? added_to(stretch, value)
 					: stretch->mean * fmin(value / (stretch->now.mean + 1), 1));
 		}
+		from = until;
 	}
-	shift->ended = 0;
-	shift->ongoing = true;
+	return from;
 }
 
-/* A lane takes part in a creep as far as its own two halves differ. */
-static double
-part_in_creep(const struct shift *shift, size_t lane)
+/* A lane takes part in a creep if its own two halves differ. */
+static bool
+is_in_creep(const struct shift *shift, size_t lane, double growth)
 {
 	int64_t middle = shift->start + (shift->end - shift->start) / 2;
 	struct samples halves[] = {track_between(shift->track, lane, shift->start, middle),
@@ -204,24 +202,22 @@ part_in_creep(const struct shift *shift, size_t lane)
 	struct profile early, late;
 
 	if (lane == shift->lane || LESSER(halves[0].count, halves[1].count) < ADDED_BASELINE_RUNS)
-		return 1;
+		return true;
 	profile_of(&early, halves[0]);
 	profile_of(&late, halves[1]);
-	return log((late.mean + 1) / (early.mean + 1)) /
-	    log((shift->change->after + 1) / (shift->change->before + 1)) >
-	    ADDED_ELSEWHERE_SHARE / 2;
+	return log((late.mean + 1) / (early.mean + 1)) / growth > ADDED_ELSEWHERE_SHARE / 2;
 }
 
-static void
+static int64_t
 charge_creep(struct account *account, struct shift *shift)
 {
 	const struct period_job *job = shift->track->job;
 	double growth = log((shift->change->after + 1) / (shift->change->before + 1));
-	double parts[TRACK_LANES];
+	bool creeps[TRACK_LANES];
 	int64_t until = next_change(shift, shift->end - 1);
 
 	for (size_t lane = 0; lane < TRACK_LANES; lane++)
-		parts[lane] = part_in_creep(shift, lane);
+		creeps[lane] = is_in_creep(shift, lane, growth);
 	for (size_t i = first_attempt(job, shift->start);
 	     i < job->n_attempts && job->attempts[i]->pipeline->created < until; i++) {
 		const struct period_attempt *attempt = job->attempts[i];
@@ -231,28 +227,26 @@ charge_creep(struct account *account, struct shift *shift)
 		float value = track_value(shift->track, attempt);
 
 		if (is_charged(attempt) && value >= 0 &&
-		    parts[track_lane_of(shift->track, attempt->pipeline)] > 0)
+		    creeps[track_lane_of(shift->track, attempt->pipeline)])
 			note(account, shift, attempt, value * -expm1(-growth * way));
 	}
-	shift->ongoing = until == INT64_MAX;
+	return until == INT64_MAX ? until : shift->end;
 }
 
 /* A cache's shift has no seconds of its own. It lasts until the hit rate is back. */
-static void
-follow_cache(struct shift *shift)
+static int64_t
+follow_cache(const struct shift *shift)
 {
-	const struct change *change = shift->change;
 	int64_t from = next_change(shift, shift->time);
 
 	for (; from != INT64_MAX && from != shift->over; from = next_change(shift, from)) {
 		struct samples runs =
 		    track_between(shift->track, shift->lane, from, next_change(shift, from));
 
-		if (change_is_over(change, sample_rate(runs.items, runs.count)))
+		if (change_is_over(shift->change, sample_rate(runs.items, runs.count)))
 			break;
 	}
-	shift->ongoing = from == INT64_MAX;
-	shift->ended = shift->ongoing ? 0 : from;
+	return from;
 }
 
 /* Steps lie within their job and within each other, so only one shift of a job is charged. */
@@ -260,11 +254,11 @@ static bool
 is_explained(const struct shift_event *event, size_t index)
 {
 	const struct shift *shift = event->shifts[index];
-	double size = fabs(shift->change->after - shift->change->before);
+	double size = change_size(shift->change);
 
 	for (size_t i = 0; shift->track->kind == TRACK_STEP && i < event->n_shifts; i++) {
 		const struct shift *other = event->shifts[i];
-		double its = fabs(other->change->after - other->change->before);
+		double its = change_size(other->change);
 
 		if (other->track->job == shift->track->job && other->track->kind != TRACK_CACHE &&
 		    (other->track->kind == TRACK_DURATION || its > size ||
@@ -281,7 +275,7 @@ count_runs(struct search *search, const struct shift *shift)
 	const struct period_job *job = shift->track->job;
 
 	for (size_t i = first_attempt(job, shift->time); i < job->n_attempts; i++)
-		if (shift->ongoing || job->attempts[i]->pipeline->created < shift->end)
+		if (shift->ended == 0 || job->attempts[i]->pipeline->created < shift->end)
 			cost_add(search, job->attempts[i]->pipeline, job, (struct cost){0});
 }
 
@@ -298,10 +292,14 @@ added_time_charge(struct search *search, const struct shift_event *event)
 		account.critical = 0;
 		account.classes = track_classes(shift->track, shift->lane, shift->change);
 		if (shift->track->kind == TRACK_CACHE)
-			follow_cache(shift);
-		else if (!is_explained(event, i))
-			(shift->change->creeps ? charge_creep : charge_step)(&account, shift);
-		shift->ongoing &= !identity_is_gone(shift->track->job);
+			shift->ended = follow_cache(shift);
+		else if (is_explained(event, i))
+			shift->ended = shift->end;
+		else
+			shift->ended =
+			    (shift->change->creeps ? charge_creep : charge_step)(&account, shift);
+		if (shift->ended == INT64_MAX)
+			shift->ended = identity_is_gone(shift->track->job) ? shift->end : 0;
 
 		double weight = fabs(account.critical) + fabs(shift->seconds) / 100;
 

@@ -5,7 +5,7 @@
 #include "daemon/analyst/causes/slower/shift.h"
 
 /*
- * Gives that time to cost.h, and sets each shift's `seconds`, `ongoing` and `ended`. Returns the
+ * Gives that time to cost.h, and sets each shift's `seconds` and `ended`. Returns the
  * shift that added most on critical paths, or else in all.
  */
 const struct shift *added_time_charge(struct search *, const struct shift_event *);

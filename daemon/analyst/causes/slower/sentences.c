@@ -1,9 +1,7 @@
 #include "daemon/analyst/causes/slower/sentences.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/base.h"
 #include "common/model.h"
@@ -20,9 +18,6 @@ struct draft {
 	Finding *finding;
 	const struct shift *chief_shift; /* what the first sentence is about */
 	const struct shift *timed; /* the duration of the same job, or NULL */
-	const char *name; /* of that job, or of its family if several of those show it */
-	size_t n_jobs;
-	bool one_family;
 };
 
 #define SAY(draft, ...) arena_printf((draft)->search->arena, __VA_ARGS__)
@@ -40,33 +35,24 @@ shift_of(const struct shift_event *event, const struct period_job *job, enum tra
 static const struct shift *
 cache_to_blame(const struct shift_event *event, const struct shift *chief)
 {
-	const struct shift *cache = NULL;
+	const struct shift *cache = shift_of(event, chief->track->job, TRACK_CACHE);
 	double with = 0, all = 0, most = -1;
 
+	if (cache != NULL)
+		return cache;
 	for (size_t i = 0; i < event->n_shifts; i++) {
 		const struct shift *shift = event->shifts[i],
 				   *own = shift_of(event, shift->track->job, TRACK_CACHE);
-		double weight = shift == chief ? INFINITY : fabs(shift->seconds);
+		double seconds = fabs(shift->seconds);
 
-		all += fabs(shift->seconds);
-		with += own != NULL ? fabs(shift->seconds) : 0;
-		if (own != NULL && weight > most) {
-			most = weight;
+		all += seconds;
+		with += own != NULL ? seconds : 0;
+		if (own != NULL && seconds > most) {
+			most = seconds;
 			cache = own;
 		}
 	}
-	return 2 * with >= all || shift_of(event, chief->track->job, TRACK_CACHE) != NULL ? cache
-											  : NULL;
-}
-
-static double
-median_of(struct samples samples)
-{
-	float *scratch = base_calloc(samples.count + 1, sizeof(float));
-	double median = sample_quantile_of(samples.items, samples.count, 0.5, scratch);
-
-	free(scratch);
-	return median;
+	return 2 * with >= all ? cache : NULL;
 }
 
 /* A track's typical value on one side of a shift: for a creep, in its first or its last quarter. */
@@ -80,7 +66,8 @@ level_of(const struct track *track, const struct shift *shift, bool after)
 				    : track_between(track, shift->lane, shift->start,
 					  creeps ? shift->start + quarter : shift->time);
 
-	return shift->change->in_share ? sample_rate(runs.items, runs.count) : median_of(runs);
+	return shift->change->in_share ? sample_rate(runs.items, runs.count)
+				       : sample_median(runs.items, runs.count);
 }
 
 static double
@@ -117,28 +104,27 @@ step_to_blame(const struct shift *shift)
 	return blamed;
 }
 
-static const char *
-label_of(const struct draft *draft, const struct period_job *job)
+/* The chart of a track, in the lane of a shift. */
+static void
+add_chart(const struct draft *draft, const struct track *track, const struct shift *shift,
+    double before, double after)
 {
-	return period_label(draft->search->arena, job->place, job->name);
+	const char *job = period_label(draft->search->arena, track->job->place, track->job->name);
+	const char *label = track->kind == TRACK_CACHE
+	    ? SAY(draft, "Hit rate of `%s` in `%s`", track->name, job)
+	    : track->kind == TRACK_STEP
+	    ? SAY(draft, "Duration of step `%s` in `%s`", track->name, job)
+	    : SAY(draft, "%s of `%s`", shift->change->in_share ? "Mean duration" : "Duration", job);
+
+	finding_add_evidence(draft->search->arena, draft->finding, label,
+	    track->kind == TRACK_CACHE ? EVIDENCE__UNIT__RATE : EVIDENCE__UNIT__SECONDS, before,
+	    after, &track->lanes[shift->lane].samples, track->period->times);
 }
 
 static void
 add_evidence(const struct draft *draft, const struct shift *shift)
 {
-	const struct track *track = shift->track;
-	const struct change *change = shift->change;
-	const char *job = label_of(draft, track->job);
-	const char *label = track->kind == TRACK_CACHE
-	    ? SAY(draft, "Hit rate of `%s` in `%s`", track->name, job)
-	    : track->kind == TRACK_STEP
-	    ? SAY(draft, "Duration of step `%s` in `%s`", track->name, job)
-	    : SAY(draft, "%s of `%s`", change->in_share ? "Mean duration" : "Duration", job);
-
-	finding_add_evidence(draft->search->arena, draft->finding, label,
-	    track->kind == TRACK_CACHE ? EVIDENCE__UNIT__RATE : EVIDENCE__UNIT__SECONDS,
-	    change->before, change->after, &track->lanes[shift->lane].samples,
-	    draft->search->period->times);
+	add_chart(draft, shift->track, shift, shift->change->before, shift->change->after);
 }
 
 static int
@@ -150,31 +136,29 @@ by_seconds(const void *a, const void *b)
 					: ORDER(x->track->job->index, y->track->job->index);
 }
 
-static void
-list_jobs(struct draft *draft)
+/* Reorders the event's shifts. Returns the sentence about the other jobs. */
+static const char *
+list_jobs(const struct draft *draft)
 {
 	const struct shift_event *event = draft->event;
 	const struct period_job *chief = draft->chief_shift->track->job;
 	Finding *finding = draft->finding;
-	struct shift **shifts = base_calloc(event->n_shifts, sizeof(struct shift *));
-	size_t siblings = 0;
+	struct shift **shifts = event->shifts;
+	size_t n_jobs = 0, siblings = 0;
 
-	memcpy(shifts, event->shifts, event->n_shifts * sizeof(struct shift *));
 	SORT(shifts, event->n_shifts, by_seconds);
 	finding_add_job(draft->search, finding, chief);
 	add_evidence(draft, draft->chief_shift);
 	if (draft->timed != NULL && draft->timed != draft->chief_shift)
 		add_evidence(draft, draft->timed);
-	draft->one_family = true;
 	for (size_t i = 0; i < event->n_shifts; i++) {
 		const struct period_job *job = shifts[i]->track->job;
 		bool is_new = true;
 
 		for (size_t k = 0; is_new && k < i; k++)
 			is_new = shifts[k]->track->job != job;
-		draft->n_jobs += is_new;
+		n_jobs += is_new;
 		siblings += is_new && job->family == chief->family;
-		draft->one_family &= job->family == chief->family;
 		finding_add_job(draft->search, finding, job);
 		/* The chief job's step comes with the sentence about it. */
 		bool is_chief_step =
@@ -184,11 +168,14 @@ list_jobs(struct draft *draft)
 		    !is_chief_step && finding->n_evidence < EVIDENCE_MAX)
 			add_evidence(draft, shifts[i]);
 	}
-	if (siblings > 1) {
+	if (siblings > 1)
 		finding->job = arena_strdup(draft->search->arena, chief->family->name);
-		draft->name = period_label(draft->search->arena, chief->place, finding->job);
-	}
-	free(shifts);
+	if (n_jobs == 1)
+		return "";
+	return siblings == n_jobs
+	    ? SAY(draft, " It shows in %zu jobs of `%s`.", n_jobs, finding->job)
+	    : SAY(draft, " %zu other job%s changed with it.", n_jobs - 1,
+		  text_plural((int64_t)n_jobs - 1));
 }
 
 static const char *
@@ -197,18 +184,20 @@ what_happened(const struct draft *draft)
 	const struct track *track = draft->chief_shift->track;
 	const struct change *change = draft->chief_shift->change;
 	bool worse = draft->chief_shift->worse;
+	const char *name =
+	    period_label(draft->search->arena, track->job->place, draft->finding->job);
 	const char *subject = track->kind == TRACK_STEP
-	    ? SAY(draft, "Step `%s` of `%s`", track->name, draft->name)
-	    : SAY(draft, "`%s`", draft->name);
+	    ? SAY(draft, "Step `%s` of `%s`", track->name, name)
+	    : SAY(draft, "`%s`", name);
 
 	if (track->kind == TRACK_CACHE)
 		return SAY(draft, "The hit rate of cache `%s` in `%s` %s%s from %.0f%% to %.0f%%",
-		    track->name, draft->name, worse ? "fell" : "rose",
+		    track->name, name, worse ? "fell" : "rose",
 		    change->creeps ? " little by little" : "", 100 * change->before,
 		    100 * change->after);
 	if (change->in_share)
 		return SAY(draft, "The share of `%s` runs %s over %s %s from %.0f%% to %.0f%%",
-		    draft->name,
+		    name,
 		    track->kind == TRACK_STEP ? SAY(draft, "in which `%s` takes", track->name)
 					      : "that take",
 		    text_duration(change->limit).text, worse ? "rose" : "fell",
@@ -225,20 +214,6 @@ what_happened(const struct draft *draft)
 	    text_duration(change->after).text);
 }
 
-static const char *
-who_else(const struct draft *draft)
-{
-	size_t others = draft->n_jobs - 1;
-
-	if (others == 0)
-		return "";
-	if (draft->one_family)
-		return SAY(
-		    draft, " It shows in %zu jobs of `%s`.", draft->n_jobs, draft->finding->job);
-	return SAY(
-	    draft, " %zu other job%s changed with it.", others, text_plural((int64_t)others));
-}
-
 /* Adds the evidence for what it says. */
 static const char *
 where_time_went(const struct draft *draft)
@@ -252,10 +227,7 @@ where_time_went(const struct draft *draft)
 
 		if (isnan(before) || isnan(after))
 			return "";
-		finding_add_evidence(draft->search->arena, draft->finding,
-		    SAY(draft, "Duration of `%s`", draft->name), EVIDENCE__UNIT__SECONDS, before,
-		    after, &duration->lanes[chief_shift->lane].samples,
-		    draft->search->period->times);
+		add_chart(draft, duration, chief_shift, before, after);
 		return SAY(draft, " The whole job took %s before and %s after.",
 		    text_duration(before).text, text_duration(after).text);
 	}
@@ -275,26 +247,12 @@ where_time_went(const struct draft *draft)
 
 	draft->finding->step_seconds = fmax(after, 0) - fmax(before, 0);
 	draft->finding->growing_step = arena_strdup(draft->search->arena, step->name);
-	finding_add_evidence(draft->search->arena, draft->finding,
-	    SAY(draft, "Duration of step `%s` in `%s`", step->name, draft->name),
-	    EVIDENCE__UNIT__SECONDS, before, after, &step->lanes[timed->lane].samples,
-	    draft->search->period->times);
+	add_chart(draft, step, timed, before, after);
 	return SAY(draft, "%s Most of the change is in step `%s`, which %s.", words, step->name,
 	    isnan(before)      ? SAY(draft, "is new and takes %s", text_duration(after).text)
 		: isnan(after) ? SAY(draft, "took %s and is gone", text_duration(before).text)
 			       : SAY(draft, "went from %s to %s", text_duration(before).text,
 				     text_duration(after).text));
-}
-
-static const char *
-circumstances(const struct draft *draft)
-{
-	const struct period_job *job = draft->chief_shift->track->job;
-	const char *words = "";
-
-	if (job->first_name != job->name)
-		words = SAY(draft, " The job was renamed from `%s`.", job->first_name);
-	return words;
 }
 
 /* A commit names its event. Without one, its job and its time must. */
@@ -311,44 +269,6 @@ subject_of(const struct draft *draft)
 	    !surest->change->creeps	     ? finding_date(draft->search->arena, surest->time)
 		: surest->change->start == 0 ? "creep"
 					     : finding_date(draft->search->arena, surest->start));
-}
-
-static void
-fill_numbers(const struct draft *draft)
-{
-	const struct shift_event *event = draft->event;
-	const struct shift *chief_shift = draft->chief_shift;
-	const struct change *change = chief_shift->change;
-	Finding *finding = draft->finding;
-
-	finding->kind = change->creeps ? FINDING__KIND__CREEP : FINDING__KIND__SUDDEN;
-	finding->subject = track_subject(chief_shift->track);
-	if (chief_shift->track->kind != TRACK_DURATION)
-		finding->part = arena_strdup(draft->search->arena, chief_shift->track->name);
-	finding->worse = chief_shift->worse;
-	finding->before = change->before;
-	finding->after = change->after;
-	finding->weekly = change->weekly;
-	finding->doubt = event->doubt;
-	finding->start = chief_shift->start;
-	finding->time = change->creeps ? chief_shift->time : event->first->created;
-	finding->end = chief_shift->end - 1;
-	finding->runs = (int64_t)(change->end - change->at);
-	finding->in_share = change->in_share;
-	finding->ended = chief_shift->ongoing ? 0
-	    : chief_shift->ended != 0	      ? chief_shift->ended
-					      : chief_shift->end;
-	finding->ongoing = chief_shift->ongoing;
-
-	/* A run of the job that is told of, from the time at which the change had surely come. */
-	size_t example = change->creeps
-	    ? change->end - 1
-	    : LESSER(track_index(chief_shift->track, chief_shift->lane, event->first->created),
-		  change->end - 1);
-
-	finding_show_in(draft->search, finding, shift_pipeline(chief_shift, example));
-	if (event->blame.bad != NULL && !change->creeps)
-		finding_blame(draft->search, finding, event->blame);
 }
 
 static bool
@@ -369,6 +289,52 @@ is_in_most_jobs(const struct shift_event *event)
 	return count > 1 && 2 * count > searched;
 }
 
+static void
+fill_numbers(const struct draft *draft)
+{
+	const struct shift_event *event = draft->event;
+	const struct shift *chief_shift = draft->chief_shift;
+	const struct change *change = chief_shift->change;
+	Finding *finding = draft->finding;
+
+	finding->kind = change->creeps ? FINDING__KIND__CREEP : FINDING__KIND__SUDDEN;
+	finding->subject = track_subject(chief_shift->track);
+	if (chief_shift->track->kind != TRACK_DURATION)
+		finding->part = arena_strdup(draft->search->arena, chief_shift->track->name);
+	finding->worse = chief_shift->worse;
+	finding->before = change->before;
+	finding->after = change->after;
+	if (chief_shift->track->kind == TRACK_STEP)
+		finding->step_seconds = change->after - change->before;
+	finding->weekly = change->weekly;
+	finding->doubt = event->doubt;
+	finding->start = chief_shift->start;
+	finding->time = change->creeps ? chief_shift->time : event->first->created;
+	finding->end = chief_shift->end - 1;
+	finding->runs = (int64_t)(change->end - change->at);
+	finding->in_share = change->in_share;
+	finding->ended = chief_shift->ended;
+	finding->ongoing = chief_shift->ended == 0;
+
+	/* A run of the chief job, from the time at which the change had surely come. */
+	size_t example = change->creeps
+	    ? change->end - 1
+	    : LESSER(track_index(chief_shift->track, chief_shift->lane, event->first->created),
+		  change->end - 1);
+
+	finding_show_in(draft->search, finding, shift_pipeline(chief_shift, example));
+	if (change->creeps)
+		return;
+	finding->came_after = event->after;
+	finding->came_by = event->until;
+	if (event->blame.bad != NULL) {
+		finding_blame(draft->search, finding, event->blame);
+		finding->in_most_jobs = is_in_most_jobs(event);
+		finding->came_after = event->blame.good->created;
+		finding->came_by = event->blame.bad->created;
+	}
+}
+
 void
 sentences_write(struct search *search, const struct shift_event *event, const struct shift *chief,
     Charges *charges)
@@ -378,40 +344,30 @@ sentences_write(struct search *search, const struct shift_event *event, const st
 	const struct period_job *job = draft.chief_shift->track->job;
 
 	draft.timed = shift_of(event, job, TRACK_DURATION);
-	draft.name = label_of(&draft, job);
 
 	Finding *finding = draft.finding = finding_add(search,
 	    cache != NULL ? CAUSE_CACHE : CAUSE_SLOWER, event->first->series, subject_of(&draft));
 
 	finding->workflow = arena_strdup(search->arena, job->family->series->workflow);
 	fill_numbers(&draft);
-	list_jobs(&draft);
 	charges->pipeline_id = finding->pipeline_id;
 	charges->pipeline_url = finding->links->pipeline;
 	cost_attach(search->arena, finding, charges);
-	if (finding->kind == FINDING__KIND__SUDDEN) {
-		const struct blame *blame = &event->blame;
 
-		finding->in_most_jobs = blame->bad != NULL && is_in_most_jobs(event);
-		finding->came_after = blame->bad != NULL ? blame->good->created : event->after;
-		finding->came_by = blame->bad != NULL ? blame->bad->created : event->until;
-	}
-	if (draft.chief_shift->track->kind == TRACK_STEP)
-		finding->step_seconds = finding->after - finding->before;
-	finding->what = (char *)what_happened(&draft);
-
+	const char *others = list_jobs(&draft), *time = where_time_went(&draft);
 	const struct shift *shift = draft.chief_shift;
 	struct track_classes classes = track_classes(shift->track, shift->lane, shift->change);
 
+	finding->what = (char *)what_happened(&draft);
 	if (classes.before != classes.after) {
 		finding->former_class = (char *)classes.before;
 		finding->what = SAY(&draft, "%s as it moved from `%s` to `%s` runners",
 		    finding->what, classes.before, classes.after);
 	}
-
-	const char *time = where_time_went(&draft);
-
-	finding->detail = SAY(&draft, "%s%s%s", time, who_else(&draft), circumstances(&draft));
+	finding->detail = SAY(&draft, "%s%s%s", time, others,
+	    job->first_name != job->name
+		? SAY(&draft, " The job was renamed from `%s`.", job->first_name)
+		: "");
 }
 
 static const char *

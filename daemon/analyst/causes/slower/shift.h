@@ -16,8 +16,7 @@ struct shift {
 	bool is_common; /* that step changed in another family too */
 	bool reverts; /* it only brings back the level before the previous change */
 	bool worse;
-	bool ongoing;
-	int64_t ended; /* if it is not, and the time is known */
+	int64_t ended; /* 0 while it is ongoing */
 	double seconds; /* that it added to its job's runs */
 };
 
