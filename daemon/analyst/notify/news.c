@@ -166,6 +166,16 @@ follow_sent(const struct news *news)
 	}
 }
 
+/* Whether an entry has taken over the runs of the finding with this id, or is that finding. */
+static bool
+covers(const struct news *news, const Listed *entry, const char *id)
+{
+	const Listed *sent = ids_find(news->entries, id);
+
+	return sent == entry || model_among(entry->other_ids, entry->n_other_ids, id) ||
+	    (sent != NULL && sent->lost && ids_is_same_cause(sent, entry));
+}
+
 /* The time from which a finding's runs are news to a destination; INT64_MAX if it knows of them. */
 static int64_t
 news_since(const struct news *news, const Listed *entry, const Exporter *destination)
@@ -175,9 +185,7 @@ news_since(const struct news *news, const Listed *entry, const Exporter *destina
 	for (size_t i = 0; i < news->n_memos; i++) {
 		const FindingMemo *memo = news->memos[i].message;
 
-		if (memo->finding != NULL &&
-		    (model_same(memo->finding->id, entry->finding->id) ||
-			model_among(entry->other_ids, entry->n_other_ids, memo->finding->id)) &&
+		if (memo->finding != NULL && covers(news, entry, memo->finding->id) &&
 		    (model_among(memo->sent_to, memo->n_sent_to, destination->name) ||
 			model_among(memo->withheld_from, memo->n_withheld_from, destination->name)))
 			since =
@@ -188,7 +196,7 @@ news_since(const struct news *news, const Listed *entry, const Exporter *destina
 	return since;
 }
 
-/* The cost is that of all projects, whichever of them a destination hears of. */
+/* The cost is that of all projects, whichever of them a destination takes. */
 static bool
 is_worth_sending(const struct news *news, const Listed *entry, const Exporter *destination)
 {

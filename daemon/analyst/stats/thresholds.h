@@ -454,17 +454,14 @@
 #define SHIFT_STEP_SHARE 0.05
 /* And so many seconds. */
 #define SHIFT_STEP_SECONDS 10
-
-/* ---- causes/slower/slower ---- */
-
 /* The chance of a false slowdown in a steady project. Two thirds of this bound come true. */
-#define SLOWER_FALSE_ALARM 0.012
+#define SHIFT_FALSE_ALARM 0.012
 /* Of that chance, a job's series off the default branch gets this much of what one on it gets. */
-#define SLOWER_WEIGHT_ELSEWHERE 0.3
+#define SHIFT_WEIGHT_ELSEWHERE 0.3
 /* A cache's series gets this much of what its job's gets. */
-#define SLOWER_WEIGHT_CACHE 0.5
+#define SHIFT_WEIGHT_CACHE 0.5
 /* And a step's this much. */
-#define SLOWER_WEIGHT_STEP 0.05
+#define SHIFT_WEIGHT_STEP 0.05
 
 /* ---- causes/unexplained ---- */
 

@@ -117,3 +117,8 @@ def test_real_history_in_its_true_order(daemon):
     for each in told:
         print("MEASURED", each.runs, each.event, each.finding["text"], each.finding["detail"])
     assert 0 < len(told) <= 20 * len(real.names())
+    sent = [each.finding for each in told if each.event == "finding"]
+    repeats = [later["text"] for n, later in enumerate(sent) for earlier in sent[:n]
+               if (later["cause"], later["job"]) == (earlier["cause"], earlier["job"])
+               and later["since"] <= earlier["since"]]
+    assert repeats == []

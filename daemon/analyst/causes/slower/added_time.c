@@ -13,13 +13,6 @@
 #define QUANTILES 64
 #define SORTED_MAX 1024
 
-struct account {
-	struct search *search;
-	double critical; /* of the shift at hand */
-	struct track_classes classes; /* likewise */
-	bool is_empty;
-};
-
 struct profile {
 	float quantiles[QUANTILES];
 	double mean;
@@ -110,19 +103,17 @@ compare(struct stretch *stretch, const struct shift *shift, size_t lane, int64_t
 }
 
 static void
-note(struct account *account, struct shift *shift, const struct period_attempt *attempt,
+charge_attempt(struct search *search, struct shift *shift, const struct period_attempt *attempt,
     double seconds)
 {
-	bool moved = attempt->runner_class == account->classes.after;
+	bool moved = attempt->runner_class == shift->class_after;
 	struct bill bill =
-	    bill_of_move(attempt, seconds, moved ? account->classes.before : attempt->runner_class);
+	    bill_of_move(attempt, seconds, moved ? shift->class_before : attempt->runner_class);
 
-	replay_shorten(&account->search->replay, attempt, 0, (float)seconds);
-	cost_add(account->search, attempt->pipeline, attempt->job,
-	    (struct cost){0, seconds, seconds, bill});
-	account->is_empty = false;
+	replay_shorten(&search->replay, attempt, 0, (float)seconds);
+	cost_add(search, attempt->pipeline, attempt->job, (struct cost){0, seconds, seconds, bill});
 	shift->seconds += seconds;
-	account->critical += attempt->critical ? seconds : 0;
+	shift->critical += attempt->critical ? seconds : 0;
 }
 
 /* An attempt that was cancelled or hung would have ended at the same time. */
@@ -160,7 +151,7 @@ next_change(const struct shift *shift, int64_t time)
 
 /* A slowdown goes on costing through later ones, until something takes it back. Returns when. */
 static int64_t
-charge_step(struct account *account, struct shift *shift)
+charge_step(struct search *search, struct shift *shift)
 {
 	const struct period_job *job = shift->track->job;
 	size_t i = first_attempt(job, shift->time);
@@ -182,7 +173,7 @@ charge_step(struct account *account, struct shift *shift)
 			float value = track_value(shift->track, attempt);
 
 			if (stretch->shows && is_charged(attempt) && value >= 0)
-				note(account, shift, attempt,
+				charge_attempt(search, shift, attempt,
 				    track_counts(attempt)
 					? added_to(stretch, value)
 					: stretch->mean * fmin(value / (stretch->now.mean + 1), 1));
@@ -209,7 +200,7 @@ is_in_creep(const struct shift *shift, size_t lane, double growth)
 }
 
 static int64_t
-charge_creep(struct account *account, struct shift *shift)
+charge_creep(struct search *search, struct shift *shift)
 {
 	const struct period_job *job = shift->track->job;
 	double growth = log((shift->change->after + 1) / (shift->change->before + 1));
@@ -228,7 +219,7 @@ charge_creep(struct account *account, struct shift *shift)
 
 		if (is_charged(attempt) && value >= 0 &&
 		    creeps[track_lane_of(shift->track, attempt->pipeline)])
-			note(account, shift, attempt, value * -expm1(-growth * way));
+			charge_attempt(search, shift, attempt, value * -expm1(-growth * way));
 	}
 	return until == INT64_MAX ? until : shift->end;
 }
@@ -282,33 +273,30 @@ count_runs(struct search *search, const struct shift *shift)
 const struct shift *
 added_time_charge(struct search *search, const struct shift_event *event)
 {
-	struct account account = {search, .is_empty = true};
 	const struct shift *chief = event->shifts[0];
 	double most = 0;
 
 	for (size_t i = 0; i < event->n_shifts; i++) {
 		struct shift *shift = event->shifts[i];
 
-		account.critical = 0;
-		account.classes = track_classes(shift->track, shift->lane, shift->change);
 		if (shift->track->kind == TRACK_CACHE)
 			shift->ended = follow_cache(shift);
 		else if (is_explained(event, i))
 			shift->ended = shift->end;
 		else
 			shift->ended =
-			    (shift->change->creeps ? charge_creep : charge_step)(&account, shift);
+			    (shift->change->creeps ? charge_creep : charge_step)(search, shift);
 		if (shift->ended == INT64_MAX)
 			shift->ended = identity_is_gone(shift->track->job) ? shift->end : 0;
 
-		double weight = fabs(account.critical) + fabs(shift->seconds) / 100;
+		double weight = fabs(shift->critical) + fabs(shift->seconds) / 100;
 
 		if (weight > most) {
 			most = weight;
 			chief = shift;
 		}
 	}
-	if (account.is_empty && chief->track->kind == TRACK_CACHE)
+	if (most == 0 && chief->track->kind == TRACK_CACHE)
 		count_runs(search, chief);
 	return chief;
 }

@@ -13,7 +13,7 @@ is_dated(const struct shift *shift)
 	return shift->lane == 0 && !shift->change->creeps;
 }
 
-/* Caches found the events, and then those that are placed most surely. */
+/* Caches come first, and then the shifts that are placed most precisely. */
 static int
 by_sureness(const void *a, const void *b)
 {
@@ -82,9 +82,9 @@ misfit(const struct shift_event *event, const struct shift *shift)
 	return least <= (related ? 2 * EVENT_JOIN_LOSS : EVENT_JOIN_LOSS) ? least : INFINITY;
 }
 
-/* A job's series tell of the same runs, so only the one that comes first in an event counts. */
+/* A job's series measure the same runs, so only the one that comes first in an event counts. */
 static bool
-is_witness(const struct shift_event *event, size_t index)
+has_vote(const struct shift_event *event, size_t index)
 {
 	for (size_t i = 0; i < index; i++)
 		if (event->shifts[i]->track->job == event->shifts[index]->track->job)
@@ -94,16 +94,14 @@ is_witness(const struct shift_event *event, size_t index)
 
 /* Whether a sample is the first under its job's new name, or on its new class of runners. */
 static bool
-is_edited_in(const struct shift *shift, size_t index, struct track_classes classes)
+is_edited_in(const struct shift *shift, size_t index)
 {
-	const struct period_job *job = shift->track->job;
+	const struct period_attempt *run = track_attempt(shift->track, 0, index),
+				    *previous = track_attempt(shift->track, 0, index - 1);
 
-	if (classes.before != classes.after &&
-	    track_attempt(shift->track, 0, index)->runner_class == classes.after &&
-	    track_attempt(shift->track, 0, index - 1)->runner_class == classes.before)
-		return true;
-	return track_attempt(shift->track, 0, index)->name == job->name &&
-	    track_attempt(shift->track, 0, index - 1)->name != job->name;
+	return (run->runner_class == shift->class_after &&
+		   previous->runner_class == shift->class_before) ||
+	    (run->name == run->job->name && previous->name != run->name);
 }
 
 /* The jobs that changed together add up their losses. */
@@ -112,7 +110,6 @@ place(struct shift_event *event)
 {
 	const struct shift *surest = event->shifts[0];
 	struct change joint = *surest->change;
-	struct track_classes classes = track_classes(surest->track, surest->lane, &joint);
 
 	event->first = shift_pipeline(surest, joint.at);
 	event->doubt = joint.doubt;
@@ -120,9 +117,9 @@ place(struct shift_event *event)
 		return;
 	for (size_t i = 0; i < joint.n_places; i++)
 		joint.losses[i] =
-		    is_edited_in(surest, joint.first_place + i, classes) ? -EVENT_RENAME_GAIN : 0;
+		    is_edited_in(surest, joint.first_place + i) ? -EVENT_RENAME_GAIN : 0;
 	for (size_t k = 0; k < event->n_shifts; k++) {
-		bool counts = is_witness(event, k);
+		bool counts = has_vote(event, k);
 
 		for (size_t i = 0; counts && i < joint.n_places; i++)
 			joint.losses[i] += loss_at(
@@ -137,7 +134,8 @@ place(struct shift_event *event)
 }
 
 static void
-enlist(struct arena *arena, struct shift_event *event, struct track *track, double false_alarm)
+add_if_changed(
+    struct arena *arena, struct shift_event *event, struct track *track, double false_alarm)
 {
 	/* A step that was found by itself measures the change better than its job does. */
 	for (size_t i = 0; i < event->n_shifts; i++) {
@@ -155,7 +153,7 @@ enlist(struct arena *arena, struct shift_event *event, struct track *track, doub
 
 /* Once the time is known, less evidence shows that another job or cache changed with it. */
 static void
-enlist_others(struct arena *arena, struct shift_event *event, struct track *const *tracks)
+add_others(struct arena *arena, struct shift_event *event, struct track *const *tracks)
 {
 	const struct period_family *own = event->shifts[0]->track->job->family;
 	const struct period_series *series = own->series;
@@ -167,21 +165,22 @@ enlist_others(struct arena *arena, struct shift_event *event, struct track *cons
 	for (size_t i = 0; is_wide && i < series->n_families; i++)
 		n_jobs += series->families[i]->n_jobs;
 	for (size_t i = 0; i < LESSER(own->n_jobs, OTHERS_MAX); i++)
-		enlist(arena, event, tracks[own->jobs[i]->index],
+		add_if_changed(arena, event, tracks[own->jobs[i]->index],
 		    EVENT_FAMILY_ALARM / (double)own->n_jobs);
 	for (size_t i = 0; is_wide && n_jobs <= OTHERS_MAX && i < series->n_families; i++)
 		for (size_t k = 0; k < series->families[i]->n_jobs; k++)
-			enlist(arena, event, tracks[series->families[i]->jobs[k]->index],
+			add_if_changed(arena, event, tracks[series->families[i]->jobs[k]->index],
 			    EVENT_OTHER_ALARM / (double)n_jobs);
 	for (size_t i = 0, count = event->n_shifts; i < count; i++) {
 		struct track *track = event->shifts[i]->track;
 
 		if (track->kind == TRACK_CACHE)
-			enlist(arena, event, track->duration, EVENT_FAMILY_ALARM);
+			add_if_changed(arena, event, track->duration, EVENT_FAMILY_ALARM);
 		for (struct track *part = track->next; track == track->duration && part != NULL;
 		     part = part->next)
 			if (part->kind == TRACK_CACHE)
-				enlist(arena, event, part, EVENT_OTHER_ALARM / (double)count / 10);
+				add_if_changed(
+				    arena, event, part, EVENT_OTHER_ALARM / (double)count / 10);
 	}
 }
 
@@ -262,7 +261,7 @@ event_gather(struct arena *arena, struct shift_event **result, struct shift **sh
 	for (struct shift_event *event = events; event < events + kept; event++) {
 		if (event->shifts[0]->change->creeps)
 			continue;
-		enlist_others(arena, event, tracks);
+		add_others(arena, event, tracks);
 		for (size_t i = 0; i < event->n_shifts; i++)
 			if (event->shifts[i]->track->kind == TRACK_CACHE)
 				bound_by_duration(event, event->shifts[i]);

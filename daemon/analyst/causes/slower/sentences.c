@@ -356,13 +356,12 @@ sentences_write(struct search *search, const struct shift_event *event, const st
 
 	const char *others = list_jobs(&draft), *time = where_time_went(&draft);
 	const struct shift *shift = draft.chief_shift;
-	struct track_classes classes = track_classes(shift->track, shift->lane, shift->change);
 
 	finding->what = (char *)what_happened(&draft);
-	if (classes.before != classes.after) {
-		finding->former_class = (char *)classes.before;
+	if (shift->class_before != NULL) {
+		finding->former_class = (char *)shift->class_before;
 		finding->what = SAY(&draft, "%s as it moved from `%s` to `%s` runners",
-		    finding->what, classes.before, classes.after);
+		    finding->what, shift->class_before, shift->class_after);
 	}
 	finding->detail = SAY(&draft, "%s%s%s", time, others,
 	    job->first_name != job->name

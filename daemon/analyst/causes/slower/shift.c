@@ -5,30 +5,36 @@
 #include "common/base.h"
 #include "daemon/analyst/stats/thresholds.h"
 
-struct finder {
-	struct arena *arena;
-	struct shift **shifts;
-	size_t count;
-};
-
 const struct period_pipeline *
 shift_pipeline(const struct shift *shift, size_t index)
 {
 	return track_pipeline(shift->track, shift->lane, index);
 }
 
-static bool
-rises(const struct change *change)
+/* The class of the middle run, if most of these had it; else NULL. */
+static period_name
+chief_class(const struct shift *shift, size_t start, size_t end)
 {
-	return change->after > change->before;
+	period_name class =
+	    track_attempt(shift->track, shift->lane, (start + end) / 2)->runner_class;
+	size_t count = 0;
+
+	for (size_t i = start; i < end; i++)
+		count += track_attempt(shift->track, shift->lane, i)->runner_class == class;
+	return 4 * count > 3 * (end - start) && class[0] != '\0' ? class : NULL;
 }
 
-/* Sets the times from the change. */
+/* Sets the times and the classes from the change. */
 static void
-date(struct shift *shift)
+describe(struct shift *shift)
 {
 	const struct change *change = shift->change;
+	period_name before = chief_class(shift, change->start, change->at),
+		    after = chief_class(shift, change->at, change->end);
+	bool moved = before != NULL && after != NULL && before != after;
 
+	shift->class_before = moved ? before : NULL;
+	shift->class_after = moved ? after : NULL;
 	shift->start = shift_pipeline(shift, change->start)->created;
 	shift->time = shift_pipeline(shift, change->at)->created;
 	shift->end = shift_pipeline(shift, change->end - 1)->created + 1;
@@ -41,9 +47,9 @@ static struct shift
 shift_of(struct track *track, size_t lane, struct change *change)
 {
 	struct shift shift = {track, lane, change, .over = INT64_MAX,
-	    .worse = rises(change) != (track->kind == TRACK_CACHE)};
+	    .worse = change_rises(change) != (track->kind == TRACK_CACHE)};
 
-	date(&shift);
+	describe(&shift);
 	return shift;
 }
 
@@ -76,7 +82,7 @@ chief_ref(const struct shift *shift, size_t start, size_t end)
 	return 3 * count > 2 * (end - start) ? chief : NULL;
 }
 
-/* What one merge request does to a job is its author's affair. */
+/* What one merge request does to a job concerns only its author. */
 static bool
 is_one_branch(const struct shift *shift)
 {
@@ -94,7 +100,7 @@ narrow(struct change_hint *hint, const struct track_lane *lane, size_t around)
 		const struct change *other = lane->changes[i];
 
 		if (other->creeps ? other->start <= around && around < other->end &&
-			    rises(other) == hint->rises
+			    change_rises(other) == hint->rises
 				  : other->at == around)
 			return false;
 		if (!other->creeps && other->at < around)
@@ -132,7 +138,7 @@ weigh_with(struct shift *own, const struct shift *other)
 		change->losses[i] -= (float)log(masses[i] / all + (in_time ? 0.03 : 0.003));
 	}
 	change_locate(change);
-	date(own);
+	describe(own);
 }
 
 static bool
@@ -197,7 +203,7 @@ trace_back(struct arena *arena, const struct shift *other)
 	struct track *track = other->track;
 	struct change_hint hint = {track_index(track, 0, other->start),
 	    track_index(track, 0, other->end), track_index(track, 0, other->after - SHIFT_TRACE_MS),
-	    track_index(track, 0, other->until) + 1, rises(other->change)};
+	    track_index(track, 0, other->until) + 1, change_rises(other->change)};
 	struct change change;
 
 	if (other->change->creeps ||
@@ -234,15 +240,15 @@ reverts(const struct change *change, const struct change *earlier)
 
 /*
  * Takes in a change of another lane. The track's shifts so far begin at `first`. One that is no
- * news by itself can still help to place the default branch's.
+ * finding by itself can still help to place the default branch's.
  */
 static void
-add_other(struct finder *finder, size_t first, struct shift other, bool is_news)
+add_other(struct shift_list *found, size_t first, struct shift other, bool may_stand_alone)
 {
 	struct shift *own = NULL;
 
-	for (size_t i = first; i < finder->count; i++) {
-		struct shift *each = finder->shifts[i];
+	for (size_t i = first; i < found->count; i++) {
+		struct shift *each = found->items[i];
 
 		if (each->lane != other.lane && follows(&other, each) &&
 		    (own == NULL ||
@@ -251,12 +257,12 @@ add_other(struct finder *finder, size_t first, struct shift other, bool is_news)
 			own = each;
 	}
 	if (own == NULL) {
-		struct shift *kept = keep(finder->arena, other);
+		struct shift *kept = keep(found->arena, other);
 
-		if (!is_news || is_one_branch(&other))
+		if (!may_stand_alone || is_one_branch(&other))
 			return;
-		own = trace_back(finder->arena, &other);
-		ARENA_PUSH(finder->arena, finder->shifts, finder->count, own != NULL ? own : kept);
+		own = trace_back(found->arena, &other);
+		ARENA_PUSH(found->arena, found->items, found->count, own != NULL ? own : kept);
 	}
 	if (own != NULL && own->lane == 0 && !own->change->creeps && !other.change->creeps &&
 	    other.start < own->time)
@@ -269,17 +275,31 @@ matters_to_job(const struct shift *step)
 	struct samples runs =
 	    track_between(step->track->duration, step->lane, step->start, step->end);
 
-	return fabs(step->change->after - step->change->before) >=
+	return change_size(step->change) >=
 	    fmax(SHIFT_STEP_SECONDS, SHIFT_STEP_SHARE * sample_rate(runs.items, runs.count));
 }
 
-static void
-find_in_track(struct finder *finder, struct track *track, const struct shift_alarms *alarms)
+/* A lane's part in its project's chance of a false alarm. 0 if it is not searched. */
+static double
+weight_of(const struct track *track, size_t lane)
 {
-	size_t first = finder->count;
+	static const double weights[] = {[TRACK_DURATION] = 1,
+	    [TRACK_CACHE] = SHIFT_WEIGHT_CACHE,
+	    [TRACK_STEP] = SHIFT_WEIGHT_STEP};
+
+	if (track->lanes[lane].samples.count < CHANGE_RUNS_LEAST ||
+	    (lane > 0 && track->kind == TRACK_STEP))
+		return 0;
+	return weights[track->kind] * (lane > 0 ? SHIFT_WEIGHT_ELSEWHERE : 1);
+}
+
+static void
+find_in_track(struct shift_list *found, struct track *track, double all_weights)
+{
+	size_t first = found->count;
 
 	for (size_t lane = 0; lane < TRACK_LANES; lane++) {
-		double alarm = (lane == 0 ? alarms->on_default : alarms->elsewhere)[track->kind];
+		double alarm = SHIFT_FALSE_ALARM * weight_of(track, lane) / GREATER(all_weights, 1);
 		struct change changes[CHANGE_MAX];
 		size_t count = alarm == 0
 		    ? 0
@@ -293,29 +313,24 @@ find_in_track(struct finder *finder, struct track *track, const struct shift_ala
 				continue;
 			if (lane == 0) {
 				shift.reverts = i > 0 && reverts(&changes[i], &changes[i - 1]);
-				ARENA_PUSH(finder->arena, finder->shifts, finder->count,
-				    keep(finder->arena, shift));
+				ARENA_PUSH(found->arena, found->items, found->count,
+				    keep(found->arena, shift));
 				continue;
 			}
 			if (i + 1 < count && undoes(&changes[i + 1], &changes[i]))
 				shift.over = shift_pipeline(&shift, changes[i + 1].at)->created;
 
-			/* An episode is one story, and a few bad hours are none. */
+			/* The end of an episode is no second finding, and a few bad hours are none.
+			 */
 			bool mends = !shift.worse && i > 0 && undoes(&changes[i], &changes[i - 1]);
 
-			add_other(finder, first, shift,
+			add_other(found, first, shift,
 			    !mends && shift.over - shift.time >= SHIFT_EPISODE_MS);
 		}
 	}
 }
 
-static double
-size_of(const struct shift *shift)
-{
-	return fabs(shift->change->after - shift->change->before);
-}
-
-/* Whether a job's change is better told by its steps, since other changes lie in its way. */
+/* Whether a job's change is better explained by its steps, since other changes lie in its way. */
 static bool
 is_blur(const struct shift *total, struct shift *const *parts, size_t count)
 {
@@ -328,11 +343,11 @@ is_blur(const struct shift *total, struct shift *const *parts, size_t count)
 		if (step->track->kind != TRACK_STEP || step->worse != total->worse ||
 		    step->change->creeps || step->time <= total->start || step->time >= total->end)
 			continue;
-		sum += size_of(step);
+		sum += change_size(step->change);
 		apart |= total->change->creeps || step->until < total->time ||
 		    step->after >= total->time || step->start < total->start;
 	}
-	return apart && sum > SENTENCES_STEP_SHARE * size_of(total);
+	return apart && sum > SENTENCES_STEP_SHARE * change_size(total->change);
 }
 
 /* The step whose own change came with a shift, and is most of it. */
@@ -344,25 +359,35 @@ step_of(const struct shift *shift, struct shift *const *parts, size_t count)
 	for (size_t i = 0; i < count; i++)
 		if (parts[i]->track->kind == TRACK_STEP && parts[i]->worse == shift->worse &&
 		    parts[i]->after < shift->until && shift->after < parts[i]->until &&
-		    size_of(parts[i]) > SENTENCES_STEP_SHARE * size_of(shift))
+		    change_size(parts[i]->change) >
+			SENTENCES_STEP_SHARE * change_size(shift->change))
 			return parts[i]->track->name;
 	return NULL;
 }
 
 void
-shift_find(struct arena *arena, struct track *first, const struct shift_alarms *alarms,
-    struct shift ***shifts, size_t *count)
+shift_find(struct shift_list *shifts, struct track *const *tracks, size_t n_jobs)
 {
-	struct finder finder = {arena};
+	double weights = 0;
 
-	for (struct track *track = first; track != NULL; track = track->next)
-		find_in_track(&finder, track, alarms);
-	for (size_t i = 0; i < finder.count; i++)
-		finder.shifts[i]->step = step_of(finder.shifts[i], finder.shifts, finder.count);
-	for (size_t i = 0; i < finder.count; i++)
-		if (finder.shifts[i]->track != first ||
-		    !is_blur(finder.shifts[i], finder.shifts, finder.count))
-			ARENA_PUSH(arena, *shifts, *count, finder.shifts[i]);
+	for (size_t job = 0; job < n_jobs; job++)
+		for (const struct track *track = tracks[job]; track != NULL; track = track->next)
+			for (size_t lane = 0; lane < TRACK_LANES; lane++)
+				weights += weight_of(track, lane);
+	for (size_t job = 0; job < n_jobs; job++) {
+		struct shift_list found = {shifts->arena};
+
+		for (struct track *track = tracks[job]; track != NULL; track = track->next)
+			find_in_track(&found, track, weights);
+		for (size_t i = 0; i < found.count; i++) {
+			struct shift *shift = found.items[i];
+
+			shift->step = step_of(shift, found.items, found.count);
+			if (shift->track != tracks[job] ||
+			    !is_blur(shift, found.items, found.count))
+				ARENA_PUSH(shifts->arena, shifts->items, shifts->count, shift);
+		}
+	}
 }
 
 struct shift *

@@ -14,10 +14,11 @@ struct shift {
 	int64_t over; /* when another lane shows that it was taken back; else INT64_MAX */
 	period_name step; /* in which most of it lies; NULL if unknown */
 	bool is_common; /* that step changed in another family too */
+	period_name class_before, class_after; /* of runners; NULL unless the job moved */
 	bool reverts; /* it only brings back the level before the previous change */
 	bool worse;
 	int64_t ended; /* 0 while it is ongoing */
-	double seconds; /* that it added to its job's runs */
+	double seconds, critical; /* that it added to its job's runs, and on critical paths */
 };
 
 struct shift_event {
@@ -29,14 +30,14 @@ struct shift_event {
 	uint32_t doubt;
 };
 
-/* The chance that one steady lane may raise an alarm, by the kind of its track. */
-struct shift_alarms {
-	double on_default[3], elsewhere[3];
+struct shift_list {
+	struct arena *arena;
+	struct shift **items;
+	size_t count;
 };
 
-/* Adds the changes in one job's tracks to `shifts`. */
-void shift_find(struct arena *, struct track *, const struct shift_alarms *, struct shift ***shifts,
-    size_t *count);
+/* Adds the changes in a project's jobs. `tracks` has each job's first. */
+void shift_find(struct shift_list *, struct track *const *tracks, size_t n_jobs);
 /* Whether `track` changed with an event too, though too little to be found alone. Else NULL. */
 struct shift *shift_confirm(
     struct arena *, struct track *, const struct shift_event *, double false_alarm);

@@ -84,7 +84,6 @@ track_gather(struct arena *arena, const struct period *period, const struct peri
 	*first = (struct track){period, job, TRACK_DURATION, .duration = first};
 	for (size_t i = 0; i < job->n_attempts; i++) {
 		const struct period_attempt *attempt = job->attempts[i];
-
 		bool passed = track_counts(attempt);
 
 		if (!passed && attempt->n_steps == 0)
@@ -141,29 +140,4 @@ track_attempt(const struct track *track, size_t lane, size_t index)
 
 	BISECT(i, job->n_attempts, job->attempts[i]->pipeline->index >= at);
 	return job->attempts[i];
-}
-
-/* The class of the middle run, if most of these had it; else NULL. */
-static period_name
-chief_class(const struct track *track, size_t lane, size_t start, size_t end)
-{
-	period_name class = track_attempt(track, lane, (start + end) / 2)->runner_class;
-	size_t count = 0;
-
-	for (size_t i = start; i < end; i++)
-		count += track_attempt(track, lane, i)->runner_class == class;
-	return 4 * count > 3 * (end - start) && class[0] != '\0' ? class : NULL;
-}
-
-struct track_classes
-track_classes(const struct track *track, size_t lane, const struct change *change)
-{
-	struct track_classes classes = {0};
-
-	if (change->start < change->at && change->at < change->end)
-		classes =
-		    (struct track_classes){chief_class(track, lane, change->start, change->at),
-			chief_class(track, lane, change->at, change->end)};
-	return classes.before != NULL && classes.after != NULL ? classes
-							       : (struct track_classes){0};
 }

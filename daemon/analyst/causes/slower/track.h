@@ -32,7 +32,7 @@ struct track *track_gather(struct arena *, const struct period *, const struct p
 /* Whether an attempt did all of its job's work. */
 bool track_counts(const struct period_attempt *);
 size_t track_lane_of(const struct track *, const struct period_pipeline *);
-/* Seconds, or a hit rate; negative if the attempt does not tell. */
+/* Seconds, or a hit rate; negative if the attempt has neither. */
 float track_value(const struct track *, const struct period_attempt *);
 /* The first sample whose pipeline was created at `time` or later; else their count. */
 size_t track_index(const struct track *, size_t lane, int64_t time);
@@ -41,13 +41,6 @@ struct samples track_between(const struct track *, size_t lane, int64_t from, in
 
 /* The job's first attempt in a sample's pipeline. */
 const struct period_attempt *track_attempt(const struct track *, size_t lane, size_t index);
-
-/* The runner classes on the two sides of a change. They are equal unless the job moved. */
-struct track_classes {
-	period_name before, after;
-};
-
-struct track_classes track_classes(const struct track *, size_t lane, const struct change *);
 
 static inline const struct period_pipeline *
 track_pipeline(const struct track *track, size_t lane, size_t index)
