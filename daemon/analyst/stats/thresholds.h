@@ -420,11 +420,6 @@
 /* The same for all of the workflow's other jobs. */
 #define EVENT_OTHER_ALARM 0.01
 
-/* ---- causes/slower/sentences ---- */
-
-/* A step is named if it holds over this share of its job's change. */
-#define SENTENCES_STEP_SHARE 0.5
-
 /* ---- causes/slower/shared_slowdown ---- */
 
 /* A change in most jobs of so many projects at one time is none of their commits' doing. */
@@ -454,6 +449,8 @@
 #define SHIFT_STEP_SHARE 0.05
 /* And so many seconds. */
 #define SHIFT_STEP_SECONDS 10
+/* A step is named if it holds over this share of its job's change. */
+#define SHIFT_BLAMED_STEP_SHARE 0.5
 /* The chance of a false slowdown in a steady project. Two thirds of this bound come true. */
 #define SHIFT_FALSE_ALARM 0.012
 /* Of that chance, a job's series off the default branch gets this much of what one on it gets. */

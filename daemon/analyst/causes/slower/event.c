@@ -63,11 +63,11 @@ misfit(const struct shift_event *event, const struct shift *shift)
 
 	bool related = same_job || surest->track->job->family == shift->track->job->family;
 	int64_t leeway = shift->lane == 0 ? 0 : related ? EVENT_FAMILY_APART_MS : EVENT_APART_MS;
-	bool meets = shift->after < event->until + leeway && event->after < shift->until + leeway;
+	bool meets = shift->after < surest->until + leeway && surest->after < shift->until + leeway;
 
 	/* What changed a step that jobs have in common need not have changed any other. */
-	if (surest->step != NULL && shift->step != NULL && surest->step != shift->step &&
-	    (surest->is_common || shift->is_common))
+	if (surest->step != NULL && shift->step != NULL &&
+	    surest->step->name != shift->step->name && (surest->is_common || shift->is_common))
 		return INFINITY;
 	if (surest->change->creeps || shift->change->creeps)
 		return meets && related ? EVENT_JOIN_LOSS : INFINITY;
@@ -128,9 +128,8 @@ place(struct shift_event *event)
 	change_locate(&joint);
 	event->first = shift_pipeline(surest, joint.at);
 	event->doubt = joint.doubt;
-	event->blame = (struct blame){shift_pipeline(surest, joint.earliest - 1),
-	    shift_pipeline(surest, joint.at - 1), event->first,
-	    shift_pipeline(surest, joint.latest), joint.chance};
+	event->blame =
+	    finding_blame_of(surest->track->period, surest->track->lanes[0].samples.items, &joint);
 }
 
 static void
@@ -213,9 +212,9 @@ have_one_commit(const struct shift_event *a, const struct shift_event *b)
 static bool
 is_same_step_elsewhere(const struct shift *a, const struct shift *b)
 {
-	return a->step != NULL && a->step == b->step && a->worse == b->worse &&
-	    a->track->job->family != b->track->job->family && a->after < b->until &&
-	    b->after < a->until;
+	return a->step != NULL && b->step != NULL && a->step->name == b->step->name &&
+	    a->worse == b->worse && a->track->job->family != b->track->job->family &&
+	    a->after < b->until && b->after < a->until;
 }
 
 size_t
@@ -242,8 +241,7 @@ event_gather(struct arena *arena, struct shift_event **result, struct shift **sh
 			}
 		}
 		if (best == NULL)
-			*(best = &events[n_events++]) = (struct shift_event){
-			    .after = shifts[i]->after, .until = shifts[i]->until};
+			best = &events[n_events++];
 		ARENA_PUSH(arena, best->shifts, best->n_shifts, shifts[i]);
 	}
 	for (struct shift_event *event = events; event < events + n_events; event++) {

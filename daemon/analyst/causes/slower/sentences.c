@@ -5,10 +5,8 @@
 
 #include "common/base.h"
 #include "common/model.h"
-#include "common/system.h"
 #include "common/text.h"
 #include "daemon/analyst/causes/cost.h"
-#include "daemon/analyst/stats/thresholds.h"
 
 #define EVIDENCE_MAX 5
 
@@ -53,55 +51,6 @@ cache_to_blame(const struct shift_event *event, const struct shift *chief)
 		}
 	}
 	return 2 * with >= all ? cache : NULL;
-}
-
-/* A track's typical value on one side of a shift: for a creep, in its first or its last quarter. */
-static double
-level_of(const struct track *track, const struct shift *shift, bool after)
-{
-	int64_t quarter = (shift->end - shift->start) / 4;
-	bool creeps = shift->change->creeps;
-	struct samples runs = after ? track_between(track, shift->lane,
-					  creeps ? shift->end - quarter : shift->time, shift->end)
-				    : track_between(track, shift->lane, shift->start,
-					  creeps ? shift->start + quarter : shift->time);
-
-	return shift->change->in_share ? sample_rate(runs.items, runs.count)
-				       : sample_median(runs.items, runs.count);
-}
-
-static double
-growth_of(const struct track *track, const struct shift *shift)
-{
-	return fmax(level_of(track, shift, true), 0) - fmax(level_of(track, shift, false), 0);
-}
-
-/* The step that holds more than half of a change in its job's duration, or NULL. */
-static const struct track *
-step_to_blame(const struct shift *shift)
-{
-	const struct track *blamed = NULL;
-	const char *script = system_of(shift->track->period->project.system)->script_step;
-	double whole = growth_of(shift->track, shift), most = SENTENCES_STEP_SHARE;
-
-	for (const struct track *step = shift->track->next; step != NULL; step = step->next) {
-		if (step->kind != TRACK_STEP || whole == 0)
-			continue;
-
-		double share = growth_of(step, shift) / whole;
-
-		/* A step that was only not reported on one side did not change by all its time. */
-		if (share > 1.5)
-			continue;
-		/* A section and the one around it grow alike; the runner's own says less. */
-		if (script != NULL && model_same(step->name, script))
-			share *= 0.7;
-		if (share > most) {
-			most = share;
-			blamed = step;
-		}
-	}
-	return blamed;
 }
 
 /* The chart of a track, in the lane of a shift. */
@@ -222,8 +171,8 @@ where_time_went(const struct draft *draft)
 	const struct track *duration = chief_shift->track->duration;
 
 	if (timed == NULL) {
-		double before = level_of(duration, chief_shift, false),
-		       after = level_of(duration, chief_shift, true);
+		double before = shift_level(duration, chief_shift, false),
+		       after = shift_level(duration, chief_shift, true);
 
 		if (isnan(before) || isnan(after))
 			return "";
@@ -232,7 +181,7 @@ where_time_went(const struct draft *draft)
 		    text_duration(before).text, text_duration(after).text);
 	}
 
-	const struct track *step = step_to_blame(timed);
+	const struct track *step = timed->step;
 	const char *words = timed == chief_shift && !chief_shift->change->in_share
 	    ? ""
 	    : SAY(draft, " The job's %s duration went from %s to %s.",
@@ -243,7 +192,7 @@ where_time_went(const struct draft *draft)
 	if (step == NULL)
 		return words;
 
-	double before = level_of(step, timed, false), after = level_of(step, timed, true);
+	double before = shift_level(step, timed, false), after = shift_level(step, timed, true);
 
 	draft->finding->step_seconds = fmax(after, 0) - fmax(before, 0);
 	draft->finding->growing_step = arena_strdup(draft->search->arena, step->name);
@@ -325,8 +274,8 @@ fill_numbers(const struct draft *draft)
 	finding_show_in(draft->search, finding, shift_pipeline(chief_shift, example));
 	if (change->creeps)
 		return;
-	finding->came_after = event->after;
-	finding->came_by = event->until;
+	finding->came_after = event->shifts[0]->after;
+	finding->came_by = event->shifts[0]->until;
 	if (event->blame.bad != NULL) {
 		finding_blame(draft->search, finding, event->blame);
 		finding->in_most_jobs = is_in_most_jobs(event);

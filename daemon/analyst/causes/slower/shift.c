@@ -3,6 +3,8 @@
 #include <math.h>
 
 #include "common/base.h"
+#include "common/model.h"
+#include "common/system.h"
 #include "daemon/analyst/stats/thresholds.h"
 
 const struct period_pipeline *
@@ -24,7 +26,55 @@ chief_class(const struct shift *shift, size_t start, size_t end)
 	return 4 * count > 3 * (end - start) && class[0] != '\0' ? class : NULL;
 }
 
-/* Sets the times and the classes from the change. */
+double
+shift_level(const struct track *track, const struct shift *shift, bool after)
+{
+	int64_t quarter = (shift->end - shift->start) / 4;
+	bool creeps = shift->change->creeps;
+	struct samples runs = after ? track_between(track, shift->lane,
+					  creeps ? shift->end - quarter : shift->time, shift->end)
+				    : track_between(track, shift->lane, shift->start,
+					  creeps ? shift->start + quarter : shift->time);
+
+	return shift->change->in_share ? sample_rate(runs.items, runs.count)
+				       : sample_median(runs.items, runs.count);
+}
+
+static double
+growth_of(const struct track *track, const struct shift *shift)
+{
+	return fmax(shift_level(track, shift, true), 0) - fmax(shift_level(track, shift, false), 0);
+}
+
+/* The step that holds more than half of a change in its job's duration, or NULL. */
+static const struct track *
+step_to_blame(const struct shift *shift)
+{
+	const struct track *blamed = NULL;
+	const char *script = system_of(shift->track->period->project.system)->script_step;
+	double whole = growth_of(shift->track, shift), most = SHIFT_BLAMED_STEP_SHARE;
+
+	for (const struct track *step = shift->track->next; step != NULL; step = step->next) {
+		if (step->kind != TRACK_STEP || whole == 0)
+			continue;
+
+		double share = growth_of(step, shift) / whole;
+
+		/* A step that was only not reported on one side did not change by all its time. */
+		if (share > 1.5)
+			continue;
+		/* A section and the one around it grow alike; the runner's own says less. */
+		if (script != NULL && model_same(step->name, script))
+			share *= 0.7;
+		if (share > most) {
+			most = share;
+			blamed = step;
+		}
+	}
+	return blamed;
+}
+
+/* Sets the times, the classes and the step from the change. */
 static void
 describe(struct shift *shift)
 {
@@ -41,6 +91,9 @@ describe(struct shift *shift)
 	shift->after =
 	    change->creeps ? shift->start : shift_pipeline(shift, change->earliest - 1)->created;
 	shift->until = change->creeps ? shift->end : shift_pipeline(shift, change->latest)->created;
+	if (shift->track->kind != TRACK_CACHE)
+		shift->step =
+		    shift->track->kind == TRACK_STEP ? shift->track : step_to_blame(shift);
 }
 
 static struct shift
@@ -347,22 +400,7 @@ is_blur(const struct shift *total, struct shift *const *parts, size_t count)
 		apart |= total->change->creeps || step->until < total->time ||
 		    step->after >= total->time || step->start < total->start;
 	}
-	return apart && sum > SENTENCES_STEP_SHARE * change_size(total->change);
-}
-
-/* The step whose own change came with a shift, and is most of it. */
-static period_name
-step_of(const struct shift *shift, struct shift *const *parts, size_t count)
-{
-	if (shift->track->kind != TRACK_DURATION)
-		return shift->track->kind == TRACK_STEP ? shift->track->name : NULL;
-	for (size_t i = 0; i < count; i++)
-		if (parts[i]->track->kind == TRACK_STEP && parts[i]->worse == shift->worse &&
-		    parts[i]->after < shift->until && shift->after < parts[i]->until &&
-		    change_size(parts[i]->change) >
-			SENTENCES_STEP_SHARE * change_size(shift->change))
-			return parts[i]->track->name;
-	return NULL;
+	return apart && sum > SHIFT_BLAMED_STEP_SHARE * change_size(total->change);
 }
 
 void
@@ -379,14 +417,11 @@ shift_find(struct shift_list *shifts, struct track *const *tracks, size_t n_jobs
 
 		for (struct track *track = tracks[job]; track != NULL; track = track->next)
 			find_in_track(&found, track, weights);
-		for (size_t i = 0; i < found.count; i++) {
-			struct shift *shift = found.items[i];
-
-			shift->step = step_of(shift, found.items, found.count);
-			if (shift->track != tracks[job] ||
-			    !is_blur(shift, found.items, found.count))
-				ARENA_PUSH(shifts->arena, shifts->items, shifts->count, shift);
-		}
+		for (size_t i = 0; i < found.count; i++)
+			if (found.items[i]->track != tracks[job] ||
+			    !is_blur(found.items[i], found.items, found.count))
+				ARENA_PUSH(
+				    shifts->arena, shifts->items, shifts->count, found.items[i]);
 	}
 }
 

@@ -12,7 +12,7 @@ struct shift {
 	int64_t start, time, end; /* of the runs compared; `end` is behind the last */
 	int64_t after, until; /* it came after the one, and no later than the other */
 	int64_t over; /* when another lane shows that it was taken back; else INT64_MAX */
-	period_name step; /* in which most of it lies; NULL if unknown */
+	const struct track *step; /* in which most of it lies; NULL if unknown */
 	bool is_common; /* that step changed in another family too */
 	period_name class_before, class_after; /* of runners; NULL unless the job moved */
 	bool reverts; /* it only brings back the level before the previous change */
@@ -24,7 +24,6 @@ struct shift {
 struct shift_event {
 	struct shift **shifts; /* the first is the one that places it */
 	size_t n_shifts;
-	int64_t after, until;
 	const struct period_pipeline *first;
 	struct blame blame; /* set where the default branch shows when it came */
 	uint32_t doubt;
@@ -41,5 +40,7 @@ void shift_find(struct shift_list *, struct track *const *tracks, size_t n_jobs)
 /* Whether `track` changed with an event too, though too little to be found alone. Else NULL. */
 struct shift *shift_confirm(
     struct arena *, struct track *, const struct shift_event *, double false_alarm);
+/* A track's typical value on one side of a shift: for a creep, in its first or its last quarter. */
+double shift_level(const struct track *, const struct shift *, bool after);
 /* The pipeline of a shift's sample. */
 const struct period_pipeline *shift_pipeline(const struct shift *, size_t index);
