@@ -16,9 +16,8 @@ join(struct arena *arena, Finding *a, Finding *b)
 		finding_add_name(arena, chief, other->jobs[i]);
 	chief->flakes += other->flakes;
 	chief->runs += other->runs;
-	chief->detail =
-	    arena_printf(arena, "%s%sAnother branch shows it too, and counts in the cost.",
-		chief->detail, chief->detail[0] != '\0' ? " " : "");
+	chief->detail = finding_join(
+	    arena, chief->detail, "Another branch shows it too, and counts in the cost.");
 	return chief;
 }
 

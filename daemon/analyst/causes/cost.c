@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "common/base.h"
-#include "common/table.h"
 #include "daemon/analyst/history/filter.h"
 
 #define JOBS_MAX 200
@@ -18,8 +17,7 @@ struct cost_item {
 struct settlement {
 	struct search *search;
 	Charges *charges;
-	struct arena scratch;
-	struct table kinds;
+	struct lookup kinds;
 	double *by_job;
 };
 
@@ -47,28 +45,43 @@ by_push(const void *a, const void *b)
 	return first != second ? ORDER(first, second) : ORDER(x->index, y->index);
 }
 
-static uint32_t
-kind_index(struct settlement *settlement, const struct period_pipeline *pipeline)
+Charges *
+cost_new_charges(struct search *search)
 {
-	Charges *charges = settlement->charges;
+	Charges *charges = arena_message(search->arena, &charges__descriptor);
+
+	charges->project = search->period->project.key;
+	charges->server = (char *)search->period->project.server;
+	charges->repo = (char *)search->period->project.repo;
+	return charges;
+}
+
+uint32_t
+cost_kind_index(struct arena *arena, Charges *charges, struct lookup *kinds,
+    const struct period_pipeline *pipeline)
+{
 	RunKind kind = filter_kind_of(pipeline);
-	char *strings[] = {kind.workflow, kind.branch, kind.ref};
-	struct table_key key = {kind.origin, strings, COUNT(strings)};
-	struct known_kind {
-		struct table_entry entry;
-		uint32_t index;
-	} *known = table_find(&settlement->kinds, key);
+	uint32_t *index = lookup_record(
+	    kinds, LOOKUP_KEY(kind.origin, kind.workflow, kind.branch, kind.ref), sizeof(*index));
 
-	if (known == NULL) {
-		struct arena *arena = settlement->search->arena;
-
-		key.strings = arena_copy(&settlement->scratch, strings, sizeof(strings));
-		known = ARENA_ARRAY(&settlement->scratch, struct known_kind, 1);
-		*known = (struct known_kind){{.key = key}, (uint32_t)charges->n_kinds};
-		table_add(&settlement->kinds, &known->entry);
-		ARENA_PUSH(arena, charges->kinds, charges->n_kinds, arena_clone(arena, &kind));
+	if (kinds->count > charges->n_kinds) {
+		*index = (uint32_t)charges->n_kinds;
+		ARENA_PUSH(arena, charges->kinds, charges->n_kinds,
+		    arena_copy(arena, &kind, sizeof(kind)));
 	}
-	return known->index;
+	return *index;
+}
+
+void
+cost_list_job(struct arena *arena, Charges *charges, const struct period_job *job, double seconds)
+{
+	Charges__Job *listed = arena_message(arena, &charges__job__descriptor);
+
+	listed->workflow = (char *)job->family->series->workflow;
+	listed->child = (char *)job->place;
+	listed->name = (char *)job->name;
+	listed->seconds = seconds;
+	ARENA_PUSH(arena, charges->jobs, charges->n_jobs, listed);
 }
 
 /* Never 0, so that an edit of no size has a part too. */
@@ -111,7 +124,8 @@ settle_push(struct settlement *settlement, const struct cost_item *items, size_t
 			if (item->job != NULL)
 				settlement->by_job[item->job->index] += item->cost.lost;
 		}
-		ARENA_PUSH(arena, charges->kind, charges->n_kind, kind_index(settlement, pipeline));
+		ARENA_PUSH(arena, charges->kind, charges->n_kind,
+		    cost_kind_index(arena, charges, &settlement->kinds, pipeline));
 		ARENA_PUSH(arena, charges->created, charges->n_created, pipeline->created);
 		ARENA_PUSH(arena, charges->wait, charges->n_wait, (float)sum.wait);
 		ARENA_PUSH(arena, charges->runner, charges->n_runner, (float)sum.runner);
@@ -130,25 +144,10 @@ by_seconds(const void *a, const void *b)
 	    fabs((*(Charges__Job *const *)b)->seconds), fabs((*(Charges__Job *const *)a)->seconds));
 }
 
-static void
-list_jobs(struct settlement *settlement)
+void
+cost_sort_jobs(Charges *charges)
 {
-	struct arena *arena = settlement->search->arena;
-	const struct period *period = settlement->search->period;
-	Charges *charges = settlement->charges;
-
-	for (size_t i = 0; i < period->n_jobs; i++) {
-		Charges__Job job = CHARGES__JOB__INIT;
-
-		job.workflow = (char *)period->jobs[i]->family->series->workflow;
-		job.child = (char *)period->jobs[i]->place;
-		job.name = (char *)period->jobs[i]->name;
-		job.seconds = settlement->by_job[i];
-		if (job.seconds != 0)
-			ARENA_PUSH(arena, charges->jobs, charges->n_jobs, arena_clone(arena, &job));
-	}
 	SORT(charges->jobs, charges->n_jobs, by_seconds);
-	charges->n_jobs = LESSER(charges->n_jobs, JOBS_MAX);
 }
 
 Charges *
@@ -162,15 +161,12 @@ cost_settle(struct search *search)
 	if (search->n_items == 0)
 		return NULL;
 
-	const struct period_project *project = &search->period->project;
-	Charges *charges = arena_message(search->arena, &charges__descriptor);
-	struct settlement settlement = {search, charges};
+	const struct period *period = search->period;
+	Charges *charges = cost_new_charges(search);
+	struct settlement settlement = {
+	    search, charges, .by_job = ARENA_ARRAY(&search->scratch, double, period->n_jobs)};
 	const struct cost_item *items = search->items;
 
-	charges->project = project->key;
-	charges->server = arena_strdup(search->arena, project->server);
-	charges->repo = arena_strdup(search->arena, project->repo);
-	settlement.by_job = ARENA_ARRAY(&settlement.scratch, double, search->period->n_jobs);
 	SORT(search->items, search->n_items, by_push);
 	for (size_t first = 0, end = 0; first < search->n_items; first = end) {
 		while (end < search->n_items &&
@@ -178,9 +174,13 @@ cost_settle(struct search *search)
 			end++;
 		settle_push(&settlement, items + first, end - first);
 	}
-	list_jobs(&settlement);
-	table_free(&settlement.kinds);
-	arena_free(&settlement.scratch);
+	for (size_t i = 0; i < period->n_jobs; i++)
+		if (settlement.by_job[i] != 0)
+			cost_list_job(
+			    search->arena, charges, period->jobs[i], settlement.by_job[i]);
+	cost_sort_jobs(charges);
+	charges->n_jobs = LESSER(charges->n_jobs, JOBS_MAX);
+	lookup_free(&settlement.kinds);
 	arena_free(&search->scratch);
 	search->items = NULL;
 	search->n_items = 0;

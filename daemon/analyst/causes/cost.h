@@ -6,6 +6,7 @@
 
 #include "daemon/analyst/causes/finding.h"
 #include "daemon/analyst/history/bill.h"
+#include "daemon/analyst/history/lookup.h"
 
 /* Seconds; negative for time won. */
 struct cost {
@@ -24,3 +25,12 @@ Charges *cost_settle(struct search *);
 struct bill cost_bill_at(const Charges *, size_t index);
 /* Adds charges, which may be NULL, to a finding and to its sums. */
 void cost_attach(struct arena *, Finding *, Charges *);
+
+/* These make charges by hand. New ones name only the project. */
+Charges *cost_new_charges(struct search *);
+/* Lists a pipeline's kind if it is new. The lookup must serve only these charges. */
+uint32_t cost_kind_index(
+    struct arena *, Charges *, struct lookup *, const struct period_pipeline *);
+void cost_list_job(struct arena *, Charges *, const struct period_job *, double seconds);
+/* Those that lost most come first. */
+void cost_sort_jobs(Charges *);

@@ -69,12 +69,6 @@ finding_add_name(struct arena *arena, Finding *finding, const char *job)
 		ARENA_PUSH(arena, finding->jobs, finding->n_jobs, (char *)job);
 }
 
-static char *
-page_of(struct search *search, const char *base, const char *page, const char *id)
-{
-	return (char *)system_page(search->arena, "", base, page, id);
-}
-
 void
 finding_show_in(struct search *search, Finding *finding, const struct period_pipeline *example)
 {
@@ -153,7 +147,7 @@ finding_blame(struct search *search, Finding *finding, struct blame blame)
 	char *shas[COMMITS_MAX];
 	size_t between = list_commits(search, blame.previous, likeliest, shas);
 
-	/* Where no push is heard of, a schedule's commit may stand for others. */
+	/* Where no push was reported, a schedule's commit may stand for others. */
 	finding->confidence = between == 0
 	    ? 0
 	    : blame.chance / (double)(between + !was_pushed(search->period, likeliest));
@@ -168,10 +162,11 @@ finding_blame(struct search *search, Finding *finding, struct blame blame)
 	finding->sha = keep(search, likeliest->sha);
 	finding->title = keep(search, likeliest->title);
 	finding->author = keep(search, finding_is_sure(finding) ? likeliest->author : "");
-	finding->links->commit =
-	    page_of(search, repository.url, repository.commit_page, likeliest->sha);
+	finding->links->commit = (char *)system_page(
+	    search->arena, "", repository.url, repository.commit_page, likeliest->sha);
 
-	const char *from = page_of(search, repository.url, repository.compare_page, range->after);
+	const char *from =
+	    system_page(search->arena, "", repository.url, repository.compare_page, range->after);
 
 	if (from[0] != '\0' && model_is_id(bad->sha))
 		finding->links->compare = arena_printf(search->arena, "%s...%s", from, bad->sha);
@@ -267,18 +262,34 @@ finding_test_label(struct arena *arena, const TestName *test)
 }
 
 const char *
+finding_list_words(struct arena *arena, const char *const *shown, size_t count)
+{
+	const char *words = count > 0 ? shown[0] : "";
+
+	for (size_t i = 1; i < LESSER(count, FINDING_LIST_SHOWN); i++)
+		words =
+		    arena_printf(arena, "%s%s%s", words, i + 1 < count ? ", " : " and ", shown[i]);
+	return count > FINDING_LIST_SHOWN
+	    ? arena_printf(arena, "%s and %zu more", words, count - FINDING_LIST_SHOWN)
+	    : words;
+}
+
+const char *
 finding_test_words(struct arena *arena, const Finding *finding)
 {
-	size_t count = finding->n_tests, shown = LESSER(count, FINDING_TESTS_SHOWN);
-	const char *words = count > 1 ? "tests " : "test ";
+	const char *shown[FINDING_LIST_SHOWN];
 
-	for (size_t i = 0; i < shown; i++) {
-		const char *joint = i + 1 < count ? ", " : " and ";
+	for (size_t i = 0; i < LESSER(finding->n_tests, COUNT(shown)); i++)
+		shown[i] = finding_test_label(arena, finding->tests[i]);
+	return arena_printf(arena, "%s %s", finding->n_tests > 1 ? "tests" : "test",
+	    finding_list_words(arena, shown, finding->n_tests));
+}
 
-		words = arena_printf(arena, "%s%s%s", words, i > 0 ? joint : "",
-		    finding_test_label(arena, finding->tests[i]));
-	}
-	return shown < count ? arena_printf(arena, "%s and %zu more", words, count - shown) : words;
+char *
+finding_join(struct arena *arena, const char *first, const char *second)
+{
+	return arena_printf(
+	    arena, "%s%s%s", first, first[0] != '\0' && second[0] != '\0' ? " " : "", second);
 }
 
 static const char *
@@ -312,7 +323,7 @@ bill_words(struct arena *arena, const Finding *finding)
 
 	if (words_finding_cost(&view, finding)[0] == '\0')
 		return "";
-	return arena_printf(arena, " It %s %s %s the bill%s.", finding->cost > 0 ? "added" : "took",
+	return arena_printf(arena, "It %s %s %s the bill%s.", finding->cost > 0 ? "added" : "took",
 	    words_money(&view, fabs(finding->cost)), finding->cost > 0 ? "to" : "off",
 	    finding->unpriced_seconds != 0 ? ", not counting runners that have no price" : "");
 }
@@ -320,6 +331,6 @@ bill_words(struct arena *arena, const Finding *finding)
 void
 finding_word_cost(struct arena *arena, Finding *finding)
 {
-	finding->detail = arena_printf(arena, "%s%s%s%s", cost_words(arena, finding),
-	    bill_words(arena, finding), finding->detail[0] != '\0' ? " " : "", finding->detail);
+	finding->detail = finding_join(arena, cost_words(arena, finding),
+	    finding_join(arena, bill_words(arena, finding), finding->detail));
 }

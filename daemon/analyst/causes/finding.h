@@ -9,7 +9,8 @@
 #include "daemon/analyst/stats/sample.h"
 #include "proto/result.pb-c.h"
 
-#define FINDING_TESTS_SHOWN 3 /* in a sentence */
+#define FINDING_LIST_SHOWN 3 /* items, in a sentence */
+#define FINDING_TESTS_SHOWN FINDING_LIST_SHOWN
 
 /* Of one project's whole history. */
 struct search {
@@ -81,10 +82,12 @@ Evidence *finding_add_evidence(struct arena *, Finding *, const char *label, Evi
 /* For sentences: "commit 1a2b3c4" with its title, or the range if unsure; and "2026-07-28". */
 const char *finding_commit_words(struct arena *, const Finding *);
 const char *finding_date(struct arena *, int64_t unix_ms);
-/* "`pays` in `Cart`", with long names cut; and "test `pays` in `Cart`", or "tests ... and 2 more".
- */
+/* Two sentences, either of which may be "". */
+char *finding_join(struct arena *, const char *first, const char *second);
+/* "a, b and c", or "a, b, c and 2 more". It reads only the items that it shows. */
+const char *finding_list_words(struct arena *, const char *const *items, size_t count);
+/* "`pays` in `Cart`", with long names cut; and "test `pays` in `Cart`", or a list of tests. */
 const char *finding_test_label(struct arena *, const TestName *);
 const char *finding_test_words(struct arena *, const Finding *);
-/* Puts "It added 2h of wait and 3h of runner time in 80 pipelines.", and the money, ahead of the
- * detail. */
+/* Opens the detail with "It added 2h of wait in 80 pipelines.", and with the money. */
 void finding_word_cost(struct arena *, Finding *);

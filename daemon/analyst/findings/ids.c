@@ -4,20 +4,15 @@
 #include <string.h>
 
 #include "common/model.h"
-#include "common/table.h"
 #include "daemon/analyst/causes/finding.h"
-
-struct name {
-	struct table_entry entry;
-	size_t index;
-};
+#include "daemon/analyst/history/lookup.h"
 
 struct carry {
 	struct arena *arena;
 	struct entries old, new;
 	const Listed **source; /* for each new entry, the old one whose id it has; or NULL */
 	bool *is_continued; /* for each old one */
-	struct table taken; /* the ids of new causes */
+	struct lookup taken; /* the ids of new causes */
 };
 
 bool
@@ -94,26 +89,6 @@ ids_is_same_cause(const Listed *old, const Listed *new)
 	return share_job(a, b) || began_together(old, new);
 }
 
-static struct name *
-find_name(const struct table *table, char *const *id)
-{
-	return table_find(table, (struct table_key){0, id, 1});
-}
-
-/* False if the table has it already. */
-static bool
-add_name(struct arena *arena, struct table *table, char *const *id, size_t index)
-{
-	if (find_name(table, id) != NULL)
-		return false;
-
-	struct name *name = ARENA_ARRAY(arena, struct name, 1);
-
-	*name = (struct name){{.key = {0, id, 1}}, index};
-	table_add(table, &name->entry);
-	return true;
-}
-
 static void
 add_other_id(struct carry *carry, Listed *entry, const char *id)
 {
@@ -137,17 +112,20 @@ pair(struct carry *carry, size_t old, size_t new)
 static void
 pair_unmoved(struct carry *carry)
 {
-	struct table found_as = {0};
+	struct lookup found_as = {0};
 
-	for (size_t i = 0; i < carry->old.count; i++)
-		add_name(carry->arena, &found_as, &carry->old.items[i]->found_as, i);
+	/* Backwards, so that the first of namesakes stays. */
+	for (size_t i = carry->old.count; i-- > 0;)
+		*(size_t *)lookup_record(
+		    &found_as, LOOKUP_KEY(0, carry->old.items[i]->found_as), sizeof(i)) = i;
 	for (size_t i = 0; i < carry->new.count; i++) {
-		const struct name *name = find_name(&found_as, &carry->new.items[i]->found_as);
+		const size_t *old =
+		    lookup_find(&found_as, LOOKUP_KEY(0, carry->new.items[i]->found_as));
 
-		if (name != NULL && !carry->is_continued[name->index])
-			pair(carry, name->index, i);
+		if (old != NULL && !carry->is_continued[*old])
+			pair(carry, *old, i);
 	}
-	table_free(&found_as);
+	lookup_free(&found_as);
 }
 
 /* Of the other side's unpaired entries of the same cause, the one that began closest; or -1. */
@@ -214,9 +192,10 @@ name_new(struct carry *carry, Listed *entry)
 	for (size_t i = 0; i < carry->old.count; i++)
 		note_if_related(carry, i, entry);
 	while (ids_find(carry->old, finding->id) != NULL ||
-	    !add_name(carry->arena, &carry->taken, &finding->id, 0))
+	    lookup_find(&carry->taken, LOOKUP_KEY(0, finding->id)) != NULL)
 		finding->id =
 		    finding_id(carry->arena, finding->cause, finding->server, finding->id);
+	lookup_record(&carry->taken, LOOKUP_KEY(0, finding->id), 0);
 }
 
 static Listed *
@@ -272,7 +251,7 @@ ids_carry(struct arena *arena, struct entries previous, Finding **findings, size
 		lost->lost = true;
 		ARENA_PUSH(arena, carry.new.items, carry.new.count, lost);
 	}
-	table_free(&carry.taken);
+	lookup_free(&carry.taken);
 	SORT(carry.new.items, carry.new.count, by_id);
 	return carry.new;
 }

@@ -1,5 +1,4 @@
-/* The one list of findings, over all projects and all history. Whatever shows a finding reads it.
- */
+/* The one list of findings, over all projects and all history. Every view reads it. */
 #pragma once
 
 #include "daemon/analyst/findings/ids.h"

@@ -46,43 +46,38 @@ runs_since(struct arena *arena, const struct period *period, const struct period
 	return (struct samples){0};
 }
 
+/* The first run after the last episode of bad ones, which have the value 1; else their number. */
+static size_t
+end_of_episode(const struct samples *runs)
+{
+	return rate_tally(runs, 0, runs->count).hits > 0
+	    ? rate_latest_episode(runs, LOST_FALSE_END).rise.end
+	    : runs->count;
+}
+
 /* A run is bad if it is nearer to the level after the change than to the one before. */
 static int64_t
 level_ended_at(struct arena *arena, const struct period *period, const struct period_job *job,
     const Finding *finding)
 {
-	struct samples runs = runs_since(arena, period, job, finding);
+	struct samples runs = runs_since(arena, period, job, finding), bad = {0};
 	struct change change = {.before = finding->before, .after = finding->after};
-	struct rate_tally early = {0}, late = {0, (double)runs.count};
-	bool *is_bad = ARENA_ARRAY(arena, bool, runs.count + 1);
-	double best = 0;
-	size_t end = 0;
 
 	for (size_t i = 0; i < runs.count; i++) {
-		is_bad[i] =
-		    2 * (runs.items[i].value - change.before) / (change.after - change.before) > 1;
-		late.hits += is_bad[i];
-	}
-	for (size_t i = 0; i + 1 < runs.count; i++) {
-		early = (struct rate_tally){early.hits + is_bad[i], early.tries + 1};
-		late = (struct rate_tally){late.hits - is_bad[i], late.tries - 1};
+		double way = (runs.items[i].value - change.before) / (change.after - change.before);
 
-		double evidence = rate_evidence(early, late);
-
-		if (evidence > best) {
-			best = evidence;
-			end = i + 1;
-		}
+		ARENA_PUSH(
+		    arena, bad.items, bad.count, ((struct sample){runs.items[i].at, way > 0.5, 1}));
 	}
 
-	size_t count = runs.count - end;
+	size_t end = end_of_episode(&bad), count = runs.count - end;
 
-	if (count < LOST_END_RUNS || !rate_is_sure(best, LOST_FALSE_END))
+	if (count < LOST_END_RUNS)
 		return 0;
 
 	double level = finding->in_share || finding->subject == FINDING__SUBJECT__CACHE
 	    ? sample_rate(runs.items + end, count)
-	    : sample_quantile_of(runs.items + end, count, 0.5, ARENA_ARRAY(arena, float, count));
+	    : sample_median(runs.items + end, count);
 
 	return change_is_over(&change, level) ? period->times[runs.items[end].at] : 0;
 }
@@ -101,12 +96,10 @@ failures_ended_at(struct arena *arena, const struct period *period, const struct
 			ARENA_PUSH(arena, runs.items, runs.count,
 			    ((struct sample){attempt->pipeline->index, failed, 1}));
 	}
-	if (runs.count == 0 || rate_tally(&runs, 0, runs.count).hits == 0)
-		return 0;
 
-	struct rate_episode episode = rate_latest_episode(&runs, LOST_FALSE_END);
+	size_t end = end_of_episode(&runs);
 
-	return episode.ongoing ? 0 : period->times[runs.items[episode.rise.end].at];
+	return end < runs.count ? period->times[runs.items[end].at] : 0;
 }
 
 int64_t

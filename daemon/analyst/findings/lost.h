@@ -1,5 +1,4 @@
-/* A brief episode leaves too few runs for the search to find it once it is over. This sees its end.
- */
+/* Sees the end of an episode that has too few runs for the search to find once it is over. */
 #pragma once
 
 #include "daemon/analyst/history/period.h"

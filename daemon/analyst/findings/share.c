@@ -84,8 +84,8 @@ name_projects(struct arena *arena, Finding *share, const struct part *parts, siz
 }
 
 static void
-add_jobs(
-    struct arena *arena, struct share_jobs *jobs, const Finding *finding, const Charges *charges)
+add_jobs(struct arena *arena, struct share_jobs *jobs, const Finding *finding,
+    const Charges *charges, const Inquiry *inquiry)
 {
 	bool has_own = charges->n_jobs > 0 || charges->project != finding->project;
 
@@ -97,7 +97,8 @@ add_jobs(
 		job->workflow = has_own ? charges->jobs[i]->workflow : finding->workflow;
 		job->child = has_own ? charges->jobs[i]->child : finding->child;
 		job->name = has_own ? charges->jobs[i]->name : finding->jobs[i];
-		ARENA_PUSH(arena, jobs->items, jobs->count, job);
+		if (pattern_passes(inquiry->workflows, inquiry->n_workflows, job->workflow))
+			ARENA_PUSH(arena, jobs->items, jobs->count, job);
 	}
 }
 
@@ -106,16 +107,10 @@ share_list_jobs(struct arena *arena, const Finding *finding, const Inquiry *inqu
 {
 	struct share_jobs jobs = {0};
 	double by_origin[ORIGINS] = {0};
-	size_t kept = 0;
 
 	for (size_t i = 0; i < finding->n_charges; i++)
 		if (sum_charges(finding->charges[i], inquiry, by_origin).pipelines > 0)
-			add_jobs(arena, &jobs, finding, finding->charges[i]);
-	for (size_t i = 0; i < jobs.count; i++)
-		if (pattern_passes(
-			inquiry->workflows, inquiry->n_workflows, jobs.items[i]->workflow))
-			jobs.items[kept++] = jobs.items[i];
-	jobs.count = kept;
+			add_jobs(arena, &jobs, finding, finding->charges[i], inquiry);
 	return jobs;
 }
 
@@ -136,14 +131,6 @@ has_job_asked_for(
 		if (filter_passes_name(inquiry, share->child, share->jobs[i], share->job))
 			return true;
 	return inquiry->n_jobs == 0;
-}
-
-static void
-word(struct arena *arena, Finding *share)
-{
-	const struct cause *row = cause_table[share->cause];
-
-	(row->word != NULL && !share->is_unexplained ? row->word : finding_word_cost)(arena, share);
 }
 
 Finding *
@@ -178,13 +165,7 @@ share_of_finding(struct arena *arena, const Finding *finding, const Inquiry *inq
 		share->cost += part->bill.cost;
 		share->unpriced_seconds += part->bill.unpriced;
 		share->pipelines += part->pipelines;
-
-		size_t known = 0;
-
-		while (
-		    known < share->n_repos && !model_same(share->repos[known], part->charges->repo))
-			known++;
-		if (known == share->n_repos)
+		if (!model_among(share->repos, share->n_repos, part->charges->repo))
 			ARENA_PUSH(arena, share->repos, share->n_repos, part->charges->repo);
 	}
 	for (RunOrigin origin = 0; origin < ORIGINS; origin++)
@@ -193,7 +174,10 @@ share_of_finding(struct arena *arena, const Finding *finding, const Inquiry *inq
 	if (finding->n_charges > 1)
 		name_projects(arena, share, parts, count);
 	share->ongoing |= inquiry->until != 0 && share->ended > inquiry->until;
-	word(arena, share);
+	if (cause_table[share->cause]->word != NULL && !share->is_unexplained)
+		cause_table[share->cause]->word(arena, share);
+	else
+		finding_word_cost(arena, share);
 	return has_job_asked_for(arena, finding, share, inquiry) ? share : NULL;
 }
 

@@ -1,11 +1,10 @@
 /* A runner or the CI system failed attempts. Runners are judged by their work for all projects. */
-#include <math.h>
-
 #include "common/text.h"
 #include "daemon/analyst/causes/cost.h"
 #include "daemon/analyst/causes/failures/mishap.h"
 #include "daemon/analyst/causes/runners/joined.h"
 #include "daemon/analyst/causes/runners/timeline.h"
+#include "daemon/analyst/history/lookup.h"
 #include "daemon/analyst/stats/rate.h"
 #include "daemon/analyst/stats/thresholds.h"
 
@@ -15,34 +14,15 @@
 
 /* One runner in one project. */
 struct runner {
-	struct table_entry entry;
-	char *names[2]; /* its class's, and its own */
 	struct rate_tally tally;
 	RunnerWork *work;
-	const struct period_attempt **errors;
-	size_t n_errors;
-};
-
-struct summary {
-	struct arena scratch;
-	struct table table;
-	struct runner **listed;
-	size_t n_listed;
-	double attempts;
+	struct mishaps errors;
 };
 
 static struct runner *
-runner_named(struct summary *summary, period_name class, period_name name)
+runner_named(struct lookup *runners, period_name class, period_name name)
 {
-	struct runner sought = {.names = {(char *)class, (char *)name}};
-	struct runner *runner = table_find(&summary->table, (struct table_key){0, sought.names, 2});
-
-	if (runner == NULL) {
-		runner = arena_copy(&summary->scratch, &sought, sizeof(sought));
-		runner->entry.key = (struct table_key){0, runner->names, 2};
-		table_add(&summary->table, &runner->entry);
-	}
-	return runner;
+	return lookup_record(runners, LOOKUP_KEY(0, class, name), sizeof(struct runner));
 }
 
 static bool
@@ -51,28 +31,32 @@ had_runner(const struct period_attempt *attempt)
 	return !attempt->trigger && (attempt->ran || attempt->runner[0] != '\0');
 }
 
+/* `all` is the number of the project's attempts. */
 static void
-add_attempt(struct search *search, struct summary *summary, const struct period_attempt *attempt)
+add_attempt(
+    struct search *search, struct lookup *runners, const struct period_attempt *attempt, double all)
 {
 	struct arena *arena = search->arena;
-	struct runner *runner = runner_named(summary, attempt->runner_class, attempt->runner);
+	period_name name = attempt->runner;
+	struct runner *runner = runner_named(runners, attempt->runner_class, name);
 	int64_t time = attempt->pipeline->created;
 
-	if (runner->tally.tries < summary->attempts / LISTED_RUNNERS && runner->tally.hits <= 1)
-		runner = runner_named(summary, attempt->runner_class, "");
+	if (runner->tally.tries < all / LISTED_RUNNERS && runner->tally.hits <= 1) {
+		name = "";
+		runner = runner_named(runners, attempt->runner_class, name);
+	}
 	if (runner->work == NULL) {
 		runner->work = arena_message(arena, &runner_work__descriptor);
-		runner->work->runner_class = runner->names[0];
-		runner->work->name = runner->names[1];
-		ARENA_PUSH(&summary->scratch, summary->listed, summary->n_listed, runner);
+		runner->work->runner_class = (char *)attempt->runner_class;
+		runner->work->name = (char *)name;
+		ARENA_PUSH(arena, search->result->runners, search->result->n_runners, runner->work);
 	}
 
 	RunnerWork *work = runner->work;
 	size_t count = work->n_time;
 
 	if (count == 0 ||
-	    (work->time[count - 1] != time &&
-		work->attempts[count - 1] >= summary->attempts / ITEMS)) {
+	    (work->time[count - 1] != time && work->attempts[count - 1] >= all / ITEMS)) {
 		ARENA_PUSH(arena, work->time, work->n_time, time);
 		ARENA_PUSH(arena, work->attempts, work->n_attempts, 0);
 		ARENA_PUSH(arena, work->errors, work->n_errors, 0);
@@ -81,7 +65,7 @@ add_attempt(struct search *search, struct summary *summary, const struct period_
 	work->attempts[work->n_time - 1]++;
 	if (attempt->infrastructure) {
 		work->errors[work->n_time - 1]++;
-		ARENA_PUSH(&summary->scratch, runner->errors, runner->n_errors, attempt);
+		ARENA_PUSH(&runners->arena, runner->errors.attempts, runner->errors.count, attempt);
 	}
 }
 
@@ -101,7 +85,8 @@ static void
 find(struct search *search)
 {
 	const struct period *period = search->period;
-	struct summary summary = {0};
+	struct lookup runners = {0};
+	double all = 0;
 
 	for (size_t j = 0; j < period->n_jobs; j++)
 		for (size_t i = 0; i < period->jobs[j]->n_attempts; i++) {
@@ -111,44 +96,41 @@ find(struct search *search)
 				continue;
 
 			struct runner *runner =
-			    runner_named(&summary, each->runner_class, each->runner);
+			    runner_named(&runners, each->runner_class, each->runner);
 
 			runner->tally.hits += each->infrastructure;
 			runner->tally.tries++;
-			summary.attempts++;
+			all++;
 		}
 	for (size_t p = 0; p < period->n_pipelines; p++)
 		for (size_t i = 0; i < period->pipelines[p]->n_attempts; i++)
 			if (had_runner(&period->pipelines[p]->attempts[i]))
-				add_attempt(search, &summary, &period->pipelines[p]->attempts[i]);
+				add_attempt(
+				    search, &runners, &period->pipelines[p]->attempts[i], all);
 	search->result->server = (char *)period->project.server;
-	for (size_t i = 0; i < summary.n_listed; i++) {
-		const struct runner *runner = summary.listed[i];
+	for (size_t i = 0; i < runners.count; i++) {
+		const struct runner *runner = runners.records[i];
 
-		ARENA_PUSH(search->arena, search->result->runners, search->result->n_runners,
-		    runner->work);
-		if (runner->n_errors == 0)
+		if (runner->errors.count == 0)
 			continue;
 
-		const struct period_attempt *last = runner->errors[runner->n_errors - 1];
+		const struct period_attempt *last =
+		    runner->errors.attempts[runner->errors.count - 1];
 
-		mishap_charge(search, &(struct mishaps){runner->errors, runner->n_errors});
+		mishap_charge(search, &runner->errors);
 		runner->work->charges = cost_settle(search);
 		runner->work->example = joined_example(search, last->pipeline);
 		runner->work->reason = reason_words(search->arena, last);
 	}
-	table_free(&summary.table);
-	arena_free(&summary.scratch);
+	lookup_free(&runners);
 }
 
 /* A class of one server's runners, or one runner of it, in all projects. */
 struct unit {
-	struct table_entry entry;
-	char *names[3]; /* the server's, the class's, and a runner's */
+	char *name;
 	struct rate_tally tally;
 	bool bad;
-	struct unit **runners; /* of a class */
-	size_t n_runners;
+	struct lookup runners; /* of a class */
 	struct served {
 		const RunnerWork *work;
 		const struct unit *runner;
@@ -156,47 +138,19 @@ struct unit {
 	size_t n_served;
 };
 
-struct fleet {
-	struct arena scratch;
-	struct joint *joint;
-	struct table table;
-	struct unit **classes;
-	size_t n_classes;
-};
-
-/* With `class`, the runner that did the work; without, its class. */
-static struct unit *
-unit_of(struct fleet *fleet, char *server, const RunnerWork *work, struct unit *class)
-{
-	struct unit sought = {.names = {server, work->runner_class, work->name}};
-	size_t n_names = class != NULL ? 3 : 2;
-	struct unit *unit = table_find(&fleet->table, (struct table_key){0, sought.names, n_names});
-
-	if (unit != NULL)
-		return unit;
-	unit = arena_copy(&fleet->scratch, &sought, sizeof(sought));
-	unit->entry.key = (struct table_key){0, unit->names, n_names};
-	table_add(&fleet->table, &unit->entry);
-	if (class != NULL)
-		ARENA_PUSH(&fleet->scratch, class->runners, class->n_runners, unit);
-	else
-		ARENA_PUSH(&fleet->scratch, fleet->classes, fleet->n_classes, unit);
-	return unit;
-}
-
 /* Bad runners leave their class's tally, since they would hide the next worst. */
 static bool
 find_bad_runners(struct unit *class)
 {
 	bool found = false;
 
-	for (size_t i = 0; i < class->n_runners; i++) {
-		struct unit *runner = class->runners[i];
+	for (size_t i = 0; i < class->runners.count; i++) {
+		struct unit *runner = class->runners.records[i];
 		struct rate_tally own = runner->tally,
 				  others = {
 				      class->tally.hits - own.hits, class->tally.tries - own.tries};
 
-		if (!runner->bad && runner->names[2][0] != '\0' &&
+		if (!runner->bad && runner->name[0] != '\0' &&
 		    own.hits >= INFRASTRUCTURE_ERRORS_LEAST &&
 		    rate_of(own) >= INFRASTRUCTURE_BAD_FACTOR * rate_of(others) &&
 		    rate_is_sure(rate_evidence(own, others),
@@ -242,7 +196,7 @@ static void
 describe(struct arena *arena, Finding *finding, const struct unit *class, bool bad,
     struct rate_tally all)
 {
-	const char *name = class->names[1];
+	const char *name = class->name;
 	const char *runners =
 	    arena_printf(arena, "runner%s %s", text_plural((int64_t)finding->n_runners),
 		mishap_list_words(arena, finding->runners, finding->n_runners));
@@ -272,35 +226,10 @@ describe(struct arena *arena, Finding *finding, const struct unit *class, bool b
 		finding->advice));
 }
 
-static void
-set_course(struct joint *joint, Finding *finding, const struct timeline *rates,
-    const struct rate_episode *episode)
+static Finding *
+add_finding(struct joint *joint, struct unit *class, bool bad)
 {
 	struct arena *arena = joint->arena;
-	const struct change *rise = &episode->rise;
-
-	finding->kind = FINDING__KIND__RECURRING;
-	finding->subject = FINDING__SUBJECT__FAILURES;
-	finding->ongoing = episode->ongoing && !is_gone(joint, rates);
-	finding->ended = finding->ongoing ? 0 : rates->times[rise->end - 1];
-	finding->before = rise->at > 0 ? rise->before : NAN;
-	finding->after = rise->after;
-	finding->start = rates->times[0];
-	finding->time = rates->times[rise->at];
-	finding->end = rates->times[rates->samples.count - 1];
-	finding_add_evidence(arena, finding, "Attempts that the infrastructure failed",
-	    EVIDENCE__UNIT__RATE, finding->before, finding->after, &rates->samples, rates->times);
-
-	const char *reason = finding->detail;
-
-	finding->detail = mishap_course_words(arena, finding);
-	mishap_add_detail(arena, finding, reason);
-}
-
-static Finding *
-add_finding(struct fleet *fleet, const struct unit *class, bool bad)
-{
-	struct arena *arena = fleet->joint->arena;
 	struct joined_part *parts = NULL;
 	const RunnerWork *latest = NULL;
 	size_t count = 0;
@@ -311,7 +240,7 @@ add_finding(struct fleet *fleet, const struct unit *class, bool bad)
 
 		if (each->runner->bad != bad || work->charges == NULL)
 			continue;
-		ARENA_PUSH(&fleet->scratch, parts, count,
+		ARENA_PUSH(&class->runners.arena, parts, count,
 		    ((struct joined_part){work->charges, work->example}));
 		if (latest == NULL || work->example->created > latest->example->created)
 			latest = work;
@@ -322,18 +251,20 @@ add_finding(struct fleet *fleet, const struct unit *class, bool bad)
 	char **names = NULL;
 	size_t n_names = 0;
 
-	for (size_t i = 0; i < class->n_runners; i++) {
-		const struct unit *runner = class->runners[i];
+	for (size_t i = 0; i < class->runners.count; i++) {
+		const struct unit *runner = class->runners.records[i];
 
-		if (runner->bad == bad && runner->tally.hits > 0 && runner->names[2][0] != '\0')
-			ARENA_PUSH(arena, names, n_names, runner->names[2]);
+		if (runner->bad == bad && runner->tally.hits > 0 && runner->name[0] != '\0')
+			ARENA_PUSH(arena, names, n_names, runner->name);
 	}
 
-	Finding *finding = joined_add_finding(fleet->joint, CAUSE_INFRASTRUCTURE,
-	    arena_printf(arena, "%s %s", class->names[1], bad && n_names > 0 ? names[0] : ""),
-	    parts, count);
+	Finding *finding = joined_add_finding(joint, CAUSE_INFRASTRUCTURE,
+	    arena_printf(arena, "%s %s", class->name, bad && n_names > 0 ? names[0] : ""), parts,
+	    count);
 
-	finding->part = class->names[1];
+	finding->kind = FINDING__KIND__RECURRING;
+	finding->subject = FINDING__SUBJECT__FAILURES;
+	finding->part = class->name;
 	finding->runners = names;
 	finding->n_runners = n_names;
 	finding->detail = arena_printf(arena, "The last failure was %s.", latest->reason);
@@ -341,7 +272,7 @@ add_finding(struct fleet *fleet, const struct unit *class, bool bad)
 }
 
 static void
-search_errors(struct fleet *fleet, const struct unit *class, bool bad)
+search_errors(struct joint *joint, struct unit *class, bool bad)
 {
 	struct timeline rates = {0};
 
@@ -354,47 +285,60 @@ search_errors(struct fleet *fleet, const struct unit *class, bool bad)
 		    rate_latest_episode(&rates.samples, INFRASTRUCTURE_FALSE_ALARM);
 		bool matters = all.hits >= INFRASTRUCTURE_ERRORS_MANY ||
 		    episode.rise.after >= INFRASTRUCTURE_RATE_LEAST;
-		Finding *finding = matters ? add_finding(fleet, class, bad) : NULL;
+		Finding *finding = matters ? add_finding(joint, class, bad) : NULL;
 
 		if (finding != NULL) {
-			finding->runs = (int64_t)all.tries;
-			set_course(fleet->joint, finding, &rates, &episode);
-			describe(fleet->joint->arena, finding, class, bad, all);
+			episode.ongoing &= !is_gone(joint, &rates);
+			mishap_set_course(joint->arena, finding, &episode, &rates.samples,
+			    rates.times, "Attempts that the infrastructure failed");
+			describe(joint->arena, finding, class, bad, all);
 		}
 	}
 	timeline_free(&rates);
 }
 
 static void
+add_work(struct unit *class, const RunnerWork *work)
+{
+	struct unit *runner =
+	    lookup_record(&class->runners, LOOKUP_KEY(0, work->name), sizeof(*runner));
+
+	class->name = work->runner_class;
+	runner->name = work->name;
+	ARENA_PUSH(
+	    &class->runners.arena, class->served, class->n_served, ((struct served){work, runner}));
+	for (size_t i = 0; i < work->n_time; i++) {
+		runner->tally.hits += work->errors[i];
+		runner->tally.tries += work->attempts[i];
+		class->tally.hits += work->errors[i];
+		class->tally.tries += work->attempts[i];
+	}
+}
+
+static void
 join(struct joint *joint)
 {
-	struct fleet fleet = {.joint = joint};
+	struct lookup classes = {0};
 
 	for (size_t r = 0; r < joint->n_results; r++)
 		for (size_t k = 0; k < joint->results[r]->n_runners; k++) {
 			const RunnerWork *work = joint->results[r]->runners[k];
-			struct unit *class = unit_of(&fleet, joint->results[r]->server, work, NULL),
-				    *runner =
-					unit_of(&fleet, joint->results[r]->server, work, class);
+			struct table_key key =
+			    LOOKUP_KEY(0, joint->results[r]->server, work->runner_class);
 
-			ARENA_PUSH(&fleet.scratch, class->served, class->n_served,
-			    ((struct served){work, runner}));
-			for (size_t i = 0; i < work->n_time; i++) {
-				runner->tally.hits += work->errors[i];
-				runner->tally.tries += work->attempts[i];
-				class->tally.hits += work->errors[i];
-				class->tally.tries += work->attempts[i];
-			}
+			add_work(lookup_record(&classes, key, sizeof(struct unit)), work);
 		}
-	for (size_t i = 0; i < fleet.n_classes; i++) {
-		while (find_bad_runners(fleet.classes[i]))
+	for (size_t i = 0; i < classes.count; i++) {
+		struct unit *class = classes.records[i];
+
+		while (find_bad_runners(class))
 			continue;
-		search_errors(&fleet, fleet.classes[i], true);
-		if (fleet.classes[i]->tally.hits >= INFRASTRUCTURE_ERRORS_LEAST)
-			search_errors(&fleet, fleet.classes[i], false);
+		search_errors(joint, class, true);
+		if (class->tally.hits >= INFRASTRUCTURE_ERRORS_LEAST)
+			search_errors(joint, class, false);
+		lookup_free(&class->runners);
 	}
-	table_free(&fleet.table);
-	arena_free(&fleet.scratch);
+	lookup_free(&classes);
 }
 
 const struct cause infrastructure_cause = {.search = find, .join = join};

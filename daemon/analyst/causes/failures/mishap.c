@@ -11,8 +11,6 @@
 #include "daemon/analyst/history/identity.h"
 #include "daemon/analyst/stats/thresholds.h"
 
-#define NAMES_SHOWN 3
-
 bool
 mishap_is_fatal(const struct period_attempt *attempt)
 {
@@ -267,23 +265,37 @@ mishap_is_gone(
 	return (gone > 0 && gone == waste->count) || has_ceased(period, last);
 }
 
-static void
-set_course(Finding *finding, const struct mishap_family *own, const struct period *period)
+/* "The rate was 0% before ...", from `before`, `after`, `time` and `ended`; or "". */
+static char *
+course_words(struct arena *arena, const Finding *finding)
 {
-	const struct period_series *series = own->family->series;
-	const int64_t *times = period->times;
-	const struct change *rise = &own->episode.rise;
-	const struct sample *runs = own->runs.items;
+	const char *end = finding_date(arena, finding->ended);
 
-	finding->ongoing = own->episode.ongoing &&
-	    !mishap_is_gone(period, &own->waste, series->pipelines[series->n_pipelines - 1]);
+	if (isnan(finding->before))
+		return finding->ongoing ? "" : arena_printf(arena, "It lasted until %s.", end);
+	return arena_printf(arena, "The rate was %s before %s, and %s %s.",
+	    mishap_percent(arena, finding->before), finding_date(arena, finding->time),
+	    mishap_percent(arena, finding->after),
+	    finding->ongoing ? "since" : arena_printf(arena, "from then until %s", end));
+}
+
+void
+mishap_set_course(struct arena *arena, Finding *finding, const struct rate_episode *episode,
+    const struct samples *runs, const int64_t *times, const char *label)
+{
+	const struct change *rise = &episode->rise;
+
+	finding->ongoing = episode->ongoing;
 	finding->before = rise->at > 0 ? rise->before : NAN;
 	finding->after = rise->after;
-	finding->start = times[runs[0].at];
-	finding->time = times[runs[rise->at].at];
-	finding->end = times[runs[own->runs.count - 1].at];
-	finding->ended = finding->ongoing ? 0 : times[runs[rise->end - 1].at];
-	finding->runs = (int64_t)own->runs.count;
+	finding->start = times[runs->items[0].at];
+	finding->time = times[runs->items[rise->at].at];
+	finding->end = times[runs->items[runs->count - 1].at];
+	finding->ended = finding->ongoing ? 0 : times[runs->items[rise->end - 1].at];
+	finding->runs = (int64_t)rate_tally(runs, 0, runs->count).tries;
+	finding->detail = finding_join(arena, course_words(arena, finding), finding->detail);
+	finding_add_evidence(arena, finding, label, EVIDENCE__UNIT__RATE, finding->before,
+	    finding->after, runs, times);
 }
 
 /*
@@ -378,7 +390,7 @@ last_at_step(const struct mishaps *waste, const char *step)
 
 Finding *
 mishap_add_finding(
-    struct search *search, uint32_t cause, const struct mishap_family *own, const char *verb)
+    struct search *search, uint32_t cause, struct mishap_family *own, const char *verb)
 {
 	struct arena *arena = search->arena;
 	const struct period_family *family = own->family;
@@ -391,14 +403,12 @@ mishap_add_finding(
 	finding->job = arena_strdup(arena, family->name);
 	mishap_name_jobs(search, finding, &own->waste);
 	mishap_name_step(search, finding, &own->waste);
-	set_course(finding, own, search->period);
 	finding_show_in(search, finding, last_at_step(&own->waste, finding->failed_step)->pipeline);
-	finding_add_evidence(arena, finding,
+	own->episode.ongoing &= !mishap_is_gone(search->period, &own->waste,
+	    family->series->pipelines[family->series->n_pipelines - 1]);
+	mishap_set_course(arena, finding, &own->episode, &own->runs, search->period->times,
 	    arena_printf(arena, "Pipelines in which `%s` %s",
-		period_label(arena, family->place, family->name), verb),
-	    EVIDENCE__UNIT__RATE, finding->before, finding->after, &own->runs,
-	    search->period->times);
-	finding->detail = mishap_course_words(arena, finding);
+		period_label(arena, family->place, family->name), verb));
 	mishap_blame(search, finding, own);
 	if (spoiled > 0)
 		mishap_add_detail(arena, finding,
@@ -415,8 +425,7 @@ mishap_add_finding(
 void
 mishap_add_detail(struct arena *arena, Finding *finding, const char *sentence)
 {
-	finding->detail = arena_printf(
-	    arena, "%s%s%s", finding->detail, finding->detail[0] != '\0' ? " " : "", sentence);
+	finding->detail = finding_join(arena, finding->detail, sentence);
 }
 
 const char *
@@ -428,15 +437,11 @@ mishap_percent(struct arena *arena, double share)
 const char *
 mishap_list_words(struct arena *arena, char *const *names, size_t count)
 {
-	size_t shown = LESSER(count, NAMES_SHOWN);
-	const char *words = "";
+	const char *shown[FINDING_LIST_SHOWN];
 
-	for (size_t i = 0; i < shown; i++) {
-		const char *joint = i + 1 < count ? ", " : " and ";
-
-		words = arena_printf(arena, "%s%s`%s`", words, i > 0 ? joint : "", names[i]);
-	}
-	return shown < count ? arena_printf(arena, "%s and %zu more", words, count - shown) : words;
+	for (size_t i = 0; i < LESSER(count, COUNT(shown)); i++)
+		shown[i] = arena_printf(arena, "`%s`", names[i]);
+	return finding_list_words(arena, shown, count);
 }
 
 const char *
@@ -453,19 +458,6 @@ mishap_log_words(struct arena *arena, const Finding *finding)
 	return finding->failed_step[0] == '\0'
 	    ? "the example's log"
 	    : arena_printf(arena, "the log of step `%s` in the example", finding->failed_step);
-}
-
-char *
-mishap_course_words(struct arena *arena, const Finding *finding)
-{
-	const char *end = finding_date(arena, finding->ended);
-
-	if (isnan(finding->before))
-		return finding->ongoing ? "" : arena_printf(arena, "It lasted until %s.", end);
-	return arena_printf(arena, "The rate was %s before %s, and %s %s.",
-	    mishap_percent(arena, finding->before), finding_date(arena, finding->time),
-	    mishap_percent(arena, finding->after),
-	    finding->ongoing ? "since" : arena_printf(arena, "from then until %s", end));
 }
 
 char *

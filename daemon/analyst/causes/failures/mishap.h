@@ -51,11 +51,14 @@ typedef bool mishap_pattern_fn(struct rate_tally);
 /* Visits each family whose waste of this kind makes a pattern, overall or in an episode. */
 void mishap_visit_families(struct search *, enum mishap_kind, mishap_pattern_fn *,
     void (*visit)(struct search *, struct mishap_family *));
+/* Sets the times, the rates and the chart with its `label`, and opens the detail with them. */
+void mishap_set_course(struct arena *, Finding *, const struct rate_episode *,
+    const struct samples *, const int64_t *times, const char *label);
 /* Names the commit at which the episode of `runs` began, if any fits. */
 void mishap_blame(struct search *, Finding *, const struct mishap_family *);
 /* Adds a finding with all but its text and advice. `verb` is for its chart: "flaked". */
 Finding *mishap_add_finding(
-    struct search *, uint32_t cause, const struct mishap_family *, const char *verb);
+    struct search *, uint32_t cause, struct mishap_family *, const char *verb);
 
 /* For sentences: "12%"; "`a`, `b` and `c`"; and "12 of 100 pipelines on record (12%)". */
 const char *mishap_percent(struct arena *, double share);
@@ -63,8 +66,6 @@ const char *mishap_list_words(struct arena *, char *const *names, size_t count);
 const char *mishap_count_words(struct arena *, const Finding *);
 /* "the example's log", or "the log of step `Test` in the example". */
 const char *mishap_log_words(struct arena *, const Finding *);
-/* "The rate was 0% before ...", from `before`, `after`, `time` and `ended`; or "". */
-char *mishap_course_words(struct arena *, const Finding *);
 void mishap_add_detail(struct arena *, Finding *, const char *sentence);
 /* The remedy, or for what is over, a word of that before it. */
 char *mishap_advice(struct arena *, const Finding *, const char *remedy);

@@ -10,7 +10,6 @@
 #include "daemon/analyst/stats/thresholds.h"
 
 #define NEAR 30 /* pushes on each side, by which a change is priced */
-#define CLAUSES_MAX 3
 #define GOLDEN_RATIO 0.6180339887
 
 /* The changes that came with one commit, one for each family or workflow. */
@@ -308,15 +307,16 @@ static void
 write_sentences(const struct event *event, Finding *finding, struct cost each)
 {
 	struct arena *arena = event->search->arena;
-	size_t shown = LESSER(event->count, CLAUSES_MAX);
-	const char *what = clause(arena, event->changes[0]);
+	const char *clauses[FINDING_LIST_SHOWN];
 	double amount = each.wait != 0 ? each.wait : each.runner;
 
-	for (size_t i = 1; i < shown; i++)
-		what = arena_printf(arena, "%s%s%s", what, i + 1 == event->count ? " and " : ", ",
-		    clause(arena, event->changes[i]));
-	if (shown < event->count)
-		what = arena_printf(arena, "%s and %zu more changed", what, event->count - shown);
+	for (size_t i = 0; i < LESSER(event->count, COUNT(clauses)); i++)
+		clauses[i] = clause(arena, event->changes[i]);
+
+	const char *what = finding_list_words(arena, clauses, event->count);
+
+	if (event->count > COUNT(clauses))
+		what = arena_printf(arena, "%s changed", what);
 	if (event->offset != NULL)
 		what = arena_printf(arena, "%s, and `%s` got %s,", what,
 		    period_label(arena, event->offset->child, event->offset->job),
