@@ -3,7 +3,7 @@
 #include "common/model.h"
 #include "daemon/analyst/causes/cost.h"
 
-/* The one that goes on, or else the costlier, gives its words and takes the other's cost. */
+/* The one that goes on, or else the costlier, keeps its sentences and takes the other's cost. */
 static Finding *
 join(struct arena *arena, Finding *a, Finding *b)
 {

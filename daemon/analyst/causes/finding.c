@@ -6,9 +6,9 @@
 
 #include "common/model.h"
 #include "common/system.h"
-#include "common/table.h"
 #include "common/text.h"
 #include "common/view/words.h"
+#include "daemon/analyst/history/lookup.h"
 
 #define JOBS_MAX 200
 #define COMMITS_MAX 200
@@ -25,10 +25,8 @@ keep(struct search *search, const char *text)
 char *
 finding_id(struct arena *arena, uint32_t cause, const char *server, const char *subject)
 {
-	const char *parts[] = {server, "", "", subject};
-
-	return arena_printf(arena, "%016" PRIx64,
-	    table_fingerprint((struct table_key){cause, (char *const *)parts, COUNT(parts)}));
+	return arena_printf(
+	    arena, "%016" PRIx64, table_fingerprint(LOOKUP_KEY(cause, server, "", "", subject)));
 }
 
 Finding *
@@ -36,12 +34,11 @@ finding_add(
     struct search *search, uint32_t cause, const struct period_series *series, const char *subject)
 {
 	Finding *finding = arena_message(search->arena, &finding__descriptor);
-	const char *parts[] = {
-	    series->project->server, series->project->id, series->workflow, subject};
+	struct table_key key = LOOKUP_KEY(
+	    cause, series->project->server, series->project->id, series->workflow, subject);
 
 	finding->cause = cause;
-	finding->id = arena_printf(search->arena, "%016" PRIx64,
-	    table_fingerprint((struct table_key){cause, (char *const *)parts, COUNT(parts)}));
+	finding->id = arena_printf(search->arena, "%016" PRIx64, table_fingerprint(key));
 	finding->project = series->project->key;
 	finding->server = keep(search, series->project->server);
 	finding->repo = keep(search, series->project->repo);

@@ -9,6 +9,7 @@
 #include "common/model.h"
 #include "daemon/analyst/causes/cost.h"
 #include "daemon/analyst/history/identity.h"
+#include "daemon/analyst/history/lookup.h"
 #include "daemon/analyst/stats/thresholds.h"
 
 bool
@@ -199,22 +200,23 @@ mishap_visit_families(struct search *search, enum mishap_kind kind, mishap_patte
 	arena_free(&arena);
 }
 
-/* The majority vote of Boyer and Moore. */
-void
+const struct period_attempt *
 mishap_name_step(struct search *search, Finding *finding, const struct mishaps *waste)
 {
-	period_name step = "";
-	size_t lead = 0, count = 0;
+	const struct period_attempt *example = NULL;
+	struct lookup steps = {0};
 
 	for (size_t i = 0; i < waste->count; i++) {
-		if (lead == 0)
-			step = waste->attempts[i]->failed_step;
-		lead = waste->attempts[i]->failed_step == step ? lead + 1 : lead - 1;
+		period_name step = waste->attempts[i]->failed_step;
+		size_t *count = lookup_record(&steps, LOOKUP_KEY(0, step), sizeof(*count));
+
+		if (2 * ++*count > waste->count)
+			finding->failed_step = arena_strdup(search->arena, step);
+		if (finding->failed_step[0] == '\0' || 2 * *count > waste->count)
+			example = waste->attempts[i];
 	}
-	for (size_t i = 0; i < waste->count; i++)
-		count += waste->attempts[i]->failed_step == step;
-	if (2 * count > waste->count)
-		finding->failed_step = arena_strdup(search->arena, step);
+	lookup_free(&steps);
+	return example;
 }
 
 /*
@@ -378,16 +380,6 @@ mishap_blame(struct search *search, Finding *finding, const struct mishap_family
 	sample_free(&places);
 }
 
-static const struct period_attempt *
-last_at_step(const struct mishaps *waste, const char *step)
-{
-	size_t i = waste->count - 1;
-
-	while (i > 0 && step[0] != '\0' && !model_same(waste->attempts[i]->failed_step, step))
-		i--;
-	return waste->attempts[i];
-}
-
 Finding *
 mishap_add_finding(
     struct search *search, uint32_t cause, struct mishap_family *own, const char *verb)
@@ -402,8 +394,7 @@ mishap_add_finding(
 	cost_attach(arena, finding, cost_settle(search));
 	finding->job = arena_strdup(arena, family->name);
 	mishap_name_jobs(search, finding, &own->waste);
-	mishap_name_step(search, finding, &own->waste);
-	finding_show_in(search, finding, last_at_step(&own->waste, finding->failed_step)->pipeline);
+	finding_show_in(search, finding, mishap_name_step(search, finding, &own->waste)->pipeline);
 	own->episode.ongoing &= !mishap_is_gone(search->period, &own->waste,
 	    family->series->pipelines[family->series->n_pipelines - 1]);
 	mishap_set_course(arena, finding, &own->episode, &own->runs, search->period->times,

@@ -40,8 +40,8 @@ bool mishap_is_blameless(const struct period_attempt *);
 size_t mishap_charge(struct search *, const struct mishaps *);
 /* Returns the job with the most attempts, or NULL. A finding, if given, gets all in that order. */
 const struct period_job *mishap_name_jobs(struct search *, Finding *, const struct mishaps *);
-/* Sets the finding's `failed_step`, if most of the attempts ended at one. */
-void mishap_name_step(struct search *, Finding *, const struct mishaps *);
+/* Sets `failed_step`, if most attempts ended at one. Returns the last of those, or else of all. */
+const struct period_attempt *mishap_name_step(struct search *, Finding *, const struct mishaps *);
 /* Whether all of its jobs have ceased to run, or its workflow has for runs such as `last`. */
 bool mishap_is_gone(
     const struct period *, const struct mishaps *, const struct period_pipeline *last);

@@ -18,8 +18,8 @@ struct layout_run {
 	const struct period_pipeline *pipeline;
 	uint32_t jobs;
 	float ready, ended; /* `ready` is NaN if unknown */
-	float longest,
-	    seconds; /* of its jobs' runs, and their sum; a workflow's longest is its end */
+	float longest; /* of its jobs' runs; for a workflow, its end */
+	float seconds; /* their sum */
 	const struct period_family *blocker; /* whose end let it be queued; or NULL */
 };
 

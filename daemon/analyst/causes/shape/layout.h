@@ -1,5 +1,4 @@
-/* Finds where a workflow or family began to run for more or fewer pushes, in other parts, or after
- * another. */
+/* Finds where a workflow or family changed in how often it runs, in size, or in order. */
 #pragma once
 
 #include "daemon/analyst/causes/finding.h"

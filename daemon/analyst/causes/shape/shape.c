@@ -54,8 +54,7 @@ is_extra_run(const struct layout_change *change, const struct period_pipeline *p
 	return fmod(turn * GOLDEN_RATIO, 1) >= shared;
 }
 
-/* Edits the replay to take a change out of one attempt. Returns the share of its time that this
- * saves. */
+/* Takes a change out of one attempt in the replay. Returns the share of its time that is saved. */
 static double
 undo_attempt(
     struct replay *replay, const struct layout_change *change, const struct period_attempt *attempt)
