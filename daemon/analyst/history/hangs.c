@@ -82,6 +82,44 @@ by_seconds(const void *a, const void *b)
 	return ORDER(((const struct stop *)a)->seconds, ((const struct stop *)b)->seconds);
 }
 
+/* The passes between two times that ran for longer than all of their job's hangs. */
+static size_t
+count_longer_passes(const struct period_job *job, int64_t from, int64_t until)
+{
+	float limit = 0;
+	size_t count = 0;
+
+	for (size_t i = 0; i < job->n_attempts; i++)
+		if (job->attempts[i]->hung)
+			limit = GREATER(limit, period_ran(job->attempts[i]));
+	for (size_t i = 0; limit > 0 && i < job->n_attempts; i++) {
+		const struct period_attempt *each = job->attempts[i];
+
+		count += each->result == RESULT__SUCCESS && period_ran(each) > limit &&
+		    each->finished_at > from && each->finished_at < until;
+	}
+	return count;
+}
+
+/* A timeout lets nothing run longer. So each pass that did, meanwhile, counts against one stop. */
+static bool
+is_refuted(const struct stops *stops, const struct period_family *family)
+{
+	int64_t from = INT64_MAX, until = 0;
+	size_t hung = 0, longer = 0;
+
+	for (size_t i = 0; i < stops->count; i++) {
+		if (stops->items[i].attempt->hung) {
+			from = LESSER(from, stops->items[i].attempt->finished_at);
+			until = GREATER(until, stops->items[i].attempt->finished_at);
+			hung++;
+		}
+	}
+	for (size_t i = 0; i < family->n_jobs; i++)
+		longer += count_longer_passes(family->jobs[i], from, until);
+	return longer > 0 && hung < longer + HANGS_BUNCH_LEAST;
+}
+
 /*
  * A timeout that the source does not report shows as most of the overlong stops at one time. A stop
  * that a newer push may have caused is no evidence of one, but counts once others have shown it.
@@ -105,8 +143,6 @@ mark_bunches(const struct stops *stops)
 				items[marked].attempt->hung = true;
 		count -= !items[start].attempt->superseded;
 	}
-	for (size_t i = 0; i < stops->count; i++)
-		items[i].attempt->superseded &= !items[i].attempt->hung;
 }
 
 void
@@ -119,6 +155,15 @@ hangs_mark(const struct period_family *family)
 	if (stops.count > 1) {
 		SORT(stops.items, stops.count, by_seconds);
 		mark_bunches(&stops);
+	}
+
+	bool refuted = is_refuted(&stops, family);
+
+	for (size_t i = 0; i < stops.count; i++) {
+		struct period_attempt *attempt = stops.items[i].attempt;
+
+		attempt->hung &= !refuted;
+		attempt->superseded &= !attempt->hung;
 	}
 	arena_free(&stops.arena);
 }

@@ -196,6 +196,16 @@ def test_a_job_that_is_cancelled_at_its_timeout_hangs(findings, minutes):
     assert hang["wait_seconds"] == pytest.approx(4 * (60 * minutes - 300), rel=0.1)
 
 
+@pytest.mark.parametrize("longer, causes", [(22, []), (38, ["hang"])], ids=["meanwhile", "later"])
+def test_no_pass_outlasts_a_timeout(findings, longer, causes):
+    story = Story(14)
+    for n in range(40):
+        job = story.job(seconds=470 + n, ends="cancelled") if n in (5, 17, 29) else (
+            story.job(seconds=900 if n == longer else None))
+        story.run(n * 8 * HOUR, n, [job], **pull(n))
+    findings(story.bodies, *causes)
+
+
 def test_a_job_that_a_newer_push_cancels_does_not_hang(findings):
     story = Story(10)
     for n in range(30):
