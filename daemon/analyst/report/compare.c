@@ -71,8 +71,10 @@ add_job(struct compare *compare, const struct compare_project *project,
 	job->job = arena_strdup(arena, period_label(arena, family->place, family->name));
 	job->duration = verdict_of_times(family->passes, COMPARE_FALSE_ALARM);
 	job->flakes = verdict_of_rates(family->flakes, COMPARE_FALSE_ALARM);
-	job->seconds_before = verdict_median(&family->passes[ACCOUNT_BEFORE]);
-	job->seconds_after = verdict_median(&family->passes[ACCOUNT_AFTER]);
+	job->seconds_before = sample_median(
+	    family->passes[ACCOUNT_BEFORE].items, family->passes[ACCOUNT_BEFORE].count);
+	job->seconds_after =
+	    sample_median(family->passes[ACCOUNT_AFTER].items, family->passes[ACCOUNT_AFTER].count);
 	job->flakes_before = rate_of(family->flakes[ACCOUNT_BEFORE]);
 	job->flakes_after = rate_of(family->flakes[ACCOUNT_AFTER]);
 	job->cost_before = family->bills[ACCOUNT_BEFORE].cost;
@@ -189,7 +191,7 @@ set_waits(Comparison__Side *side, const struct samples *waits)
 {
 	side->pushes = (int64_t)waits->count;
 	side->mean = sample_rate(waits->items, waits->count);
-	side->median = verdict_median(waits);
+	side->median = sample_median(waits->items, waits->count);
 }
 
 static int

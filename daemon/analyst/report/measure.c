@@ -148,7 +148,6 @@ measure_evidence(struct arena *arena, const Report *report, const Evidence *stor
 {
 	Evidence *shown = arena_copy(arena, stored, sizeof(*stored));
 	struct samples slices[EVIDENCE_POINTS] = {0};
-	float *scratch = ARENA_ARRAY(arena, float, stored->n_times);
 
 	shown->n_times = shown->n_values = shown->n_weights = 0;
 	if (stored->n_times == 0)
@@ -164,7 +163,7 @@ measure_evidence(struct arena *arena, const Report *report, const Evidence *stor
 	for (size_t i = 0; i < EVIDENCE_POINTS; i++) {
 		shown->points[i] = stored->unit == EVIDENCE__UNIT__RATE
 		    ? sample_rate(slices[i].items, slices[i].count)
-		    : sample_quantile_of(slices[i].items, slices[i].count, 0.5, scratch);
+		    : sample_median(slices[i].items, slices[i].count);
 		sample_free(&slices[i]);
 	}
 	return shown;
