@@ -84,15 +84,10 @@ rate_is_streak(size_t length, struct rate_tally streaks, double false_alarm)
 }
 
 static struct rate_tally
-without(struct rate_tally whole, struct rate_tally part)
-{
-	return (struct rate_tally){whole.hits - part.hits, whole.tries - part.tries};
-}
-
-static struct rate_tally
 between(const struct study *study, size_t start, size_t end)
 {
-	return without(study->sums[end], study->sums[start]);
+	return (struct rate_tally){study->sums[end].hits - study->sums[start].hits,
+	    study->sums[end].tries - study->sums[start].tries};
 }
 
 static double
@@ -122,9 +117,10 @@ best_cut(const struct study *study, size_t start, size_t end)
 static struct stretch
 weigh_stretch(const struct study *study, struct rate_tally all, size_t start, size_t end)
 {
-	struct rate_tally inside = between(study, start, end);
+	struct rate_tally inside = between(study, start, end),
+			  outside = {all.hits - inside.hits, all.tries - inside.tries};
 
-	return (struct stretch){start, end, fabs(rate_evidence(inside, without(all, inside)))};
+	return (struct stretch){start, end, fabs(rate_evidence(inside, outside))};
 }
 
 /* Tries windows of doubling lengths, and then moves the ends of the best one into place. */

@@ -79,20 +79,16 @@ sample_quantile(float *values, size_t count, double share)
 }
 
 double
-sample_quantile_of(const struct sample *samples, size_t count, double share, float *scratch)
-{
-	for (size_t i = 0; i < count; i++)
-		scratch[i] = samples[i].value;
-	return sample_quantile(scratch, count, share);
-}
-
-double
 sample_at_share(const struct sample *samples, size_t count, double share)
 {
-	float *scratch = base_calloc(count + 1, sizeof(float));
-	double value = sample_quantile_of(samples, count, share, scratch);
+	float *values = base_calloc(count + 1, sizeof(float));
 
-	free(scratch);
+	for (size_t i = 0; i < count; i++)
+		values[i] = samples[i].value;
+
+	double value = sample_quantile(values, count, share);
+
+	free(values);
 	return value;
 }
 

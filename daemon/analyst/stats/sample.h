@@ -19,9 +19,7 @@ void sample_add(struct samples *, struct sample);
 void sample_free(struct samples *);
 /* The value below which `share` of them lie; NaN for none. Shuffles `values` at random. */
 double sample_quantile(float *values, size_t count, double share);
-/* The same for samples. `scratch` has room for them all. */
-double sample_quantile_of(const struct sample *, size_t count, double share, float *scratch);
-/* The same, with scratch space of its own. */
+/* The same for samples, which keep their order. */
 double sample_at_share(const struct sample *, size_t count, double share);
 double sample_median(const struct sample *, size_t count);
 /* The weighted mean, or NaN. */

@@ -6,16 +6,6 @@
 #include "common/base.h"
 #include "daemon/analyst/stats/thresholds.h"
 
-double
-verdict_median(const struct samples *samples)
-{
-	float *scratch = base_calloc(samples->count + 1, sizeof(float));
-	double median = sample_quantile_of(samples->items, samples->count, 0.5, scratch);
-
-	free(scratch);
-	return median;
-}
-
 static struct rate_tally
 above(const struct samples *samples, double limit)
 {

@@ -7,5 +7,3 @@
 /* Both take the runs before and after. More is worse. */
 Comparison__Verdict verdict_of_times(const struct samples[2], double false_alarm);
 Comparison__Verdict verdict_of_rates(const struct rate_tally[2], double false_alarm);
-/* NaN for none. */
-double verdict_median(const struct samples *);

@@ -9,40 +9,40 @@
 #include "daemon/analyst/stats/thresholds.h"
 
 static bool
-has_same_step(const Finding *finding, const Finding *witness)
+has_same_step(const Finding *finding, const Finding *anchor)
 {
-	double factor = finding->step_seconds / witness->step_seconds;
+	double factor = finding->step_seconds / anchor->step_seconds;
 
-	return sentences_step(witness)[0] != '\0' &&
-	    model_same(sentences_step(finding), sentences_step(witness)) &&
+	return sentences_step(anchor)[0] != '\0' &&
+	    model_same(sentences_step(finding), sentences_step(anchor)) &&
 	    factor < SHARED_SLOWDOWN_STEP_FACTOR && 1 < SHARED_SLOWDOWN_STEP_FACTOR * factor;
 }
 
-/* Whether it may have come just when `witness` had surely come, and in the same way. */
+/* Whether it may have come just when `anchor` had surely come, and in the same way. */
 static bool
-came_with(const Finding *finding, const Finding *witness)
+came_with(const Finding *finding, const Finding *anchor)
 {
 	if (finding == NULL || finding->came_by == 0 || finding->is_shared ||
-	    finding->worse != witness->worse || !model_same(finding->server, witness->server))
+	    finding->worse != anchor->worse || !model_same(finding->server, anchor->server))
 		return false;
 
-	bool by_step = has_same_step(finding, witness);
+	bool by_step = has_same_step(finding, anchor);
 	int64_t leeway = by_step ? SHARED_SLOWDOWN_STEP_MS : 0;
 
-	return (by_step || (finding->in_most_jobs && witness->in_most_jobs)) &&
-	    finding->came_after - leeway < witness->came_by &&
-	    witness->came_by <= finding->came_by + leeway;
+	return (by_step || (finding->in_most_jobs && anchor->in_most_jobs)) &&
+	    finding->came_after - leeway < anchor->came_by &&
+	    anchor->came_by <= finding->came_by + leeway;
 }
 
 /* A project's findings are next to each other. */
 static size_t
-count_projects(const struct joint *joint, const Finding *witness)
+count_projects(const struct joint *joint, const Finding *anchor)
 {
 	size_t count = 0;
 	int64_t last = 0;
 
-	for (size_t i = 0; came_with(witness, witness) && i < joint->n_findings; i++)
-		if (came_with(joint->findings[i], witness)) {
+	for (size_t i = 0; came_with(anchor, anchor) && i < joint->n_findings; i++)
+		if (came_with(joint->findings[i], anchor)) {
 			count += joint->findings[i]->project != last;
 			last = joint->findings[i]->project;
 		}
@@ -68,14 +68,14 @@ reword(struct arena *arena, Finding *shared, bool by_step)
 	shared->links->commit = shared->links->compare = "";
 }
 
-/* Whether most of those that came with `witness` changed in the same step as `one`. */
+/* Whether most of those that came with `anchor` changed in the same step as `one`. */
 static bool
-has_common_step(const struct joint *joint, const Finding *one, const Finding *witness)
+has_common_step(const struct joint *joint, const Finding *one, const Finding *anchor)
 {
 	ptrdiff_t lead = 0;
 
 	for (size_t i = 0; i < joint->n_findings; i++)
-		if (came_with(joint->findings[i], witness))
+		if (came_with(joint->findings[i], anchor))
 			lead += has_same_step(joint->findings[i], one) ? 1 : -1;
 	return lead > 0;
 }
@@ -85,7 +85,7 @@ has_common_step(const struct joint *joint, const Finding *one, const Finding *wi
  * Their places become NULL.
  */
 static void
-merge(struct joint *joint, Finding witness)
+merge(struct joint *joint, Finding anchor)
 {
 	Finding *chief = NULL;
 	bool by_step = false;
@@ -93,10 +93,10 @@ merge(struct joint *joint, Finding witness)
 	for (size_t i = 0; i < joint->n_findings; i++) {
 		Finding *each = joint->findings[i];
 
-		if (!came_with(each, &witness))
+		if (!came_with(each, &anchor))
 			continue;
 
-		bool is_common = has_common_step(joint, each, &witness);
+		bool is_common = has_common_step(joint, each, &anchor);
 
 		if (chief == NULL ||
 		    (is_common != by_step ? is_common : fabs(each->wait) > fabs(chief->wait))) {
@@ -107,7 +107,7 @@ merge(struct joint *joint, Finding witness)
 	for (size_t i = 0; chief != NULL && i < joint->n_findings; i++) {
 		const Finding *other = joint->findings[i];
 
-		if (other == chief || !came_with(other, &witness))
+		if (other == chief || !came_with(other, &anchor))
 			continue;
 		cost_attach(joint->arena, chief, other->charges[0]);
 		chief->ongoing |= other->ongoing;
@@ -118,7 +118,7 @@ merge(struct joint *joint, Finding witness)
 		return;
 	chief->id = finding_id(joint->arena, CAUSE_SLOWER, chief->server,
 	    arena_printf(joint->arena, "%d %s %s", chief->worse, sentences_step(chief),
-		finding_date(joint->arena, witness.came_by)));
+		finding_date(joint->arena, anchor.came_by)));
 	reword(joint->arena, chief, by_step);
 }
 

@@ -283,14 +283,6 @@ undoes(const struct change *change, const struct change *earlier)
 	    change_is_over(earlier, change->after);
 }
 
-/* It undoes the earlier one, and does little else. */
-static bool
-reverts(const struct change *change, const struct change *earlier)
-{
-	return undoes(change, earlier) &&
-	    change_is_over(earlier, 2 * earlier->before - change->after);
-}
-
 /*
  * Takes in a change of another lane. The track's shifts so far begin at `first`. One that is no
  * finding by itself can still help to place the default branch's.
@@ -361,31 +353,32 @@ find_in_track(struct shift_list *found, struct track *track, double all_weights)
 
 		for (size_t i = 0; i < count; i++) {
 			struct shift shift = shift_of(track, lane, &changes[i]);
+			bool undoing = i > 0 && undoes(&changes[i], &changes[i - 1]);
 
 			if (track->kind == TRACK_STEP && !matters_to_job(&shift))
 				continue;
 			if (lane == 0) {
-				shift.reverts = i > 0 && reverts(&changes[i], &changes[i - 1]);
+				/* It undoes the earlier change, and overshoots by little. */
+				shift.reverts = undoing &&
+				    change_is_over(&changes[i - 1],
+					2 * changes[i - 1].before - changes[i].after);
 				ARENA_PUSH(found->arena, found->items, found->count,
 				    keep(found->arena, shift));
 				continue;
 			}
 			if (i + 1 < count && undoes(&changes[i + 1], &changes[i]))
 				shift.over = shift_pipeline(&shift, changes[i + 1].at)->created;
-
-			/* The end of an episode is no second finding, and a few bad hours are none.
-			 */
-			bool mends = !shift.worse && i > 0 && undoes(&changes[i], &changes[i - 1]);
-
+			/* An episode's end is no second finding, and a few bad hours are none. */
 			add_other(found, first, shift,
-			    !mends && shift.over - shift.time >= SHIFT_EPISODE_MS);
+			    (shift.worse || !undoing) &&
+				shift.over - shift.time >= SHIFT_EPISODE_MS);
 		}
 	}
 }
 
 /* Whether a job's change is better explained by its steps, since other changes lie in its way. */
 static bool
-is_blur(const struct shift *total, struct shift *const *parts, size_t count)
+is_sum_of_steps(const struct shift *total, struct shift *const *parts, size_t count)
 {
 	double sum = 0;
 	bool apart = false;
@@ -419,7 +412,7 @@ shift_find(struct shift_list *shifts, struct track *const *tracks, size_t n_jobs
 			find_in_track(&found, track, weights);
 		for (size_t i = 0; i < found.count; i++)
 			if (found.items[i]->track != tracks[job] ||
-			    !is_blur(found.items[i], found.items, found.count))
+			    !is_sum_of_steps(found.items[i], found.items, found.count))
 				ARENA_PUSH(
 				    shifts->arena, shifts->items, shifts->count, found.items[i]);
 	}
