@@ -131,7 +131,7 @@ static const char *
 signed_time(const struct view *view, double seconds)
 {
 	return arena_printf(
-	    view->arena, "%c%s", seconds < 0 ? '-' : '+', words_time(view, fabs(seconds)));
+	    view->arena, "%c%s", seconds < 0 ? '-' : '+', words_time(view, round(fabs(seconds))));
 }
 
 /* "`unit` in `ci.yml` of `acme/shop`", with as much as is needed to tell it from others. */

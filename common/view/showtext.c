@@ -6,6 +6,7 @@
 #include "common/model.h"
 #include "common/text.h"
 #include "common/view/livetext.h"
+#include "common/view/prose.h"
 #include "common/view/words.h"
 
 #define BAR 30
@@ -250,10 +251,11 @@ showtext_write(struct buf *out, struct arena *arena, const Shown *shown)
 		text_lower((char *)showtext_title(arena, shown)), shown->title));
 	livetext_last_cell(out, showtext_facts(arena, shown));
 	buf_puts(out, "\n");
-	livetext_last_cell(out, shown->sentence);
+	prose_paragraph(out, "", shown->sentence);
 	for (size_t i = 0; i < shown->n_failures; i++) {
 		if (i > 0)
-			livetext_last_cell(out, showtext_failure(arena, shown, shown->failures[i]));
+			prose_paragraph(
+			    out, "", showtext_failure(arena, shown, shown->failures[i]));
 		write_tests(out, arena, shown, shown->failures[i]);
 	}
 	buf_printf(out, "\n  %-*s 0%*s %8s %8s %8s\n", NAME, "JOB", BAR - 1,

@@ -58,7 +58,7 @@ outlook(struct arena *arena, const Shown *shown)
 						  livetext_time(arena, shown->remaining_seconds));
 }
 
-/* A pipeline's clock ends with its last job, and not every system tells of one that has begun. */
+/* A pipeline's clock ends with its last job, and not every system reports that a job began. */
 static const char *
 opening(const Shown *shown)
 {
@@ -76,6 +76,22 @@ opening(const Shown *shown)
 		return "It took %s";
 	return shown->n_jobs > 0 ? "It had taken %s when its last known job ended"
 				 : "It has taken %s so far";
+}
+
+/* A job's largest delay takes in those that go unnamed, so that the figures are the table's. */
+static double
+share_named(const struct delays *all, size_t index, size_t named)
+{
+	const struct delay *own = &all->items[index];
+	double rest = own->job->added_seconds;
+
+	for (size_t i = 0; i < named; i++) {
+		if (i < index && all->items[i].job == own->job)
+			return own->share;
+		if (i > index && all->items[i].job == own->job)
+			rest -= all->items[i].share;
+	}
+	return rest;
 }
 
 static const char *
@@ -100,16 +116,17 @@ timing(struct arena *arena, const Shown *shown, enum usual_kind kind, const stru
 		: arena_printf(arena, "%s %s than", text_duration(fabs(more)).text,
 		      more > 0 ? "more" : "less"),
 	    text_duration(shown->usual_seconds).text, where);
-	for (; named < LESSER(all->count, NAMED_MAX) &&
-	     delays[named].share >= fmax(negligible, DELAYS_NAMED_SHARE * delays[0].share);
-	     named++) {
-		delays[named].job->named = true;
+	while (named < LESSER(all->count, NAMED_MAX) &&
+	    delays[named].share >= fmax(negligible, DELAYS_NAMED_SHARE * delays[0].share))
+		named++;
+	for (size_t i = 0; i < named; i++) {
+		delays[i].job->named = true;
 		text = arena_printf(arena, "%s%s %s %s %s", text,
-		    named > 0		    ? ","
+		    i > 0		    ? ","
 			: more < negligible ? ", though"
 					    : ":",
-		    text_duration(delays[named].share).text, named > 0 ? "to" : "went to",
-		    delays_phrase(arena, &delays[named]));
+		    text_duration(share_named(all, i, named)).text, i > 0 ? "to" : "went to",
+		    delays_phrase(arena, &delays[i]));
 	}
 	return arena_printf(arena, "%s%s.", text,
 	    named == 0 && more >= negligible ? ", and no one job stands out" : "");

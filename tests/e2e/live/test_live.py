@@ -150,7 +150,7 @@ def test_show_names_the_job_and_the_minutes(usual, change, steps, name, cause):
             for j in shown["jobs"] if j["added_seconds"]] == [(name, 180, cause, True)]
     print(text := ask(usual, "show", url))
     assert "3m 00s went to" in shown["summary"] and f"`{name}`" in shown["summary"]
-    assert shown["summary"] in text
+    assert shown["summary"] in text.replace("\n", " ")
     assert json.loads(get(usual, f"/api/v1/pipelines/{pipeline_id(hook)}").text) == shown
     page = get(usual, "/pipeline?" + urlencode({"id": url})).text
     assert "+3m 00s" in page and f"<code>{name}</code>" in page

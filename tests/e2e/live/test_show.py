@@ -156,6 +156,19 @@ def test_a_pause_is_said(site):
         "10m 00s went to a pause before `unit` was queued.")
 
 
+def test_the_summary_is_wrapped_and_has_the_tables_figure(site):
+    store_usual(site, PASS)
+    site.store(hook := run(9000, [("unit", 0, 300, "failed"), ("unit", 300, 905)]))
+    shown = show(site, pipeline_id(hook))
+    assert added(shown) == {"unit": 305}
+    assert shown["summary"].endswith("5m 05s went to retrying `unit`.")
+    store_usual(site, [("unit" * 9, 0, 60)])
+    site.store(hook := run(9900, [("unit" * 9, 0, 900)]))
+    summary = site.ctl("show", pipeline_id(hook)).stdout.split("\n\n")[1].splitlines()
+    assert len(summary) == 2 and max(map(len, summary)) <= 100
+    assert " ".join(summary) == show(site, pipeline_id(hook))["summary"]
+
+
 def test_two_parallel_jobs_that_slow_down_are_both_named(site):
     store_usual(site, [("left", 0, 300), ("right", 0, 290)])
     site.store(hook := run(9000, [("left", 0, 600), ("right", 0, 590)]))
