@@ -52,8 +52,10 @@ make_timeline(struct timeline *line, const struct period_pipeline *pipeline)
 		const void *keys[] = {ANY_END, each->job, each->runner_class};
 
 		line->events[line->count++] = (struct event){ANY_START, each->started, each};
-		for (size_t k = 0; each->ran && k < COUNT(keys); k++)
-			line->events[line->count++] = (struct event){keys[k], each->finished, each};
+		for (size_t k = 0; k < COUNT(keys); k++)
+			if (each->ran || keys[k] == each->job)
+				line->events[line->count++] =
+				    (struct event){keys[k], each->finished, each};
 	}
 	SORT(line->events, line->count, by_key_and_time);
 }
@@ -211,6 +213,7 @@ hidden_needs_reveal(struct period *period)
 
 			if (needed != NULL) {
 				attempt->ready = needed->finished;
+				attempt->hidden_need = true;
 				moved = true;
 			}
 		}

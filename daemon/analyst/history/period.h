@@ -83,6 +83,7 @@ struct period_attempt {
 	bool may_fail, manual;
 	bool trigger; /* it stands for another project's pipeline, and used no runner */
 	bool by_hand; /* a person started it, after everything before it had ended */
+	bool hidden_need; /* `ready` is the end of a job that it needs; see hidden_needs.h */
 	bool critical;
 	bool superseded; /* it was canceled as a newer pipeline of its branch began */
 	bool echoes; /* it failed only because a job before it had not passed */

@@ -7,13 +7,6 @@
 #include "daemon/analyst/history/usual.h"
 #include "daemon/analyst/stats/thresholds.h"
 
-/* An unfinished attempt of the period, by its root and its id. */
-struct known_attempt {
-	struct table_entry entry;
-	const struct period_attempt *attempt;
-	const struct usual_basis *basis;
-};
-
 static bool
 runs_late(struct usual usual, double seconds)
 {
@@ -63,64 +56,44 @@ estimate_job(LivePipeline *pipeline, LiveJob *job, const struct usual_job *usual
 	pipeline->remaining_seconds = fmax(pipeline->remaining_seconds, left + tail);
 }
 
+/* `attempts` has those of its root, by their ids. */
 static void
-estimate_pipeline(
-    struct arena *arena, const struct estimate_pipeline *open, const struct table *known)
+estimate_pipeline(struct arena *arena, const struct estimate_pipeline *open,
+    const struct usual_basis *basis, const struct lookup *attempts)
 {
 	LivePipeline *shown = open->shown;
-	const struct known_attempt *root =
-	    table_find(known, (struct table_key){(uint64_t)open->root});
+	bool is_child = open->root != open->key;
 	double started = NAN, finished = NAN; /* of a child */
 
 	for (size_t i = 0; i < open->n_jobs; i++) {
-		const struct known_attempt *found = table_find(
-		    known, (struct table_key){(uint64_t)open->root, &open->jobs[i]->id, 1});
+		LiveJob *job = open->jobs[i];
+		const struct period_attempt **found = lookup_find(attempts, LOOKUP_KEY(0, job->id));
 
 		if (found == NULL)
 			continue;
-		struct usual_job usual = usual_of(found->basis, found->attempt->job);
+		const struct period_attempt *attempt = *found;
+		struct usual_job usual = usual_of(basis, attempt->job);
 
+		/* As in the usual, waiting for another job is not waiting for a runner. */
+		if (!job->running && attempt->hidden_need)
+			job->seconds = period_queued(attempt);
 		/* GitLab names no runner until one has taken the job. */
-		if (!open->jobs[i]->running && usual.n_passes > 0 &&
-		    strcmp(open->jobs[i]->runner_class, "none") == 0)
-			open->jobs[i]->runner_class = arena_strdup(arena, usual_class(&usual));
-		/* Children whose triggers are unknown are told apart only by their jobs. */
-		if (open->child && !open->trigger_known) {
+		if (!job->running && usual.n_passes > 0 && strcmp(job->runner_class, "none") == 0)
+			job->runner_class = arena_strdup(arena, usual_class(&usual));
+		/* Children whose triggers are unknown differ only in their jobs. */
+		if (is_child && !open->trigger_known) {
 			started = fmin(started, usual.started);
 			finished = fmax(finished, usual.finished);
-		} else if (open->child && i == 0) {
-			usual_child(found->basis, found->attempt->job->place, &started, &finished);
+		} else if (is_child && i == 0) {
+			usual_child(basis, attempt->job->place, &started, &finished);
 		}
-		estimate_job(shown, open->jobs[i], &usual,
-		    open->child ? finished - usual.finished : usual.tail);
+		estimate_job(shown, job, &usual, is_child ? finished - usual.finished : usual.tail);
 	}
-	if (open->child)
-		shown->usual_seconds = finished - started;
-	else if (root != NULL)
-		shown->usual_seconds = usual_wait(root->basis).median;
+	shown->usual_seconds = is_child ? finished - started : usual_wait(basis).median;
 	if (shown->late || shown->held > 0)
 		shown->remaining_seconds = NAN;
 	else if (isnan(shown->remaining_seconds) && shown->usual_seconds > shown->seconds)
 		shown->remaining_seconds = shown->usual_seconds - shown->seconds;
-}
-
-/* The pipeline itself goes under its key alone. */
-static void
-index_root(struct arena *arena, struct table *known, const struct usual_basis *basis)
-{
-	const struct period_pipeline *pipeline = basis->pipeline;
-	struct known_attempt *all =
-	    ARENA_ARRAY(arena, struct known_attempt, pipeline->n_attempts + 1);
-
-	for (uint32_t i = 0; i <= pipeline->n_attempts; i++) {
-		const struct period_attempt *attempt = i > 0 ? &pipeline->attempts[i - 1] : NULL;
-		struct table_key key = {
-		    (uint64_t)pipeline->key, i > 0 ? (char *const *)&attempt->id : NULL, i > 0};
-
-		all[i] = (struct known_attempt){{.key = key}, attempt, basis};
-		if (table_find(known, key) == NULL)
-			table_add(known, &all[i].entry);
-	}
 }
 
 /* They are in the order of their roots. */
@@ -131,7 +104,6 @@ estimate_workflow(struct query *outer, const struct estimate_pipeline *open, siz
 	struct arena arena = {0};
 	struct query query = {&arena, outer->db, outer->code};
 	struct choices choices = {&query, .times_only = true};
-	struct table known = {0};
 	struct period period;
 	struct usual_history history = {0};
 
@@ -142,18 +114,22 @@ estimate_workflow(struct query *outer, const struct estimate_pipeline *open, siz
 	if (period.n_series > 0)
 		history = usual_history(&arena, period.series[0]);
 	for (size_t p = 0; query.code == SQLITE_OK && p < period.n_pipelines; p++) {
+		const struct period_pipeline *root = period.pipelines[p];
+		struct lookup attempts = {0};
 		size_t at;
 
-		BISECT(at, count, open[at].root >= period.pipelines[p]->key);
-		if (at == count || open[at].root != period.pipelines[p]->key)
+		BISECT(at, count, open[at].root >= root->key);
+		if (at == count || open[at].root != root->key)
 			continue;
-		struct usual_basis basis = usual_basis(&history, period.pipelines[p]);
+		struct usual_basis basis = usual_basis(&history, root);
 
-		index_root(&arena, &known, arena_copy(&arena, &basis, sizeof(basis)));
+		for (uint32_t i = 0; i < root->n_attempts; i++)
+			*(void **)lookup_record(&attempts, LOOKUP_KEY(0, root->attempts[i].id),
+			    sizeof(void *)) = &root->attempts[i];
+		for (; at < count && open[at].root == root->key; at++)
+			estimate_pipeline(outer->arena, &open[at], &basis, &attempts);
+		lookup_free(&attempts);
 	}
-	for (size_t i = 0; i < count; i++)
-		estimate_pipeline(outer->arena, &open[i], &known);
-	table_free(&known);
 	period_free(&period);
 	arena_free(&arena);
 }
@@ -178,12 +154,6 @@ void
 estimate_all(
     struct query *query, struct estimate_pipeline *open, size_t count, int64_t now, int64_t timeout)
 {
-	for (size_t i = 0; i < count; i++) {
-		open[i].root = open[i].child ? choose_root(query, open[i].key) : open[i].key;
-		open[i].workflow = choose_workflow(query, open[i].root);
-		/* One whose parent is unknown counts as a root. */
-		open[i].child = open[i].root != open[i].key;
-	}
 	SORT(open, count, by_workflow_and_root);
 	for (size_t first = 0, end = 0; first < count; first = end) {
 		while (end < count && workflow_order(&open[first], &open[end]) == 0)

@@ -9,10 +9,9 @@ struct estimate_pipeline {
 	LiveJob **jobs;
 	size_t n_jobs;
 	int64_t key, project;
-	bool child, trigger_known;
-	/* These are estimate.c's. */
-	int64_t root;
-	const char *workflow;
+	int64_t root; /* its own key, unless it is a child whose parent is known */
+	const char *workflow; /* the root's */
+	bool trigger_known;
 };
 
 /* Loads one small period for each workflow. Reorders the pipelines. */

@@ -4,7 +4,6 @@
 
 #include "common/model.h"
 #include "common/system.h"
-#include "common/table.h"
 #include "daemon/analyst/history/choose.h"
 #include "daemon/analyst/history/filter.h"
 #include "daemon/analyst/live/estimate.h"
@@ -13,11 +12,10 @@
 #define DEPTH_MAX 8 /* of children; it also ends a circle */
 
 struct reader {
-	struct query query;
+	struct query *query;
 	Live *live;
 	const int64_t *roots; /* NULL for all */
 	size_t n_roots;
-	struct table queues;
 	struct estimate_pipeline *open;
 	size_t n_open;
 };
@@ -27,6 +25,7 @@ struct open_pipeline {
 	int64_t began, stopped;
 	System system;
 	char *branch, *project_url;
+	bool from_fork;
 };
 
 static double
@@ -42,37 +41,39 @@ is_held(const LiveJob *job)
 }
 
 static void
-count_in_queue(struct reader *reader, const LiveJob *job)
+count_queues(struct arena *arena, Live *live)
 {
-	struct arena *arena = reader->query.arena;
-	char *strings[] = {job->server, job->runner_class};
-	struct {
-		struct table_entry entry;
-		LiveQueue queue;
-	} *found = table_find(&reader->queues, (struct table_key){0, strings, 2});
+	struct lookup queues = {0};
 
-	if (found == NULL) {
-		found = arena_zero(arena, 1, sizeof(*found));
-		found->entry.key =
-		    (struct table_key){0, arena_copy(arena, strings, sizeof(strings)), 2};
-		live_queue__init(&found->queue);
-		found->queue.server = job->server;
-		found->queue.runner_class = job->runner_class;
-		table_add(&reader->queues, &found->entry);
-		ARENA_PUSH(arena, reader->live->queues, reader->live->n_queues, &found->queue);
+	for (size_t i = 0; i < live->n_jobs; i++) {
+		const LiveJob *job = live->jobs[i];
+
+		if (is_held(job))
+			continue;
+		LiveQueue *queue = lookup_record(
+		    &queues, LOOKUP_KEY(0, job->server, job->runner_class), sizeof(*queue));
+
+		if (queue->server == NULL)
+			live_queue__init(queue);
+		queue->server = job->server;
+		queue->runner_class = job->runner_class;
+		queue->running += job->running;
+		if (!job->running) {
+			queue->queued++;
+			queue->late += job->late;
+			queue->longest_seconds = fmax(queue->longest_seconds, job->seconds);
+		}
 	}
-	found->queue.running += job->running;
-	if (!job->running) {
-		found->queue.queued++;
-		found->queue.late += job->late;
-		found->queue.longest_seconds = fmax(found->queue.longest_seconds, job->seconds);
-	}
+	for (size_t i = 0; i < queues.count; i++)
+		ARENA_PUSH(
+		    arena, live->queues, live->n_queues, arena_clone(arena, queues.records[i]));
+	lookup_free(&queues);
 }
 
 static void
 add_job(struct reader *reader, struct open_pipeline *open, LiveJob *job)
 {
-	struct arena *arena = reader->query.arena;
+	struct arena *arena = reader->query->arena;
 	LivePipeline *pipeline = open->estimate.shown;
 
 	job->server = pipeline->server;
@@ -80,6 +81,7 @@ add_job(struct reader *reader, struct open_pipeline *open, LiveJob *job)
 	job->workflow = pipeline->workflow;
 	job->ref = pipeline->ref;
 	job->branch = open->branch;
+	job->from_fork = open->from_fork;
 	job->pipeline_id = pipeline->id;
 	job->pipeline_number = pipeline->number;
 	job->url =
@@ -115,13 +117,12 @@ take_job(struct query *query, sqlite3_stmt *row)
 	return job;
 }
 
-/* No source dates a hold. It counts from the job's creation, or from the end of the other stages.
- */
+/* No source dates a hold. It counts from the job's creation, or the end of the other stages. */
 static void
 read_held_jobs(struct reader *reader, struct open_pipeline *open)
 {
 	enum { HOLD = JOB_COLUMNS, SINCE };
-	struct query *query = &reader->query;
+	struct query *query = reader->query;
 	sqlite3_stmt *row = query_start(query,
 	    "WITH ends AS MATERIALIZED (SELECT stage other, max(finished) last FROM attempts"
 	    " WHERE pipeline = ?1 GROUP BY stage ORDER BY last DESC LIMIT 2) " SELECT_JOB
@@ -142,14 +143,14 @@ read_held_jobs(struct reader *reader, struct open_pipeline *open)
 	}
 }
 
-/* An attempt has ended unheard if its pipeline has stopped since, or its job was made anew. */
 _Static_assert(COLUMNS_REPEATS_SHIFT == 16, "the query of jobs spells it out");
 
+/* An attempt ended without an event if its pipeline has stopped since, or its job was made anew. */
 static void
 read_jobs(struct reader *reader, struct open_pipeline *open)
 {
 	enum { PROGRESS = JOB_COLUMNS, ENTERED, CREATED, RENEWED };
-	struct query *query = &reader->query;
+	struct query *query = reader->query;
 	int64_t first = INT64_MAX;
 	sqlite3_stmt *row = query_start(query,
 	    SELECT_JOB " progress, iif(started, started, enqueued),"
@@ -180,34 +181,19 @@ read_jobs(struct reader *reader, struct open_pipeline *open)
 		open->began = first;
 }
 
-static void
-add_pipeline(struct reader *reader, const struct open_pipeline *open)
-{
-	LivePipeline *shown = open->estimate.shown;
-
-	shown->seconds = since(reader, open->began);
-	ARENA_PUSH(reader->query.arena, reader->open, reader->n_open, open->estimate);
-	ARENA_PUSH(reader->query.arena, reader->live->pipelines, reader->live->n_pipelines, shown);
-}
-
 static bool
-is_asked_for(struct reader *reader, int64_t key)
+is_asked_for(const struct reader *reader, int64_t root)
 {
-	if (reader->roots == NULL)
-		return true;
-
-	int64_t root = choose_root(&reader->query, key);
-
 	for (size_t i = 0; i < reader->n_roots; i++)
 		if (reader->roots[i] == root)
 			return true;
-	return false;
+	return reader->roots == NULL;
 }
 
 _Static_assert(RESULT__BLOCKED == 7, "the index pipelines_blocked and its query spell it out");
 
 /*
- * `active` is NULL where only jobs have been heard of, and 0 where it has stopped at a manual job.
+ * `active` is NULL where only job events have come, and 0 where it has stopped at a manual job.
  * Such a pipeline lasts as long as its jobs do.
  */
 static void
@@ -215,13 +201,13 @@ read_pipelines(struct reader *reader, const LiveInquiry *inquiry, int64_t timeou
 {
 	/* clang-format off */
 	enum { KEY, PROJECT, SYSTEM, SERVER, PATH, HOME, WORKFLOW, REF, BRANCH, ID, PARENT, TITLE,
-	    URL, CREATED, STOPPED, ACTIVE, TRIGGER };
+	    URL, CREATED, STOPPED, ACTIVE, TRIGGER, FORK };
 	/* clang-format on */
-	struct query *query = &reader->query;
+	struct query *query = reader->query;
 	sqlite3_stmt *row = query_start(query,
 	    "SELECT p.key, project, system, p.instance, path, j.url, workflow, ref,"
 	    " iif(branch != '', branch, iif(ref = default_branch, ref, '')), p.id,"
-	    " nullif(parent_id, 0), title, p.url, created, stopped, active, trigger_id != 0"
+	    " nullif(parent_id, 0), title, p.url, created, stopped, active, trigger_id != 0, fork != 0"
 	    " FROM (SELECT key FROM pipelines INDEXED BY pipelines_open WHERE active IS NOT 0 AND"
 	    " arrived > ?1 UNION ALL SELECT key FROM pipelines INDEXED BY pipelines_blocked"
 	    " WHERE result = 7 AND stopped > ?1 AND active = 0) CROSS JOIN pipelines p USING (key)"
@@ -235,11 +221,12 @@ read_pipelines(struct reader *reader, const LiveInquiry *inquiry, int64_t timeou
 
 	while (query_row(query, row)) {
 		LivePipeline *shown = arena_message(query->arena, &live_pipeline__descriptor);
+		int64_t key = sqlite3_column_int64(row, KEY), root = choose_root(query, key);
 
 		shown->server = query_text(query, row, SERVER);
 		shown->repo = query_text(query, row, PATH);
 		if (!filter_passes_project(&filter, shown->server, shown->repo) ||
-		    !is_asked_for(reader, sqlite3_column_int64(row, KEY)))
+		    !is_asked_for(reader, root))
 			continue;
 		shown->workflow = query_text(query, row, WORKFLOW);
 		shown->ref = query_text(query, row, REF);
@@ -249,63 +236,59 @@ read_pipelines(struct reader *reader, const LiveInquiry *inquiry, int64_t timeou
 		shown->usual_seconds = shown->remaining_seconds = NAN;
 
 		struct open_pipeline open = {
-		    {shown, .key = sqlite3_column_int64(row, KEY),
-			sqlite3_column_int64(row, PROJECT), shown->parent_id[0] != '\0',
-			sqlite3_column_int(row, TRIGGER) != 0},
+		    {shown, .key = key, sqlite3_column_int64(row, PROJECT), root,
+			choose_workflow(query, root), sqlite3_column_int(row, TRIGGER) != 0},
 		    sqlite3_column_int64(row, CREATED), sqlite3_column_int64(row, STOPPED),
 		    sqlite3_column_int(row, SYSTEM), query_text(query, row, BRANCH),
-		    query_text(query, row, HOME)};
+		    query_text(query, row, HOME), sqlite3_column_int(row, FORK) != 0};
 
 		shown->url = (char *)system_page(query->arena, query_text(query, row, URL),
 		    open.project_url, system_of(open.system)->pipeline_page, shown->id);
 		shown->number = system_pipeline_number(query->arena, shown->id, shown->url);
 		read_jobs(reader, &open);
 		read_held_jobs(reader, &open);
-		if (sqlite3_column_int64(row, ACTIVE) != 0 ||
-		    shown->queued + shown->running + shown->held > 0)
-			add_pipeline(reader, &open);
+		if (sqlite3_column_int64(row, ACTIVE) == 0 &&
+		    shown->queued + shown->running + shown->held == 0)
+			continue;
+		shown->seconds = since(reader, open.began);
+		ARENA_PUSH(query->arena, reader->open, reader->n_open, open.estimate);
+		ARENA_PUSH(query->arena, reader->live->pipelines, reader->live->n_pipelines, shown);
 	}
 }
 
 /* A pipeline is late or held while a child is, and ends no sooner. */
 static void
-pass_upward(struct arena *arena, const Live *live)
+pass_upward(const Live *live)
 {
-	struct table table = {0};
-	struct known {
-		struct table_entry entry;
-		char *strings[2];
-		LivePipeline *pipeline;
-	} *all = ARENA_ARRAY(arena, struct known, live->n_pipelines);
+	struct lookup by_id = {0};
 
 	for (size_t i = 0; i < live->n_pipelines; i++) {
 		LivePipeline *pipeline = live->pipelines[i];
 
-		all[i] = (struct known){
-		    {.key = {0, all[i].strings, 2}}, {pipeline->server, pipeline->id}, pipeline};
-		table_add(&table, &all[i].entry);
+		*(void **)lookup_record(&by_id, LOOKUP_KEY(0, pipeline->server, pipeline->id),
+		    sizeof(void *)) = pipeline;
 	}
 	for (size_t i = 0; i < live->n_pipelines; i++) {
 		const LivePipeline *child = live->pipelines[i];
 
 		for (int depth = 0; depth < DEPTH_MAX; depth++) {
-			char *strings[] = {child->server, child->parent_id};
-			const struct known *up =
-			    table_find(&table, (struct table_key){0, strings, 2});
+			void **found =
+			    lookup_find(&by_id, LOOKUP_KEY(0, child->server, child->parent_id));
 
-			if (up == NULL)
+			if (found == NULL)
 				break;
-			up->pipeline->late |= child->late;
-			if (up->pipeline->held_by[0] == '\0')
-				up->pipeline->held_by = child->held_by;
-			up->pipeline->remaining_seconds =
-			    up->pipeline->late || up->pipeline->held_by[0] != '\0'
+			LivePipeline *parent = *found;
+
+			parent->late |= child->late;
+			if (parent->held_by[0] == '\0')
+				parent->held_by = child->held_by;
+			parent->remaining_seconds = parent->late || parent->held_by[0] != '\0'
 			    ? NAN
-			    : fmax(up->pipeline->remaining_seconds, child->remaining_seconds);
-			child = up->pipeline;
+			    : fmax(parent->remaining_seconds, child->remaining_seconds);
+			child = parent;
 		}
 	}
-	table_free(&table);
+	lookup_free(&by_id);
 }
 
 static int
@@ -335,7 +318,7 @@ by_queue_urgency(const void *a, const void *b)
 				  : ORDER(y->longest_seconds, x->longest_seconds);
 }
 
-/* A child has a say through its parent. */
+/* A child counts through its parent. */
 static double
 remaining_of_all(const struct reader *reader)
 {
@@ -344,7 +327,7 @@ remaining_of_all(const struct reader *reader)
 	for (size_t i = 0; i < reader->n_open; i++) {
 		double own = reader->open[i].shown->remaining_seconds;
 
-		if (isnan(own) && !reader->open[i].child)
+		if (isnan(own) && reader->open[i].root == reader->open[i].key)
 			return NAN;
 		remaining = fmax(remaining, own);
 	}
@@ -354,18 +337,15 @@ remaining_of_all(const struct reader *reader)
 static Live *
 read_live(struct reader *reader, const LiveInquiry *inquiry, int64_t now, int64_t timeout)
 {
-	Live *live = reader->live = arena_message(reader->query.arena, &live__descriptor);
+	Live *live = reader->live = arena_message(reader->query->arena, &live__descriptor);
 	size_t limit = inquiry->limit != 0 ? inquiry->limit : LIVE_LIMIT_MAX;
 
 	live->now = now;
 	read_pipelines(reader, inquiry, timeout);
-	estimate_all(&reader->query, reader->open, reader->n_open, now, timeout);
-	pass_upward(reader->query.arena, live);
+	estimate_all(reader->query, reader->open, reader->n_open, now, timeout);
+	pass_upward(live);
 	live->remaining_seconds = remaining_of_all(reader);
-	for (size_t i = 0; i < live->n_jobs; i++)
-		if (!is_held(live->jobs[i]))
-			count_in_queue(reader, live->jobs[i]);
-	table_free(&reader->queues);
+	count_queues(reader->query->arena, live);
 	SORT(live->jobs, live->n_jobs, by_job_urgency);
 	SORT(live->queues, live->n_queues, by_queue_urgency);
 	SORT(live->pipelines, live->n_pipelines, by_pipeline_urgency);
@@ -379,20 +359,14 @@ read_live(struct reader *reader, const LiveInquiry *inquiry, int64_t now, int64_
 Live *
 live_make(struct query *query, const LiveInquiry *inquiry, int64_t now, int64_t timeout)
 {
-	struct reader reader = {*query};
-	Live *live = read_live(&reader, inquiry, now, timeout);
-
-	query->code = reader.query.code;
-	return live;
+	return read_live(&(struct reader){query}, inquiry, now, timeout);
 }
 
 Live *
 live_of_roots(struct query *query, const int64_t *roots, size_t count, int64_t now, int64_t timeout)
 {
 	static const LiveInquiry everything = LIVE_INQUIRY__INIT;
-	struct reader reader = {*query, .roots = roots, .n_roots = count};
-	Live *live = read_live(&reader, &everything, now, timeout);
 
-	query->code = reader.query.code;
-	return live;
+	return read_live(
+	    &(struct reader){query, .roots = roots, .n_roots = count}, &everything, now, timeout);
 }

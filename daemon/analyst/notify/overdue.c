@@ -8,11 +8,6 @@
 #include "daemon/analyst/live/live.h"
 #include "daemon/analyst/stats/thresholds.h"
 
-struct start {
-	struct table_entry entry;
-	int64_t pipeline; /* the latest */
-};
-
 static uint64_t
 fingerprint(struct arena *arena, int64_t project, bool running, char *name)
 {
@@ -34,32 +29,29 @@ static void
 read_starts(struct overdue *overdue, struct query *query)
 {
 	sqlite3_stmt *row = query_start(query,
-	    arena_printf(query->arena,
-		"SELECT project, a.name, max(key) FROM pipelines NOT INDEXED CROSS JOIN attempts a"
-		" ON pipeline = key WHERE key >= ? AND project IN (%s 0) AND started GROUP BY 1, 2",
-		overdue->projects.data),
-	    "i", overdue->first);
+	    "SELECT project, a.name, max(p.key) FROM pipelines p NOT INDEXED CROSS JOIN attempts a"
+	    " ON pipeline = p.key WHERE p.key >= ? AND started AND"
+	    " project IN (SELECT value FROM json_each('[' || ? || '0]')) GROUP BY 1, 2",
+	    "is", overdue->first, overdue->projects.data);
 
 	while (query_row(query, row)) {
-		struct start *start = ARENA_ARRAY(query->arena, struct start, 1);
+		struct table_key key = {fingerprint(
+		    query->arena, sqlite3_column_int64(row, 0), false, query_text(query, row, 1))};
 
-		start->entry.key.number = fingerprint(
-		    query->arena, sqlite3_column_int64(row, 0), false, query_text(query, row, 1));
-		start->pipeline = sqlite3_column_int64(row, 2);
-		if (table_find(&overdue->starts, start->entry.key) == NULL)
-			table_add(&overdue->starts, &start->entry);
+		*(int64_t *)lookup_record(&overdue->starts, key, sizeof(int64_t)) =
+		    sqlite3_column_int64(row, 2);
 	}
 }
 
 bool
 overdue_has_started(const struct overdue *overdue, uint64_t print, int64_t pipeline)
 {
-	const struct start *start = table_find(&overdue->starts, (struct table_key){print});
+	const int64_t *latest = lookup_find(&overdue->starts, (struct table_key){print});
 
-	return start != NULL && start->pipeline >= pipeline;
+	return latest != NULL && *latest >= pipeline;
 }
 
-/* A queued job whose class is neither told nor usual may be waiting for any. */
+/* A queued job whose runner class is unknown may be waiting for any. */
 static bool
 has_runners_at_work(const Live *live, const LiveJob *job)
 {
@@ -106,15 +98,6 @@ wait_is_overdue(const Live *live, const LiveJob *job)
 		job->seconds >= OVERDUE_BUSY_QUEUE_FACTOR * fmax(job->longest_seconds, 0));
 }
 
-/* Anyone can open a merge request from a fork, and have it ask for any runner or run for ever. */
-static bool
-is_from_fork(struct query *query, const LiveJob *job)
-{
-	return query_number(query,
-		   query_start(query, "SELECT fork FROM pipelines WHERE key = ?", "i",
-		       job->pipeline_key)) != 0;
-}
-
 void
 overdue_find(struct overdue *overdue, struct check *check)
 {
@@ -125,7 +108,8 @@ overdue_find(struct overdue *overdue, struct check *check)
 	for (size_t i = 0; i < live->n_jobs; i++) {
 		LiveJob *job = live->jobs[i];
 
-		job->late = (job->late || is_stalled(live, job)) && !is_from_fork(query, job);
+		/* Anyone's fork can ask for any runner, or run for ever. */
+		job->late = (job->late || is_stalled(live, job)) && !job->from_fork;
 		if (job->late && !job->running)
 			overdue_follow(overdue, job->project_key, job->pipeline_key);
 	}
@@ -150,6 +134,6 @@ overdue_find(struct overdue *overdue, struct check *check)
 void
 overdue_free(struct overdue *overdue)
 {
-	table_free(&overdue->starts);
+	lookup_free(&overdue->starts);
 	buf_free(&overdue->projects);
 }

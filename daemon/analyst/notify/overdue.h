@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/buf.h"
-#include "common/table.h"
 #include "daemon/analyst/history/check.h"
+#include "daemon/analyst/history/lookup.h"
 
 /* A late job, unless it is a fork's, or looks like one whose webhook was lost. */
 struct overdue_job {
@@ -15,8 +15,8 @@ struct overdue_job {
 struct overdue {
 	struct overdue_job *jobs; /* in the live view's order */
 	size_t count;
-	struct table starts;
-	/* Whose starts are read: project keys as SQL, and the first pipeline key. */
+	struct lookup starts; /* by fingerprint, the latest pipeline in which a job started */
+	/* Whose starts are read: project keys with commas, and the first pipeline key. */
 	struct buf projects;
 	int64_t first;
 };
@@ -24,7 +24,6 @@ struct overdue {
 /* Before overdue_find(), names what overdue_has_started() will be asked about. */
 void overdue_follow(struct overdue *, int64_t project, int64_t pipeline);
 void overdue_find(struct overdue *, struct check *);
-/* Whether the queued job with this fingerprint has got a runner, in that pipeline or a later one.
- */
+/* Whether the queued job with this fingerprint has started, in that pipeline or a later one. */
 bool overdue_has_started(const struct overdue *, uint64_t fingerprint, int64_t pipeline);
 void overdue_free(struct overdue *);

@@ -199,6 +199,29 @@ def test_a_job_that_hangs_every_day_is_told_once_in_eight(start_daemon):
         (24, "running"), (9 * 24, "running")]
 
 
+@pytest.mark.parametrize("build_queue, build, then, late", [
+    (0, 2400, 3, []), (3000, 900, 3, [("build", 1)]), (0, 900, 3000, [("test", 1)])])
+def test_waiting_for_a_needed_job_is_not_waiting_for_a_runner(start_daemon, build_queue, build,
+                                                              then, late):
+    """This history counts `test` as queued from the start, though it waits for `build`."""
+    def run(at, build_queue, build, then):
+        built = build_queue + build
+        return pipeline([job("lint", started=at, finished=at + 60, queued=0),
+                         job("build", started=at + build_queue, finished=at + built,
+                             queued=build_queue),
+                         job("test", started=at + built + then, finished=at + built + then + 60,
+                             queued=built + then)],
+                        created=at, finished=at + built + then + 60, in_project=repo(0))
+
+    daemon = start_daemon()
+    for hour in range(20):
+        daemon.store(run(hour * HOUR, 0, 900 + 10 * hour, 3))
+    daemon.store(run(20 * HOUR, build_queue, build, then))
+    assert [(notice["job"]["job"], notice["late_jobs"])
+            for when, notice in rewind.late_notices(daemon, 5 * rewind.MINUTE)
+            if when >= EPOCH + 20 * HOUR] == late
+
+
 @pytest.mark.shared
 @pytest.mark.skipif(not FULL, reason="takes a minute or two")
 @pytest.mark.parametrize("name", real.names())
@@ -206,7 +229,9 @@ def test_a_real_history_gives_few(start_daemon, name):
     daemon, history = start_daemon(), real.History(name)
     simulate.feed(daemon, history, threads=1)
     weeks = (history.runs[-1][0].created - history.runs[0][0].created) / (7 * DAY)
-    states = [notice["job"]["state"] for _, notice in rewind.late_notices(daemon)]
+    notices = [notice for _, notice in rewind.late_notices(daemon)]
+    states = [notice["job"]["state"] for notice in notices]
+    print(*notices, sep="\n")
     print(f"MEASURED {name}: {len(states)} late notices in {weeks:.1f} weeks, "
           f"{states.count('running')} of them of running jobs")
     assert 0 < len(states) < 4 * weeks
