@@ -176,3 +176,11 @@ arena_clone(struct arena *arena, const void *message)
 	return arena_unpack(
 	    arena, ((const ProtobufCMessage *)message)->descriptor, packed.data, packed.len);
 }
+
+bool
+arena_same(struct arena *arena, const void *one, const void *other)
+{
+	ProtobufCBinaryData a = arena_pack(arena, one), b = arena_pack(arena, other);
+
+	return a.len == b.len && (a.len == 0 || memcmp(a.data, b.data, a.len) == 0);
+}

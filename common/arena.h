@@ -39,5 +39,7 @@ void *arena_message(struct arena *, const ProtobufCMessageDescriptor *);
 void *arena_unpack(struct arena *, const ProtobufCMessageDescriptor *, const void *, size_t);
 ProtobufCBinaryData arena_pack(struct arena *, const void *message);
 
+/* Whether two messages pack to the same bytes. */
+bool arena_same(struct arena *, const void *one, const void *other);
 /* A deep copy of a message. */
 void *arena_clone(struct arena *, const void *message);

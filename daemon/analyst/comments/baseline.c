@@ -13,7 +13,7 @@
 #define LATER_MAX 5
 #define OWN_MAX 12
 #define REACH_MS (120 * MS_PER_DAY)
-#define RUNNING_MS 3600000 /* a child that is unheard of for longer is not waited for */
+#define RUNNING_MS 3600000 /* a child with no event for longer is not waited for */
 
 /* ?1 is the subject, and ?2 the merge queue's origin: such a run has others' changes too. */
 #define OTHERS \
@@ -81,18 +81,6 @@ passed_whole(const struct period_pipeline *pipeline)
 	return pipeline->n_attempts > 0 && period_passed(pipeline);
 }
 
-static bool
-is_own(const struct baseline *baseline, const struct period_pipeline *pipeline)
-{
-	return model_same(pipeline->merge_request, baseline->subject->merge_request);
-}
-
-static bool
-is_request(const struct period_pipeline *pipeline)
-{
-	return model_same(pipeline->branch, "merge_request");
-}
-
 static period_name
 target_of(const struct period_pipeline *pipeline)
 {
@@ -100,17 +88,24 @@ target_of(const struct period_pipeline *pipeline)
 						  : pipeline->series->project->default_branch;
 }
 
-/* The period has further pipelines, which only say what is usual. */
-static bool
-is_evidence(const struct baseline *baseline, const struct period_pipeline *pipeline)
+/* BASELINE_SOURCES for the period's further pipelines, which only say what is usual. */
+static enum baseline_source
+source_of(const struct baseline *baseline, const struct period_pipeline *pipeline)
 {
+	bool is_request = model_same(pipeline->branch, "merge_request");
+
 	if (pipeline->origin == RUN_ORIGIN__MERGE_QUEUE)
-		return false;
-	if (is_request(pipeline))
-		return is_own(baseline, pipeline) || target_of(pipeline) == baseline->branch;
-	return pipeline == baseline->subject ||
-	    (pipeline->ref == baseline->branch && pipeline->origin != RUN_ORIGIN__SCHEDULE &&
-		pipeline->origin != RUN_ORIGIN__OTHER);
+		return BASELINE_SOURCES;
+	if (pipeline == baseline->subject ||
+	    (is_request && model_same(pipeline->merge_request, baseline->subject->merge_request)))
+		return BASELINE_OWN;
+	if (is_request)
+		return target_of(pipeline) == baseline->branch ? BASELINE_REQUESTS
+							       : BASELINE_SOURCES;
+	return pipeline->ref == baseline->branch && pipeline->origin != RUN_ORIGIN__SCHEDULE &&
+		pipeline->origin != RUN_ORIGIN__OTHER
+	    ? BASELINE_BRANCH
+	    : BASELINE_SOURCES;
 }
 
 static void
@@ -122,17 +117,17 @@ count_requests(struct baseline *baseline)
 
 	for (size_t p = 0; p < period->n_pipelines; p++) {
 		struct period_pipeline *pipeline = period->pipelines[p];
+		enum baseline_source source = source_of(baseline, pipeline);
 
-		begun |= is_own(baseline, pipeline);
-		if (is_own(baseline, pipeline) || !is_evidence(baseline, pipeline) ||
-		    !passed_whole(pipeline))
+		begun |= source == BASELINE_OWN;
+		branch_passed |= source == BASELINE_BRANCH && passed_whole(pipeline);
+		if (source != BASELINE_REQUESTS || !passed_whole(pipeline))
 			continue;
 		/* One from a fork may come without its number. */
 		void **slot = period_slot(period, 0, "request",
 		    pipeline->merge_request[0] != '\0' ? pipeline->merge_request : pipeline->ref);
 
-		branch_passed |= !is_request(pipeline);
-		if (is_request(pipeline) && *slot == NULL) {
+		if (*slot == NULL) {
 			*slot = pipeline;
 			count++;
 			baseline->n_earlier += !begun;
@@ -147,7 +142,7 @@ struct family_state {
 	bool failed;
 	bool has_setup;
 	double usual_setup;
-	float last_setups[3]; /* on the branch, on other merge requests, and on this one */
+	float last_setups[BASELINE_SOURCES];
 	float ends[BASELINE_RECENT_PIPELINES];
 	size_t n_ends;
 };
@@ -178,8 +173,7 @@ static float
 take_stall(const struct baseline *baseline, struct family_state *state,
     const struct period_attempt *attempt)
 {
-	size_t kind = is_own(baseline, attempt->pipeline) ? 2 : is_request(attempt->pipeline);
-	float *last = &state->last_setups[kind];
+	float *last = &state->last_setups[source_of(baseline, attempt->pipeline)];
 	float before = *last;
 
 	*last = setup_of(attempt);
@@ -200,7 +194,8 @@ take_pipeline(struct baseline *baseline, struct arena *arena, struct family_stat
     const struct period_pipeline *pipeline, bool recent)
 {
 	const struct period_attempt *attempt, *end = pipeline->attempts + pipeline->n_attempts;
-	bool own = is_own(baseline, pipeline);
+	enum baseline_source source = source_of(baseline, pipeline);
+	bool own = source == BASELINE_OWN;
 
 	for (attempt = pipeline->attempts; attempt < end; attempt++)
 		if (attempt->next == PERIOD_NONE && attempt->result != RESULT__SKIP)
@@ -208,9 +203,6 @@ take_pipeline(struct baseline *baseline, struct arena *arena, struct family_stat
 	for (attempt = pipeline->attempts; attempt < end; attempt++) {
 		struct family_state *state = &states[attempt->job->family->index];
 		struct baseline_family *family = &baseline->families[attempt->job->family->index];
-		struct variation_runs *runs = own ? &family->own
-		    : is_request(pipeline)	  ? &family->requests
-						  : &family->branch;
 		struct variation_run run = {pipeline->created, period_ran(attempt)};
 
 		family->known |= !own;
@@ -233,15 +225,16 @@ take_pipeline(struct baseline *baseline, struct arena *arena, struct family_stat
 			family->longest = attempt;
 			family->stall = stall;
 		}
-		ARENA_PUSH(arena, runs->items, runs->count, run);
+		ARENA_PUSH(arena, family->runs[source].items, family->runs[source].count, run);
 	}
 }
 
 static bool
 is_comparable(const struct baseline *baseline, const struct period_pipeline *pipeline)
 {
-	return !is_own(baseline, pipeline) && is_request(pipeline) == baseline->beside_requests &&
-	    is_evidence(baseline, pipeline) && passed_whole(pipeline);
+	return source_of(baseline, pipeline) ==
+	    (baseline->beside_requests ? BASELINE_REQUESTS : BASELINE_BRANCH) &&
+	    passed_whole(pipeline);
 }
 
 static void
@@ -259,7 +252,7 @@ sort_runs(struct baseline *baseline, struct arena *arena)
 		bool recent =
 		    is_comparable(baseline, pipeline) && left-- <= BASELINE_RECENT_PIPELINES;
 
-		if (is_evidence(baseline, pipeline))
+		if (source_of(baseline, pipeline) != BASELINE_SOURCES)
 			take_pipeline(baseline, arena, states, pipeline, recent);
 	}
 	baseline->compared = LESSER(baseline->compared, BASELINE_RECENT_PIPELINES);
@@ -271,8 +264,9 @@ sort_runs(struct baseline *baseline, struct arena *arena)
 		if (family->standard)
 			baseline->standard_wait = fmax(baseline->standard_wait,
 			    sample_quantile(states[i].ends, states[i].n_ends, 0.5));
-		family->variation = variation_learn(arena, family->branch, family->requests,
-		    baseline->beside_requests, baseline->subject->created);
+		family->variation = variation_learn(arena, family->runs[BASELINE_BRANCH],
+		    family->runs[BASELINE_REQUESTS], baseline->beside_requests,
+		    baseline->subject->created);
 	}
 }
 

@@ -1,15 +1,16 @@
-/* Loads a merge request's pipeline with those that it is compared to, and sorts their jobs' runs.
- */
+/* Loads a merge request's pipeline with those that it is compared to, and groups their runs. */
 #pragma once
 
 #include "daemon/analyst/comments/variation.h"
 #include "daemon/analyst/history/query.h"
 #include "daemon/analyst/history/usual.h"
 
+/* Whose a pipeline is: the target branch's, another merge request's, or this one's. */
+enum baseline_source { BASELINE_BRANCH, BASELINE_REQUESTS, BASELINE_OWN, BASELINE_SOURCES };
+
 /* A family's run is that of its longest job, in a pipeline where all of them passed. */
 struct baseline_family {
-	struct variation_runs branch, requests;
-	struct variation_runs own; /* up to the subject */
+	struct variation_runs runs[BASELINE_SOURCES]; /* its own only up to the subject */
 	const struct period_attempt *longest; /* in the subject, if it passed there */
 	float stall; /* of that attempt's setup. The runs leave stalls out */
 	bool present; /* in the subject, whatever became of it */

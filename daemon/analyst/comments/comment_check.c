@@ -25,20 +25,12 @@
 
 /* A merge request that has new pipelines. */
 struct request {
-	const char *key;
+	const char *key; /* of its memo */
 	int64_t project;
 	RequestMemo *memo;
 	Remark *before; /* what its comment says, unless that is nothing or "gone" */
 	Remark *gone;
 	bool changed;
-};
-
-struct round {
-	struct check *check;
-	struct request **requests;
-	size_t n_requests;
-	int64_t *roots;
-	size_t n_roots;
 };
 
 int64_t
@@ -84,23 +76,20 @@ sum_up(struct arena *arena, RequestMemo *memo)
 }
 
 static struct request *
-request_of(struct round *round, int64_t project, const char *number)
+request_of(struct check *check, struct lookup *requests, int64_t project, const char *number)
 {
-	struct arena *arena = round->check->query.arena;
-	char *key = arena_printf(arena, PREFIX "%" PRId64 " %s", project, number);
+	struct arena *arena = check->query.arena;
+	struct request *request =
+	    lookup_record(requests, LOOKUP_KEY(project, number), sizeof(*request));
 
-	for (size_t i = 0; i < round->n_requests; i++)
-		if (model_same(round->requests[i]->key, key))
-			return round->requests[i];
-
-	struct request *request = ARENA_ARRAY(arena, struct request, 1);
-
-	*request = (struct request){
-	    key, project, check_recall(round->check, key, &request_memo__descriptor)};
+	if (request->key != NULL)
+		return request;
+	request->key = arena_printf(arena, PREFIX "%" PRId64 " %s", project, number);
+	request->project = project;
+	request->memo = check_recall(check, request->key, &request_memo__descriptor);
 	if (request->memo == NULL)
 		request->memo = arena_message(arena, &request_memo__descriptor);
 	request->before = sum_up(arena, request->memo);
-	ARENA_PUSH(arena, round->requests, round->n_requests, request);
 	return request;
 }
 
@@ -140,39 +129,26 @@ update_slowdown(struct check *check, struct request *request, const Receiver *re
 }
 
 static void
-examine_root(struct round *round, int64_t root)
+examine_root(struct check *check, struct lookup *requests, int64_t root)
 {
 	enum { PROJECT, NUMBER, WORKFLOW, RECEIVER };
-	struct query *query = &round->check->query;
+	struct query *query = &check->query;
 	struct request *request = NULL;
 	const Receiver *receiver = NULL;
 	char *workflow = NULL;
+	sqlite3_stmt *row = query_start(query,
+	    "SELECT project, merge_request, workflow, receiver FROM pipelines WHERE key = ? AND"
+	    " watched > 0 AND parent_id = 0 AND merge_request != 0 AND NOT filtered",
+	    "i", root);
 
-	for (size_t i = 0; i < round->n_roots; i++)
-		if (round->roots[i] == root)
-			return;
-	ARENA_PUSH(query->arena, round->roots, round->n_roots, root);
-	for (sqlite3_stmt *row = query_start(query,
-		 "SELECT project, merge_request, workflow, receiver FROM pipelines WHERE key = ? "
-		 "AND"
-		 " watched > 0 AND parent_id = 0 AND merge_request != 0 AND NOT filtered",
-		 "i", root);
-	     query_row(query, row);) {
+	while (query_row(query, row)) {
 		request = request_of(
-		    round, sqlite3_column_int64(row, PROJECT), query_text(query, row, NUMBER));
+		    check, requests, sqlite3_column_int64(row, PROJECT), query_peek(row, NUMBER));
 		workflow = query_text(query, row, WORKFLOW);
-		receiver = receiver_named(round->check->config, query_text(query, row, RECEIVER));
+		receiver = receiver_named(check->config, query_peek(row, RECEIVER));
 	}
 	if (receiver != NULL && receiver->comments)
-		update_slowdown(round->check, request, receiver, workflow, root);
-}
-
-static bool
-says_the_same(struct arena *arena, const Remark *one, const Remark *other)
-{
-	ProtobufCBinaryData a = arena_pack(arena, one), b = arena_pack(arena, other);
-
-	return a.len == b.len && memcmp(a.data, b.data, a.len) == 0;
+		update_slowdown(check, request, receiver, workflow, root);
 }
 
 static void
@@ -187,7 +163,7 @@ write_comment(struct check *check, struct request *request)
 	check_remember(check, request->key, request->project, now != NULL ? request->memo : NULL);
 	if (now == NULL && request->before != NULL)
 		check_remark(check, request->gone);
-	if (now != NULL && (request->before == NULL || !says_the_same(arena, now, request->before)))
+	if (now != NULL && (request->before == NULL || !arena_same(arena, now, request->before)))
 		check_remark(check, now);
 }
 
@@ -221,13 +197,14 @@ forget_old(struct check *check)
 	" || ' ' || j.id || ' ' || p.id || '!')"
 #define AWAITS_STEPS "(" HAS_TASK("?4") " OR " HAS_TASK("?5") ")"
 
-/* The new pipelines, up to one whose steps are about to come. Moves `judged` past them. */
-static int64_t *
-read_new_pipelines(struct check *check, RequestsMemo *progress, size_t *count)
+/* The new pipelines' roots, up to one whose steps are about to come. Moves `judged` past them. */
+static void
+read_new_roots(struct check *check, RequestsMemo *progress, struct lookup *roots)
 {
 	enum { KEY, WATCHED, AWAITS };
 	struct query *query = &check->query;
-	int64_t *keys = NULL, after = progress->judged, last = 0;
+	int64_t after = progress->judged, last = 0;
+	size_t count = 0;
 	bool waiting = false;
 
 	/* The clock was set back. */
@@ -247,37 +224,39 @@ read_new_pipelines(struct check *check, RequestsMemo *progress, size_t *count)
 		if (waiting)
 			continue;
 		waiting =
-		    sqlite3_column_int(row, AWAITS) != 0 || (*count >= NEW_MAX && watched > last);
+		    sqlite3_column_int(row, AWAITS) != 0 || (count++ >= NEW_MAX && watched > last);
 		progress->judged = watched - waiting;
 		last = watched;
-		if (!waiting)
-			ARENA_PUSH(query->arena, keys, *count, sqlite3_column_int64(row, KEY));
+		if (waiting)
+			continue;
+		int64_t root = choose_root(query, sqlite3_column_int64(row, KEY));
+
+		*(int64_t *)lookup_record(roots, (struct table_key){(uint64_t)root}, sizeof(root)) =
+		    root;
 	}
-	return keys;
 }
 
 void
 comment_check(struct check *check)
 {
 	RequestsMemo *progress = check_recall(check, PROGRESS, &requests_memo__descriptor);
-	struct round round = {check};
-	size_t count = 0;
+	struct lookup roots = {0}, requests = {0};
 
 	if (progress == NULL)
 		progress = arena_message(check->query.arena, &requests_memo__descriptor);
-
-	int64_t *keys = read_new_pipelines(check, progress, &count);
-
-	if (count == 0)
+	read_new_roots(check, progress, &roots);
+	if (roots.count == 0)
 		return;
 	/* First, so that what this check remembers prevails. */
 	if (llabs(check->now - progress->swept) > MS_PER_DAY) {
 		forget_old(check);
 		progress->swept = check->now;
 	}
-	for (size_t i = 0; i < count; i++)
-		examine_root(&round, choose_root(&check->query, keys[i]));
-	for (size_t i = 0; i < round.n_requests; i++)
-		write_comment(check, round.requests[i]);
+	for (size_t i = 0; i < roots.count; i++)
+		examine_root(check, &requests, *(int64_t *)roots.records[i]);
+	for (size_t i = 0; i < requests.count; i++)
+		write_comment(check, requests.records[i]);
+	lookup_free(&roots);
+	lookup_free(&requests);
 	check_remember(check, PROGRESS, 0, progress);
 }

@@ -1,5 +1,4 @@
-/* The periodic check of merge requests: which pipelines are new, and what each comment is to say.
- */
+/* The periodic check of merge requests: which pipelines are new, and what each comment says. */
 #pragma once
 
 #include "daemon/analyst/history/check.h"

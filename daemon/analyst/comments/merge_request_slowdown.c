@@ -130,7 +130,7 @@ find_suspects(struct study *study)
 			continue;
 		const RemarkCause *said = said_of(study, i);
 		struct suspect suspect = {family,
-		    variation_evidence_of(&family->variation, family->own),
+		    variation_evidence_of(&family->variation, family->runs[BASELINE_OWN]),
 		    seconds_of(family) - (family->known ? family->variation.expected_seconds : 0)};
 
 		if (is_new(study, family) ||

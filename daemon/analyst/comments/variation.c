@@ -5,7 +5,7 @@
 #include "daemon/analyst/stats/sample.h"
 #include "daemon/analyst/stats/thresholds.h"
 
-#define AROUND_MAX 5 /* runs that tell the level at one moment */
+#define AROUND_MAX 5 /* runs that give the level at one moment */
 #define QUARTILES_APART 1.35 /* in standard deviations */
 
 static float
@@ -44,7 +44,7 @@ level_around(struct variation_runs runs, int64_t moment, size_t count, double sh
 
 /*
  * How much slower the job is on merge requests than on the branch at the same time. The oldest
- * third has a say of its own: those that lag behind a slowdown of the branch must not hide it.
+ * third is measured apart: those that lag behind a slowdown of the branch must not hide it.
  */
 static double
 offset_of(struct arena *arena, struct variation_runs branch, struct variation_runs requests)
@@ -99,10 +99,8 @@ variation_learn(struct arena *arena, struct variation_runs branch, struct variat
 	}
 	for (size_t i = 0; i < requests.count; i++)
 		variation.levels[variation.count++] = level_of(requests.items[i].seconds);
+	variation.middle = sample_quantile(variation.levels, variation.count, 0.5);
 	SORT(variation.levels, variation.count, ascending);
-	variation.middle =
-	    (variation.levels[(variation.count - 1) / 2] + variation.levels[variation.count / 2]) /
-	    2;
 	variation.spread = fmax(
 	    (variation.levels[variation.count * 3 / 4] - variation.levels[variation.count / 4]) /
 		QUARTILES_APART,
@@ -157,8 +155,7 @@ count_strays(const struct variation *variation)
 	return count;
 }
 
-/* It lies beyond all runs, or in the gap between two usual durations, as of a warm and a cold
- * cache. */
+/* It lies beyond all runs, or between two usual durations, as of a warm and a cold cache. */
 static bool
 is_clear(const struct variation *variation, double level)
 {

@@ -124,8 +124,7 @@ pause_before(const struct period_attempt *attempt)
 	    (attempt->n_waits_for > 0 ? all[attempt->waits_for[0]].finished : 0);
 }
 
-/* A gap that leaves the job on time may only be a job that has not been heard of. NaN if unknown.
- */
+/* A gap that leaves the job on time may only be a job whose events are missing. NaN if unknown. */
 static double
 added_pause(const struct period_attempt *first, const struct usual_job *usual)
 {

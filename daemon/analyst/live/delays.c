@@ -95,8 +95,7 @@ delays_weigh(const struct period_pipeline *pipeline, struct delay *delays, size_
 	replay_free(&replay);
 }
 
-/* Of what a pipeline was delayed, a push loses only the part that no other would have taken anyway.
- */
+/* A push loses only the part of a pipeline's delay that outlasts its other pipelines. */
 static void
 share_among_pipelines(struct arena *arena, const Shown *shown, struct delays *delays)
 {

@@ -1,12 +1,13 @@
 #include "daemon/analyst/live/failures.h"
 
-#include "common/base.h"
+#include <inttypes.h>
+
+#include "common/buf.h"
 #include "common/model.h"
-#include "daemon/analyst/history/choose.h"
 #include "daemon/store/columns.h"
 
 #define SEARCHED_MAX "1000" /* of a project's latest pipelines, for flakes */
-#define RECALLED_MAX 48 /* of them are loaded */
+#define RECALLED_MAX "48" /* of them are loaded */
 #define TESTS_MAX 100 /* once so many are listed, each further failure lists one */
 
 /* Two failures at different steps are different faults. */
@@ -44,7 +45,7 @@ has_flaked(const struct period_job *job, const char *step)
 	return false;
 }
 
-/* A job's past says nothing of a test that has never failed, so its tests have the say. */
+/* A job's past says nothing of a test that has never failed, so its tests decide. */
 static ShownFailure__Blame
 blame_of(const struct period_attempt *failed, const FailedTests *tests)
 {
@@ -86,51 +87,28 @@ failures_add(struct failed_tests *tests, Shown *shown, const struct period_attem
 	ARENA_PUSH(arena, shown->failures, shown->n_failures, failure);
 }
 
-/* A failure of the answer's last pipeline that still seems new, by its job's name; or NULL. */
-static ShownFailure *
-find_new(const Shown *shown, const char *child, const char *name)
-{
-	for (size_t i = 0; i < shown->n_failures; i++) {
-		const ShownJob *job = shown->jobs[shown->failures[i]->job];
-
-		if (shown->failures[i]->blame == SHOWN_FAILURE__BLAME__NEW &&
-		    shown->failures[i]->tests == NULL && job->pipeline == shown->n_pipelines - 1 &&
-		    model_same(job->name, name) && (child == NULL || model_same(job->child, child)))
-			return shown->failures[i];
-	}
-	return NULL;
-}
-
 /* What the metrics counted as a flake only says where to look. */
 void
-failures_recall_flakes(struct query *query, Shown *shown, const struct period_series *series)
+failures_choose_flakes(struct choices *choices, int64_t root)
 {
-	struct choices choices = {query};
-	struct period period;
+	struct query *query = choices->query;
+	struct buf keys = {0};
+
+	for (size_t i = 0; i < choices->count; i++)
+		buf_printf(&keys, "%" PRId64 ",", choices->items[i].key);
 	sqlite3_stmt *row = query_start(query,
-	    "SELECT p.key, name FROM (SELECT key, workflow FROM pipelines WHERE project = ?"
-	    " ORDER BY created DESC LIMIT " SEARCHED_MAX
-	    ") p CROSS JOIN attempts ON pipeline = p.key"
-	    " WHERE coalesce(workflow, '') = ? AND flags & ?",
-	    "isi", series->project->key, series->workflow, (int64_t)ATTEMPT_FLAKE);
+	    "WITH failed AS (SELECT name FROM attempts WHERE result IN (?5, ?6, ?7) AND pipeline IN"
+	    " (SELECT value FROM json_each('[' || ?1 || '0]'))) SELECT DISTINCT p.key FROM"
+	    " (SELECT key, workflow FROM pipelines WHERE project = (SELECT project FROM pipelines"
+	    " WHERE key = ?2) ORDER BY created DESC LIMIT iif(EXISTS (SELECT 1 FROM failed), " SEARCHED_MAX
+	    ", 0)) p CROSS JOIN attempts ON pipeline = p.key WHERE coalesce(workflow, '') = ?3 AND"
+	    " flags & ?4 AND name IN failed LIMIT " RECALLED_MAX,
+	    "sisiiii", keys.data, root, choose_workflow(query, root), (int64_t)ATTEMPT_FLAKE,
+	    (int64_t)RESULT__FAILURE, (int64_t)RESULT__ERROR, (int64_t)RESULT__TIMEOUT);
 
 	while (query_row(query, row))
-		if (choices.count < RECALLED_MAX &&
-		    find_new(shown, NULL, query_peek(row, 1)) != NULL)
-			choose_stopped(&choices, choose_root(query, sqlite3_column_int64(row, 0)));
-	if (choices.count == 0) {
-		choose_free(&choices);
-		return;
-	}
-	choose_load(&choices, &period);
-	for (size_t i = 0; query->code == SQLITE_OK && i < period.n_jobs; i++) {
-		ShownFailure *failure =
-		    find_new(shown, period.jobs[i]->place, period.jobs[i]->name);
-
-		if (failure != NULL && has_flaked(period.jobs[i], failure->step))
-			failure->blame = SHOWN_FAILURE__BLAME__FLAKY;
-	}
-	period_free(&period);
+		choose_stopped(choices, choose_root(query, sqlite3_column_int64(row, 0)));
+	buf_free(&keys);
 }
 
 static int

@@ -1,10 +1,10 @@
 #include "daemon/analyst/live/show.h"
-#include "common/role.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 #include "common/model.h"
+#include "common/role.h"
 #include "common/system.h"
 #include "common/text.h"
 #include "common/view/showtext.h"
@@ -20,7 +20,7 @@
 #define JOBS_MAX 2000 /* beyond these, only the ones that matter */
 
 struct study {
-	struct query query;
+	struct query *query;
 	Shown *shown;
 	int64_t now, timeout;
 	struct delays delays;
@@ -98,7 +98,7 @@ add_wait(struct study *study, const struct period_pipeline *pipeline, struct usu
 static void
 add_pipeline(struct study *study, const struct period_pipeline *pipeline, bool running)
 {
-	struct arena *arena = study->query.arena;
+	struct arena *arena = study->query->arena;
 	Shown *shown = study->shown;
 	struct usual_history history = usual_history(arena, pipeline->series);
 	struct usual_basis basis = usual_basis(&history, pipeline);
@@ -107,7 +107,6 @@ add_pipeline(struct study *study, const struct period_pipeline *pipeline, bool r
 	struct studied root = {pipeline->key, pipeline->origin,
 	    !pipeline->series->never_passes && !ignore_covers(pipeline)};
 	uint32_t index = (uint32_t)shown->n_pipelines;
-	size_t earlier_failures = shown->n_failures;
 
 	if (index == 0)
 		study->push.created = pipeline->created;
@@ -130,27 +129,24 @@ add_pipeline(struct study *study, const struct period_pipeline *pipeline, bool r
 	if (root.awaited)
 		add_wait(study, pipeline, usual);
 	beside_usual_pipeline(&study->tests, shown, &study->delays, &basis);
-	if (shown->n_failures > earlier_failures)
-		failures_recall_flakes(&study->query, shown, pipeline->series);
 }
 
 /* Each workflow has its own usual, so each root has its own period. */
 static void
 study_root(struct study *study, int64_t key)
 {
-	struct choices choices = {&study->query};
+	struct choices choices = {study->query};
 	struct period period;
 
 	choose_subject(&choices, key, study->now, study->timeout);
+	failures_choose_flakes(&choices, key);
 	choose_load(&choices, &period);
 
 	const struct period_pipeline *pipeline = choose_find(&period, key);
 
-	if (study->query.code == SQLITE_OK && pipeline != NULL) {
-		if (study->shown->push[0] != '\0') {
-			push_read_context(&period, &study->query);
-			push_gather(&period);
-		}
+	if (study->query->code == SQLITE_OK && pipeline != NULL) {
+		if (study->shown->push[0] != '\0')
+			push_read_context(&period, study->query);
 		add_pipeline(study, pipeline, choices.running);
 	}
 	period_free(&period);
@@ -159,9 +155,9 @@ study_root(struct study *study, int64_t key)
 static void
 add_held(struct study *study, const LiveJob *held)
 {
-	struct arena *arena = study->query.arena;
+	struct arena *arena = study->query->arena;
 	ShownJob *job = arena_message(arena, &shown_job__descriptor);
-	int64_t root = choose_root(&study->query, held->pipeline_key);
+	int64_t root = choose_root(study->query, held->pipeline_key);
 
 	for (uint32_t i = 0; i < study->n_roots; i++)
 		job->pipeline = study->roots[i].key == root ? i : job->pipeline;
@@ -179,7 +175,7 @@ add_live(struct study *study, const struct located *located)
 {
 	Shown *shown = study->shown;
 	const Live *live = live_of_roots(
-	    &study->query, located->roots, located->n_roots, study->now, study->timeout);
+	    study->query, located->roots, located->n_roots, study->now, study->timeout);
 
 	shown->remaining_seconds = live->n_pipelines > 0 ? live->remaining_seconds : NAN;
 	for (size_t i = 0; i < live->n_jobs; i++) {
@@ -224,7 +220,7 @@ limit_jobs(struct arena *arena, Shown *shown)
 static void
 conclude(struct study *study)
 {
-	struct arena *arena = study->query.arena;
+	struct arena *arena = study->query->arena;
 	Shown *shown = study->shown;
 
 	shown->result = result_of(shown);
@@ -243,11 +239,11 @@ void *
 show_answer(struct query *query, const void *inquiry)
 {
 	Shown *shown = arena_message(query->arena, &shown__descriptor);
-	struct study study = {*query, shown, base_wall_ms(), role_config->active_timeout};
-	struct located located = locate_pipelines(&study.query, inquiry, shown);
+	struct study study = {query, shown, base_wall_ms(), role_config->active_timeout};
+	struct located located = locate_pipelines(query, inquiry, shown);
 
 	shown->usual_seconds = NAN;
-	study.tests.query = &study.query;
+	study.tests.query = query;
 	study.push.replaced = located.replaced;
 	for (size_t i = 0; i < located.n_roots; i++)
 		study_root(&study, located.roots[i]);
@@ -260,6 +256,5 @@ show_answer(struct query *query, const void *inquiry)
 	}
 	failed_tests_free(&study.tests);
 	free(study.spans.items);
-	query->code = study.query.code;
 	return shown;
 }

@@ -102,7 +102,7 @@ sums_of(struct making *making, const struct period_pipeline *pipeline)
 	return sums;
 }
 
-/* Each period is scanned as a report over it would be. `runs` may be NULL. */
+/* Each period is scanned as a report over it would be. */
 static void
 count_period(struct making *making, const Inquiry *period, int64_t project, MonthSums *sums,
     struct buf *runs)
@@ -122,8 +122,7 @@ count_period(struct making *making, const Inquiry *period, int64_t project, Mont
 			    own.pushes > 0};
 
 			add_sums(sums, &own);
-			if (runs != NULL)
-				buf_add(runs, &run, sizeof(run));
+			buf_add(runs, &run, sizeof(run));
 		}
 }
 
@@ -132,7 +131,7 @@ add_project(struct making *making, int64_t key, const char *server, const char *
 {
 	Month *month = making->month;
 	MonthSums before = MONTH_SUMS__INIT, after = MONTH_SUMS__INIT, saved = MONTH_SUMS__INIT;
-	struct buf runs = {0}, *kept = savings_concern(&making->savings, key) ? &runs : NULL;
+	struct buf runs = {0};
 	int64_t earliest = query_number(making->query,
 	    query_start(making->query,
 		"SELECT created FROM pipelines WHERE project = ? AND trace_id NOTNULL ORDER BY created LIMIT 1",
@@ -141,8 +140,8 @@ add_project(struct making *making, int64_t key, const char *server, const char *
 	if (earliest == 0)
 		return;
 	if (earliest < month->since && making->before.until > 0)
-		count_period(making, &making->before, key, &before, kept);
-	count_period(making, &making->after, key, &after, kept);
+		count_period(making, &making->before, key, &before, &runs);
+	count_period(making, &making->after, key, &after, &runs);
 	savings_reckon(&making->savings, key, (void *)runs.data,
 	    runs.length / sizeof(struct savings_run), &saved);
 	buf_free(&runs);
@@ -290,7 +289,7 @@ month_answer(struct query *query, const void *request)
 	struct making making = {query, .month = month};
 
 	set_periods(&making, asked);
-	/* One team is told apart by its projects. */
+	/* One team is broken down by its projects. */
 	month->by_team =
 	    role_config->n_teams > 0 && asked->n_teams != 1 && asked->by != INQUIRY__BY__REPO;
 	month->total = new_row(arena);

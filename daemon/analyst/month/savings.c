@@ -21,7 +21,7 @@ struct side {
 static bool
 is_incident(const Finding *finding)
 {
-	return finding->cause == FINDING__CAUSE__CAUSE_BROKEN || finding->is_outage;
+	return finding->cause == CAUSE_BROKEN || finding->is_outage;
 }
 
 /* 0 for what is no fix. An unexplained change has no moment of its own. */
@@ -72,22 +72,11 @@ charges_in(const Finding *finding, int64_t project)
 	return NULL;
 }
 
-bool
-savings_concern(const struct savings *savings, int64_t project)
-{
-	for (size_t i = 0; i < savings->n_fixes; i++)
-		if (savings->fixes[i]->saved != NULL &&
-		    charges_in(savings->fixes[i]->finding, project) != NULL)
-			return true;
-	return false;
-}
-
-/* A cache that misses is told as a slowdown where its lookups are unknown. */
-static Finding__Cause
+/* A cache that misses is reported as a slowdown where its lookups are unknown. */
+static uint32_t
 sort_of(const Finding *finding)
 {
-	return finding->cause == FINDING__CAUSE__CAUSE_CACHE ? FINDING__CAUSE__CAUSE_SLOWER
-							     : finding->cause;
+	return finding->cause == CAUSE_CACHE ? CAUSE_SLOWER : finding->cause;
 }
 
 static bool

@@ -26,8 +26,6 @@ struct savings {
 
 /* Lists the fixes from `since` on. The first two members must be set. */
 void savings_find(struct arena *, struct savings *, int64_t since);
-/* Whether savings_reckon() has any use for the project's runs. */
-bool savings_concern(const struct savings *, int64_t project);
 /* Adds to the fixes' `saved`, and to `sum`. It alters the runs, which may be in any order. */
 void savings_reckon(
     const struct savings *, int64_t project, struct savings_run *, size_t count, MonthSums *sum);
