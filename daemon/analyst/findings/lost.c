@@ -63,6 +63,8 @@ level_ended_at(struct arena *arena, const struct period *period, const struct pe
 	struct samples runs = runs_since(arena, period, job, finding), bad = {0};
 	struct change change = {.before = finding->before, .after = finding->after};
 
+	if (runs.count == 0)
+		return 0;
 	for (size_t i = 0; i < runs.count; i++) {
 		double way = (runs.items[i].value - change.before) / (change.after - change.before);
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/cause.h"
 #include "daemon/analyst/capacity/studies.h"
 #include "daemon/analyst/findings/share.h"
 #include "daemon/analyst/history/filter.h"
@@ -187,9 +188,9 @@ add_lists(struct arena *arena, Report *report, struct list findings, size_t limi
 	for (size_t i = 0; i < findings.count; i++) {
 		const Finding *finding = findings.items[i];
 
-		if (finding->worse && finding->cause == FINDING__CAUSE__CAUSE_RUNNERS)
+		if (finding->worse && finding->cause == CAUSE_RUNNERS)
 			report->changes_waiting += finding->lost;
-		else if (finding->worse && finding->cause < FINDING__CAUSE__CAUSE_RUNNERS)
+		else if (finding->worse && finding->cause < CAUSE_RUNNERS)
 			report->changes_running += finding->lost;
 	}
 	SORT(report->breakdowns, report->n_breakdowns, by_wait_in_all);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/cause.h"
 #include "common/model.h"
 #include "common/view/view.h"
 #include "daemon/analyst/history/bill.h"
@@ -411,8 +412,7 @@ charge_slowdowns(struct rows *rows, struct list findings)
 	for (size_t i = 0; i < findings.count; i++) {
 		const Finding *finding = findings.items[i];
 		bool slows = finding->worse &&
-		    (finding->cause == FINDING__CAUSE__CAUSE_SLOWER ||
-			finding->cause == FINDING__CAUSE__CAUSE_CACHE);
+		    (finding->cause == CAUSE_SLOWER || finding->cause == CAUSE_CACHE);
 
 		for (size_t k = 0; slows && k < finding->n_charges; k++)
 			charge_jobs(rows, finding->charges[k]);

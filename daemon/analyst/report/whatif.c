@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/base.h"
+#include "common/cause.h"
 #include "common/view/agenda.h"
 #include "daemon/analyst/causes/runners/outage.h"
 #include "daemon/analyst/findings/share.h"
@@ -457,7 +458,7 @@ study_present(struct study *study, const struct period *period)
 static void
 note_spent(struct study *study, const Finding *finding, int64_t project)
 {
-	if (finding->cause != FINDING__CAUSE__CAUSE_RUNNERS || !finding->worse ||
+	if (finding->cause != CAUSE_RUNNERS || !finding->worse ||
 	    (finding->ongoing && !finding->is_outage))
 		return;
 	for (size_t i = 0; i < finding->n_charges; i++) {
