@@ -7,7 +7,6 @@
 #include "daemon/analyst/capacity/dispatch.h"
 #include "daemon/analyst/capacity/occupancy.h"
 #include "daemon/analyst/causes/finding.h"
-#include "daemon/analyst/causes/runners/pool.h"
 #include "daemon/analyst/stats/thresholds.h"
 
 /* A curve has every size up to this, and from there steps that grow by one part in so many. */
@@ -289,11 +288,10 @@ try_names(struct sizing *sizing)
 }
 
 Capacity *
-sizing_judge(struct arena *arena, struct workload *workload)
+sizing_judge(struct arena *arena, struct workload *workload, const char *runners)
 {
 	Capacity *capacity = arena_message(arena, &capacity__descriptor);
-	struct sizing sizing = {arena, capacity, pool_class_words(arena, workload->runner_class),
-	    occupancy_of(workload)};
+	struct sizing sizing = {arena, capacity, runners, occupancy_of(workload)};
 	uint32_t size = sizing.occupancy.size;
 	size_t jobs;
 

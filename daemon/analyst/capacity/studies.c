@@ -192,7 +192,7 @@ make_study(struct query *query, const struct candidate *class)
 	for (size_t i = 0; i < class->demand.projects && query->code == SQLITE_OK; i++)
 		workload_add(&workload, query, class->users[i]->project);
 	if (query->code == SQLITE_OK)
-		study.verdict = sizing_judge(&study.arena, &workload);
+		study.verdict = sizing_judge(&study.arena, &workload, class->pool->words);
 	if (study.verdict != NULL)
 		study.verdict->server = study.server;
 	workload_free(&workload);

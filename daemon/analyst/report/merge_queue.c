@@ -75,10 +75,11 @@ void
 merge_queue_count(struct merge_queue *queue, const struct period *period, const Inquiry *inquiry)
 {
 	struct arena arena = {0};
-	struct entries entries = entries_find(&arena, period);
+	struct entry *entries = NULL;
+	size_t count = entries_find(&arena, period, &entries);
 
-	for (size_t i = 0; i < entries.count; i++) {
-		const struct entry *entry = &entries.items[i];
+	for (size_t i = 0; i < count; i++) {
+		const struct entry *entry = &entries[i];
 
 		if (entry->last->selected == NULL)
 			continue;

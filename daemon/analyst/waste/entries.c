@@ -133,11 +133,11 @@ is_rebuilt(const struct queue *queue, size_t index)
 						     : again < build->failed;
 }
 
-struct entries
-entries_find(struct arena *arena, const struct period *period)
+size_t
+entries_find(struct arena *arena, const struct period *period, struct entry **entries)
 {
 	struct queue queue = {arena, .optional = ARENA_ARRAY(arena, bool, period->n_jobs)};
-	struct entries entries = {0};
+	size_t count = 0;
 
 	list_builds(&queue, period);
 	if (queue.count > 0)
@@ -152,9 +152,9 @@ entries_find(struct arena *arena, const struct period *period)
 		if (is_rebuilt(&queue, i))
 			build->next->entry.rebuilds = build->entry.rebuilds + 1;
 		else
-			ARENA_PUSH(arena, entries.items, entries.count, build->entry);
+			ARENA_PUSH(arena, *entries, count, build->entry);
 	}
 	lookup_free(&queue.requests);
 	lookup_free(&queue.commits);
-	return entries;
+	return count;
 }

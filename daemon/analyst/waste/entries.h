@@ -14,9 +14,5 @@ struct entry {
 	size_t n_culprits;
 };
 
-struct entries {
-	struct entry *items;
-	size_t count;
-};
-
-struct entries entries_find(struct arena *, const struct period *);
+/* Returns how many there are. */
+size_t entries_find(struct arena *, const struct period *, struct entry **);

@@ -235,7 +235,7 @@ describe(struct pool *pool, Finding *finding, struct pool_window window, struct 
 	finding->kind = FINDING__KIND__RECURRING;
 	finding->what =
 	    arena_printf(arena, "%s for %s%s from %02d:00 to %02d:00 UTC, and %s at other hours.",
-		text_duration(finding->after).text, pool_words(pool),
+		text_duration(finding->after).text, pool->words,
 		weekly ? weekdays[hours.from / POOL_DAY] : "", hours.from % POOL_DAY,
 		(hours.from + hours.count - 1) % POOL_DAY + 1, text_duration(finding->before).text);
 	finding->detail = arena_printf(arena,

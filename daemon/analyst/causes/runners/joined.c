@@ -29,13 +29,6 @@ joined_example(struct search *search, const struct period_pipeline *pipeline)
 	return example;
 }
 
-static int
-by_seconds(const void *a, const void *b)
-{
-	return ORDER(
-	    fabs((*(Charges__Job *const *)b)->seconds), fabs((*(Charges__Job *const *)a)->seconds));
-}
-
 static void
 add_job(struct arena *arena, Charges *sum, const Charges__Job *job)
 {
@@ -113,7 +106,7 @@ sum_parts(struct arena *arena, const struct joined_part *parts, size_t count)
 	}
 	if (count > 1)
 		SORT(items, n_items, sample_by_time);
-	SORT(sum->jobs, sum->n_jobs, by_seconds);
+	cost_sort_jobs(sum);
 	set_items(arena, sum, items, n_items);
 	free(items);
 	return sum;

@@ -277,7 +277,7 @@ describe(struct pool *pool, Finding *finding, const struct outage *outage)
 	struct arena *arena = pool->joint->arena;
 	const struct gap *longest = outage->longest;
 	const char *runners =
-	    arena_printf(arena, "%s%s", longest->partial ? "some " : "", pool_words(pool));
+	    arena_printf(arena, "%s%s", longest->partial ? "some " : "", pool->words);
 	const char *length = arena_printf(arena, "%s from %s %.5s UTC",
 	    text_duration((double)(longest->until - longest->from) / 1000).text,
 	    finding_date(arena, longest->from), text_time(longest->from).text + 11);

@@ -32,8 +32,12 @@ pool_list(
 			    !(model_same((*pools)[i].runner_class, own.runner_class) &&
 				model_same((*pools)[i].server, own.server)))
 				i++;
-			if (i == count)
+			if (i == count) {
+				own.words = own.runner_class[0] == '\0'
+				    ? "runners"
+				    : arena_printf(arena, "`%s` runners", own.runner_class);
 				ARENA_PUSH(arena, *pools, count, own);
+			}
 			queue.explained = ARENA_ARRAY(arena, float, queue.rows->n_created);
 			ARENA_PUSH(arena, (*pools)[i].queues, (*pools)[i].n_queues,
 			    arena_copy(arena, &queue, sizeof(queue)));
@@ -105,6 +109,7 @@ pool_charge(struct pool *pool, struct pool_queue *queue, size_t row, double lost
 	struct arena *arena = &pool->scratch;
 	const Queue *rows = queue->rows;
 	Charges *charges = queue->charges;
+	size_t at;
 
 	if (charges == NULL) {
 		const Charges *names = queue->project->queue_names;
@@ -120,6 +125,9 @@ pool_charge(struct pool *pool, struct pool_queue *queue, size_t row, double lost
 	ARENA_PUSH(arena, charges->runner, charges->n_runner, 0);
 	ARENA_PUSH(arena, charges->lost, charges->n_lost, (float)lost);
 	charges->jobs[rows->job[row]]->seconds += (float)lost;
+	BISECT(at, rows->n_examples, rows->examples[at]->created >= rows->created[row]);
+	if (at < rows->n_examples && rows->examples[at]->created == rows->created[row])
+		queue->example = rows->examples[at];
 	if (explains_all)
 		queue->explained[row] = 1;
 	else if (lost > 0)
@@ -258,20 +266,6 @@ pool_compare(struct pool *pool, struct pool_window window, bool rises, struct po
 	return differs;
 }
 
-/* The latest that was charged, or NULL. */
-static const Example *
-example_of(const Queue *rows, const Charges *charges)
-{
-	for (size_t i = rows->n_examples; i-- > 0;) {
-		size_t at;
-
-		BISECT(at, charges->n_created, charges->created[at] >= rows->examples[i]->created);
-		if (at < charges->n_created && charges->created[at] == rows->examples[i]->created)
-			return rows->examples[i];
-	}
-	return NULL;
-}
-
 /* Among all of a day's waits, those of its busy hours would not move the median. */
 static void
 add_chart(const struct pool *pool, Finding *finding, struct pool_hours hours)
@@ -284,8 +278,8 @@ add_chart(const struct pool *pool, Finding *finding, struct pool_hours hours)
 		if (pool_is_within(hours, waits->times[i]))
 			sample_add(&shown, waits->samples.items[i]);
 	finding_add_evidence(arena, finding,
-	    arena_printf(arena, "Wait for %s%s", pool_words(pool),
-		hours.count > 0 ? " in the busy hours" : ""),
+	    arena_printf(
+		arena, "Wait for %s%s", pool->words, hours.count > 0 ? " in the busy hours" : ""),
 	    EVIDENCE__UNIT__SECONDS, finding->before, finding->after, &shown, waits->times);
 	sample_free(&shown);
 }
@@ -303,11 +297,10 @@ pool_add_finding(struct pool *pool, const char *subject, struct pool_window wind
 
 		if (queue->charges == NULL)
 			continue;
-		ARENA_PUSH(scratch, parts, count,
-		    ((struct joined_part){
-			queue->charges, example_of(queue->rows, queue->charges)}));
-		queue->charges = NULL;
-		queue->has_finding = true;
+		ARENA_PUSH(
+		    scratch, parts, count, ((struct joined_part){queue->charges, queue->example}));
+		*queue = (struct pool_queue){
+		    queue->project, queue->rows, queue->explained, .has_finding = true};
 	}
 	if (count == 0)
 		return NULL;
@@ -329,17 +322,4 @@ pool_add_finding(struct pool *pool, const char *subject, struct pool_window wind
 	add_chart(pool, finding, window.judged_hours);
 	arena_free(scratch);
 	return finding;
-}
-
-const char *
-pool_class_words(struct arena *arena, const char *runner_class)
-{
-	return runner_class[0] == '\0' ? "runners"
-				       : arena_printf(arena, "`%s` runners", runner_class);
-}
-
-const char *
-pool_words(const struct pool *pool)
-{
-	return pool_class_words(pool->joint->arena, pool->runner_class);
 }

@@ -11,11 +11,13 @@ struct pool_queue {
 	float *explained; /* by row: the share of its waiting that findings have taken */
 	bool has_finding;
 	Charges *charges; /* for the next finding; NULL if there are none */
+	const Example *example; /* the latest among those */
 };
 
 struct pool {
 	struct joint *joint;
 	const char *server, *runner_class;
+	const char *words; /* "`linux` runners", or "runners" if they have no class */
 	bool partial; /* it holds only jobs that stand out */
 	const char *scope; /* sets its findings' ids apart from those of the class's other pools */
 	struct pool_queue **queues; /* by project */
@@ -74,7 +76,3 @@ bool pool_compare(
  */
 Finding *pool_add_finding(
     struct pool *, const char *subject, struct pool_window, int64_t last, const double waits[2]);
-
-/* "`linux` runners", or "runners" if they have no class. */
-const char *pool_class_words(struct arena *, const char *runner_class);
-const char *pool_words(const struct pool *);

@@ -3,11 +3,11 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "daemon/analyst/causes/cost.h"
 #include "daemon/analyst/causes/runners/busy_hours.h"
 #include "daemon/analyst/causes/runners/joined.h"
 #include "daemon/analyst/causes/runners/outage.h"
 #include "daemon/analyst/causes/runners/shortage.h"
-#include "daemon/analyst/history/filter.h"
 #include "daemon/analyst/stats/thresholds.h"
 
 struct job_waits {
@@ -291,54 +291,19 @@ fill_queue(struct summary *summary, Queue *queue)
 			    joined_example(search, worst[i]->pipeline));
 }
 
-static uint32_t
-kind_index(struct summary *summary, struct table *known, const struct period_pipeline *pipeline)
-{
-	struct arena *arena = summary->search->arena;
-	Charges *names = summary->search->result->queue_names;
-	RunKind kind = filter_kind_of(pipeline);
-	struct known_kind {
-		struct table_entry entry;
-		char *strings[3];
-		uint32_t index;
-	} sought = {.strings = {kind.workflow, kind.branch, kind.ref}, (uint32_t)names->n_kinds};
-	struct known_kind *found = table_find(
-	    known, (struct table_key){kind.origin, sought.strings, COUNT(sought.strings)});
-
-	if (found == NULL) {
-		found = arena_copy(&summary->scratch, &sought, sizeof(sought));
-		found->entry.key =
-		    (struct table_key){kind.origin, found->strings, COUNT(sought.strings)};
-		table_add(known, &found->entry);
-		ARENA_PUSH(
-		    arena, names->kinds, names->n_kinds, arena_copy(arena, &kind, sizeof(kind)));
-	}
-	return found->index;
-}
-
 static void
 list_names(struct summary *summary)
 {
 	struct arena *arena = summary->search->arena;
 	const struct period *period = summary->search->period;
-	Charges *names = arena_message(arena, &charges__descriptor);
-	struct table kinds = {0};
+	Charges *names = summary->search->result->queue_names = cost_new_charges(summary->search);
+	struct lookup kinds = {0};
 
-	summary->search->result->queue_names = names;
-	names->project = period->project.key;
-	names->server = (char *)period->project.server;
-	names->repo = (char *)period->project.repo;
 	for (size_t i = 0; i < period->n_pipelines; i++)
-		summary->kinds[i] = kind_index(summary, &kinds, period->pipelines[i]);
-	table_free(&kinds);
-	for (size_t i = 0; i < period->n_jobs; i++) {
-		Charges__Job *job = arena_message(arena, &charges__job__descriptor);
-
-		job->workflow = (char *)period->jobs[i]->family->series->workflow;
-		job->child = (char *)period->jobs[i]->place;
-		job->name = (char *)period->jobs[i]->name;
-		ARENA_PUSH(arena, names->jobs, names->n_jobs, job);
-	}
+		summary->kinds[i] = cost_kind_index(arena, names, &kinds, period->pipelines[i]);
+	lookup_free(&kinds);
+	for (size_t i = 0; i < period->n_jobs; i++)
+		cost_list_job(arena, names, period->jobs[i], 0);
 }
 
 static float

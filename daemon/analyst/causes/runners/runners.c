@@ -37,7 +37,8 @@ search_pool(struct pool *pool, size_t n_classes)
 static void
 search_class(struct arena *scratch, struct pool *class, size_t n_classes)
 {
-	struct pool some = {class->joint, class->server, class->runner_class, true, "some "};
+	struct pool some = {
+	    class->joint, class->server, class->runner_class, class->words, true, "some "};
 
 	search_pool(class, n_classes);
 	for (size_t i = 0; i < class->n_queues; i++) {
@@ -52,8 +53,8 @@ search_class(struct arena *scratch, struct pool *class, size_t n_classes)
 	}
 	search_pool(&some, n_classes);
 	for (size_t i = 0; i < some.n_queues && some.n_queues > 1; i++) {
-		struct pool one = {class->joint, class->server, class->runner_class, true,
-		    arena_printf(scratch, "%" PRId64 " ", some.queues[i]->project->project),
+		struct pool one = {class->joint, class->server, class->runner_class, class->words,
+		    true, arena_printf(scratch, "%" PRId64 " ", some.queues[i]->project->project),
 		    &some.queues[i], 1};
 
 		if (!some.queues[i]->has_finding)

@@ -130,7 +130,7 @@ describe(struct pool *pool, Finding *finding, const char *former)
 	    : finding->ongoing ? arena_printf(arena, "on %s", since)
 			       : arena_printf(arena, "on %s, until %s", since, until);
 
-	finding->what = arena_printf(arena, "for %s %s from %s to %s %s.", pool_words(pool),
+	finding->what = arena_printf(arena, "for %s %s from %s to %s %s.", pool->words,
 	    finding->worse ? "rose" : "fell", text_duration(finding->before).text,
 	    text_duration(finding->after).text, when);
 	if (former != NULL)

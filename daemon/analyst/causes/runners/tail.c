@@ -94,7 +94,7 @@ describe(struct pool *pool, Finding *finding, double median)
 
 	finding->what =
 	    arena_printf(arena, "for %s rose from %s to %s at the 95th percentile on %s%s.",
-		pool_words(pool), text_duration(finding->before).text,
+		pool->words, text_duration(finding->before).text,
 		text_duration(finding->after).text, finding_date(arena, finding->time),
 		finding->ongoing
 		    ? ""
