@@ -46,6 +46,22 @@ runs_since(struct arena *arena, const struct period *period, const struct period
 	return (struct samples){0};
 }
 
+static struct samples
+waits_since(struct arena *arena, const struct period_job *job, const Finding *finding)
+{
+	struct samples waits = {0};
+
+	for (size_t i = 0; i < job->n_attempts; i++) {
+		const struct period_attempt *attempt = job->attempts[i];
+
+		if (attempt->ran && attempt->queue_known &&
+		    attempt->pipeline->created >= finding->time)
+			ARENA_PUSH(arena, waits.items, waits.count,
+			    ((struct sample){attempt->pipeline->index, period_queued(attempt), 1}));
+	}
+	return waits;
+}
+
 /* The first run after the last episode of bad ones, which have the value 1; else their number. */
 static size_t
 end_of_episode(const struct samples *runs)
@@ -60,7 +76,10 @@ static int64_t
 level_ended_at(struct arena *arena, const struct period *period, const struct period_job *job,
     const Finding *finding)
 {
-	struct samples runs = runs_since(arena, period, job, finding), bad = {0};
+	bool of_queue = finding->cause == CAUSE_RUNNERS;
+	struct samples runs =
+	    of_queue ? waits_since(arena, job, finding) : runs_since(arena, period, job, finding);
+	struct samples bad = {0};
 	struct change change = {.before = finding->before, .after = finding->after};
 
 	if (runs.count == 0)
@@ -75,6 +94,11 @@ level_ended_at(struct arena *arena, const struct period *period, const struct pe
 	size_t end = end_of_episode(&bad), count = runs.count - end;
 
 	if (count < LOST_END_RUNS)
+		return 0;
+	/* A quiet weekend ends no shortage of runners. */
+	if (of_queue &&
+	    period->times[runs.items[runs.count - 1].at] - period->times[runs.items[end].at] <
+		LEVEL_QUEUE_DAYS * MS_PER_DAY)
 		return 0;
 
 	double level = finding->in_share || finding->subject == FINDING__SUBJECT__CACHE
@@ -113,7 +137,9 @@ lost_ended_at(const struct period *period, const Finding *finding)
 
 	if (job == NULL)
 		return 0;
-	if (identity_is_gone(job))
+	if (finding->cause == CAUSE_RUNNERS)
+		ended = level_ended_at(&arena, period, job, finding);
+	else if (identity_is_gone(job))
 		ended = job->attempts[job->n_attempts - 1]->pipeline->created + 1;
 	else if (finding->cause == CAUSE_HANG || finding->cause == CAUSE_FLAKY)
 		ended = failures_ended_at(&arena, period, job, finding);

@@ -1,6 +1,7 @@
 #include "daemon/analyst/findings/project.h"
 
 #include "daemon/analyst/causes/across_branches.h"
+#include "daemon/analyst/causes/runners/shortage.h"
 #include "daemon/analyst/findings/cause_table.h"
 #include "daemon/analyst/findings/lost.h"
 #include "daemon/analyst/history/load.h"
@@ -18,8 +19,9 @@ follow_previous(const struct period *period, int64_t project, struct entries pre
 		if (previous.items[i]->lost &&
 		    (period->n_pipelines == 0 || finding->end < period->times[0]))
 			finding->project = 0;
-		else if (finding->ongoing && finding->worse && previous.items[i]->n_projects == 0 &&
-		    !ids_is_of_runners(finding))
+		else if (finding->ongoing && finding->worse &&
+		    (shortage_is(finding) ||
+			(previous.items[i]->n_projects == 0 && !ids_is_of_runners(finding))))
 			finding->ended = lost_ended_at(period, finding);
 	}
 }

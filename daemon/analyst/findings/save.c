@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "daemon/analyst/causes/runners/shortage.h"
 #include "daemon/analyst/findings/share.h"
 
 #define WHOLE_MAX (64 * 1024) /* bytes of a finding that is stored with its charges */
@@ -57,7 +58,7 @@ row_of(struct arena *arena, const Listed *entry)
 	Listed listed = *entry;
 
 	kept.n_evidence = 0;
-	if (entry->n_projects > 0 || ids_is_of_runners(finding))
+	if (entry->n_projects > 0 || (ids_is_of_runners(finding) && !shortage_is(finding)))
 		kept = without_other_projects(&kept);
 	else if (finding->worse && (finding->ongoing || entry->lost) &&
 	    finding__get_packed_size(finding) <= WHOLE_MAX)

@@ -1,6 +1,8 @@
 """Notices of findings: once for each cause, and once for its end."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -215,6 +217,24 @@ def test_the_new_normal_is_neither_resolved_nor_told_again(quiet):
     told = story(quiet, History(JOBS, 450, during(CAUSES["slower"], (40, 450)), every=DAY,
                                 start=simulate.MIDNIGHT - 400 * DAY))
     assert [each.event for each in told] == ["finding"]
+
+
+@pytest.mark.parametrize("cause", ["slower", "runners"])
+def test_a_finding_whose_beginning_has_expired_is_still_resolved(watching, hook, cause):
+    runs = list(History(JOBS, 110, during(CAUSES[cause], (30, 80)), every=6 * HOUR).deliveries())
+    feed(watching, Part(runs[:60]), threads=1)
+    checked(watching)
+    watching.stop()
+    with closing(sqlite3.connect(watching.state_dir / "ledger.db")) as db, db:
+        db.execute("DELETE FROM pipelines WHERE key <= 35")
+    watching.start()
+    feed(watching, Part(runs[60:80]), threads=1)
+    delivered(watching)
+    assert simulate.report(watching)["findings"] == [] and events(hook) == [("finding", cause)]
+    feed(watching, Part(runs[80:]), threads=1)
+    delivered(watching)
+    assert events(hook) == [("finding", cause), ("resolved", cause)]
+    assert "is over" in heard(hook)[1]["finding"]["advice"]
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -96,8 +96,12 @@ runners_word(struct arena *arena, Finding *finding)
 		finding->text = arena_printf(
 		    arena, "Jobs %s %s", finding->ongoing ? "wait" : "waited", finding->what);
 	finding->other_jobs = (uint32_t)GREATER(finding->n_jobs, 1) - 1;
-	finding->detail = arena_printf(arena, "Jobs spent %s %s in the queue.%s%s",
-	    text_duration(fabs(finding->lost)).text, finding->worse ? "more" : "less",
-	    finding->detail[0] != '\0' ? " " : "", finding->detail);
+	/* It may have ended after the search lost it. */
+	if (shortage_is(finding) && !finding->ongoing)
+		finding->advice = shortage_advice(finding);
+	finding->detail = finding_join(arena,
+	    arena_printf(arena, "Jobs spent %s %s in the queue.",
+		text_duration(fabs(finding->lost)).text, finding->worse ? "more" : "less"),
+	    finding->detail);
 	finding_word_cost(arena, finding);
 }

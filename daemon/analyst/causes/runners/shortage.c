@@ -107,6 +107,13 @@ former_class(const struct pool *pool, const struct change *change)
 	return NULL;
 }
 
+bool
+shortage_is(const Finding *finding)
+{
+	return finding->cause == CAUSE_RUNNERS && !finding->is_outage &&
+	    finding->kind != FINDING__KIND__RECURRING;
+}
+
 char *
 shortage_advice(const Finding *finding)
 {

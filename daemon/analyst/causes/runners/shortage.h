@@ -9,4 +9,6 @@
  */
 bool shortage_shows(const struct timeline *waits, size_t searched, int64_t move, bool *at_move);
 void shortage_find(struct pool *, size_t searched);
+/* Whether a finding is of a lasting change, and not of an outage or of busy hours. */
+bool shortage_is(const Finding *);
 char *shortage_advice(const Finding *);
