@@ -59,15 +59,14 @@ add_part(struct waste *waste, struct workflow *workflow, const struct period_att
 
 static void
 count_pipeline(struct waste *waste, const struct period_pipeline *pipeline,
-    const struct twins *twins, const bool *wanted)
+    const struct twins *twins, const Inquiry *inquiry)
 {
 	const struct period_project *project = pipeline->series->project;
 	struct workflow *workflow = lookup_record(&waste->workflows,
 	    LOOKUP_KEY(project->key, project->server, project->repo, pipeline->series->workflow),
 	    sizeof(*workflow));
 	struct cure_cancels *cancels = &workflow->cancels;
-	struct arena arena = {0};
-	struct needless_run run = needless_judge(&arena, pipeline, twins);
+	struct needless_run run = needless_begin(pipeline, twins);
 
 	workflow->system = project->system;
 	cancels->lately += run.canceled && cancels->lately == cancels->replaced;
@@ -75,15 +74,15 @@ count_pipeline(struct waste *waste, const struct period_pipeline *pipeline,
 	cancels->canceled += run.canceled;
 	for (uint32_t i = 0; i < pipeline->n_attempts; i++) {
 		const struct period_attempt *attempt = &pipeline->attempts[i];
-		const struct needless_attempt *own = &run.attempts[i];
+		struct needless_attempt own = needless_judge(&run, attempt);
 
-		if (attempt->trigger || !wanted[attempt->job->index])
+		if (attempt->trigger || !filter_passes_job(inquiry, attempt->job))
 			continue;
 		waste->all_seconds += period_ran(attempt);
-		add_part(waste, workflow, attempt, own->before, 0, own->cut);
-		add_part(waste, workflow, attempt, own->after, own->cut, period_ran(attempt));
+		add_part(waste, workflow, attempt, own.before, 0, own.cut);
+		add_part(waste, workflow, attempt, own.after, own.cut, period_ran(attempt));
 	}
-	arena_free(&arena);
+	lookup_free(&run.twin_jobs);
 }
 
 void
@@ -91,13 +90,10 @@ waste_count(struct waste *waste, const struct period *period, const Inquiry *inq
 {
 	struct arena arena = {0};
 	const struct twins *twins = twins_find(&arena, period);
-	bool *wanted = ARENA_ARRAY(&arena, bool, period->n_jobs);
 
-	for (size_t i = 0; i < period->n_jobs; i++)
-		wanted[i] = filter_passes_job(inquiry, period->jobs[i]);
 	for (size_t i = period->n_pipelines; i-- > 0;)
 		if (period->pipelines[i]->selected)
-			count_pipeline(waste, period->pipelines[i], &twins[i], wanted);
+			count_pipeline(waste, period->pipelines[i], &twins[i], inquiry);
 	arena_free(&arena);
 }
 

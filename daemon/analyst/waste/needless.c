@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "daemon/analyst/history/lookup.h"
 #include "daemon/analyst/stats/thresholds.h"
 
 const Waste__Kind needless_kinds[NEEDLESS_REASONS] = {
@@ -62,17 +61,16 @@ reason_to_retry(const struct period_attempt *attempt)
 
 /* Why it need not have started at all. */
 static enum needless_reason
-reason_to_skip(
-    const struct period_attempt *attempt, const struct twins *twins, const struct lookup *jobs)
+reason_to_skip(const struct needless_run *run, const struct period_attempt *attempt)
 {
-	const bool *twin_finished = lookup_find(jobs, key_of(attempt));
+	const bool *twin_finished = lookup_find(&run->twin_jobs, key_of(attempt));
 
 	if (attempt->pipeline->series->never_passes)
 		return NEEDLESS_WORKFLOW_FAILS;
 	if (attempt->job->never_passes)
 		return NEEDLESS_JOB_FAILS;
 	if (twin_finished != NULL && (*twin_finished || attempt->result == RESULT__CANCELLATION))
-		return twins->opened_later ? NEEDLESS_BEFORE_OPENING : NEEDLESS_TWICE;
+		return run->twins->opened_later ? NEEDLESS_BEFORE_OPENING : NEEDLESS_TWICE;
 	return NEEDLESS_NOT;
 }
 
@@ -84,48 +82,38 @@ was_canceled(const struct period_attempt *attempt, int64_t replaced)
 	    attempt->finished_at - ENDINGS_NEWER_BEFORE_MS <= replaced;
 }
 
-/* Returns how many attempts came before the first that a person started after the newer push. */
-static uint32_t
-note_replacement(struct needless_run *run, const struct period_pipeline *pipeline, int64_t replaced)
+struct needless_run
+needless_begin(const struct period_pipeline *pipeline, const struct twins *twins)
 {
-	for (uint32_t i = 0; i < pipeline->n_attempts; i++) {
-		const struct period_attempt *attempt = &pipeline->attempts[i];
+	struct needless_run run = {twins, list_jobs(twins->request)};
 
-		if (attempt->by_hand && period_ready_at(attempt) > replaced)
-			return i;
-		run->canceled |= was_canceled(attempt, replaced);
-		run->replaced |= run->canceled ||
-		    (attempt->ran && attempt->finished_at - ENDINGS_NEWER_AFTER_MS > replaced);
+	for (; run.unasked < pipeline->n_attempts; run.unasked++) {
+		const struct period_attempt *attempt = &pipeline->attempts[run.unasked];
+
+		if (attempt->by_hand && period_ready_at(attempt) > twins->replaced)
+			break;
+		run.canceled |= was_canceled(attempt, twins->replaced);
+		run.replaced |= run.canceled ||
+		    (attempt->ran &&
+			attempt->finished_at - ENDINGS_NEWER_AFTER_MS > twins->replaced);
 	}
-	return pipeline->n_attempts;
+	return run;
 }
 
-struct needless_run
-needless_judge(
-    struct arena *arena, const struct period_pipeline *pipeline, const struct twins *twins)
+struct needless_attempt
+needless_judge(const struct needless_run *run, const struct period_attempt *attempt)
 {
-	struct needless_run run = {
-	    ARENA_ARRAY(arena, struct needless_attempt, pipeline->n_attempts)};
-	struct lookup jobs = list_jobs(twins->request);
-	uint32_t unasked = note_replacement(&run, pipeline, twins->replaced);
+	struct needless_attempt own = {reason_to_skip(run, attempt), .cut = period_ran(attempt)};
+	int64_t replaced = run->twins->replaced;
 
-	for (uint32_t i = 0; i < pipeline->n_attempts; i++) {
-		const struct period_attempt *attempt = &pipeline->attempts[i];
-		struct needless_attempt *own = &run.attempts[i];
-
-		own->cut = period_ran(attempt);
-		if ((own->before = reason_to_skip(attempt, twins, &jobs)) != NEEDLESS_NOT)
-			continue;
-		own->before = attempt->hung ? NEEDLESS_HUNG : reason_to_retry(attempt);
-		if (!run.replaced || i >= unasked || attempt->finished_at <= twins->replaced ||
-		    was_canceled(attempt, twins->replaced) ||
-		    (run.canceled &&
-			attempt->finished_at - ENDINGS_NEWER_AFTER_MS <= twins->replaced))
-			continue;
-		own->after = run.canceled ? NEEDLESS_OUTLASTED : NEEDLESS_RAN_ON;
-		own->cut =
-		    fmax(own->cut - (double)(attempt->finished_at - twins->replaced) / 1000, 0);
-	}
-	lookup_free(&jobs);
-	return run;
+	if (own.before != NEEDLESS_NOT)
+		return own;
+	own.before = attempt->hung ? NEEDLESS_HUNG : reason_to_retry(attempt);
+	if (!run->replaced || attempt >= attempt->pipeline->attempts + run->unasked ||
+	    attempt->finished_at <= replaced || was_canceled(attempt, replaced) ||
+	    (run->canceled && attempt->finished_at - ENDINGS_NEWER_AFTER_MS <= replaced))
+		return own;
+	own.after = run->canceled ? NEEDLESS_OUTLASTED : NEEDLESS_RAN_ON;
+	own.cut = fmax(own.cut - (double)(attempt->finished_at - replaced) / 1000, 0);
+	return own;
 }

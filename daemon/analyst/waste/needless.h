@@ -1,6 +1,7 @@
 /* Finds which seconds of a pipeline's attempts were needless, and gives each just one reason. */
 #pragma once
 
+#include "daemon/analyst/history/lookup.h"
 #include "daemon/analyst/waste/twins.h"
 #include "proto/waste.pb-c.h"
 
@@ -28,11 +29,13 @@ struct needless_attempt {
 };
 
 struct needless_run {
-	struct needless_attempt *attempts; /* as its pipeline's */
+	const struct twins *twins;
+	struct lookup twin_jobs; /* the caller frees it */
+	uint32_t unasked; /* attempts before the first that a person started after the newer push */
 	bool replaced; /* while it was unfinished */
 	bool canceled; /* by that */
 };
 
-struct needless_run needless_judge(
-    struct arena *, const struct period_pipeline *, const struct twins *);
+struct needless_run needless_begin(const struct period_pipeline *, const struct twins *);
+struct needless_attempt needless_judge(const struct needless_run *, const struct period_attempt *);
 extern const Waste__Kind needless_kinds[NEEDLESS_REASONS];
