@@ -106,7 +106,7 @@ add_pipeline(struct study *study, const struct period_pipeline *pipeline, bool r
 	ShownPipeline *own = arena_message(arena, &shown_pipeline__descriptor);
 	struct studied root = {pipeline->key, pipeline->origin,
 	    !pipeline->series->never_passes && !ignore_covers(pipeline)};
-	uint32_t index = (uint32_t)shown->n_pipelines;
+	uint32_t index = (uint32_t)study->n_roots;
 
 	if (index == 0)
 		study->push.created = pipeline->created;
