@@ -137,13 +137,11 @@ lost_ended_at(const struct period *period, const Finding *finding)
 
 	if (job == NULL)
 		return 0;
-	if (finding->cause == CAUSE_RUNNERS)
-		ended = level_ended_at(&arena, period, job, finding);
-	else if (identity_is_gone(job))
+	if (finding->cause != CAUSE_RUNNERS && identity_is_gone(job))
 		ended = job->attempts[job->n_attempts - 1]->pipeline->created + 1;
 	else if (finding->cause == CAUSE_HANG || finding->cause == CAUSE_FLAKY)
 		ended = failures_ended_at(&arena, period, job, finding);
-	else if (finding->cause == CAUSE_CACHE ||
+	else if (finding->cause == CAUSE_CACHE || finding->cause == CAUSE_RUNNERS ||
 	    (finding->cause == CAUSE_SLOWER && !finding->is_of_test))
 		ended = level_ended_at(&arena, period, job, finding);
 	arena_free(&arena);
