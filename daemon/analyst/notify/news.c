@@ -1,7 +1,6 @@
 #include "daemon/analyst/notify/news.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "common/cause.h"
 #include "common/destination.h"
@@ -259,14 +258,6 @@ announce_all(struct news *news, const Exporter *destination, struct allowance al
 				announce(news, destination, allowance, worthy.items[i]);
 }
 
-static bool
-is_same_memo(struct arena *arena, const NewsMemo *a, const NewsMemo *b)
-{
-	ProtobufCBinaryData x = arena_pack(arena, a), y = arena_pack(arena, b);
-
-	return x.len == y.len && memcmp(x.data, y.data, x.len) == 0;
-}
-
 void
 news_check(struct check *check)
 {
@@ -292,6 +283,6 @@ news_check(struct check *check)
 			announce_all(&news, each,
 			    allowance_open(check, before, &next, each, news.backfills));
 	}
-	if (before == NULL ? next.n_allowances > 0 : !is_same_memo(query->arena, before, &next))
+	if (before == NULL ? next.n_allowances > 0 : !arena_same(query->arena, before, &next))
 		check_remember(check, "news", 0, &next);
 }
