@@ -57,7 +57,9 @@ an_episode_is_a_rise_and_a_fall(void **state)
 	assert_int_equal(changes[0].at, 301);
 	assert_int_equal(changes[1].at, 308);
 	assert_true(changes[0].before == 0 && changes[0].after == 1 && changes[1].after == 0);
-	assert_int_equal(changes[0].doubt, 0);
+	/* One pass before seven failures has a chance of 5%. A failure before the rise has none. */
+	assert_int_equal(changes[0].earliest, 300);
+	assert_int_equal(changes[0].latest, 301);
 
 	struct rate_episode episode = rate_latest_episode(&series, ALARM);
 
