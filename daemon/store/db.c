@@ -9,6 +9,8 @@
 #include "common/base.h"
 #include "common/log.h"
 #include "common/model.h"
+#include "daemon/store/record.h"
+#include "daemon/store/statements.h"
 
 sqlite3 *db_handle;
 
@@ -76,11 +78,9 @@ db_open(void)
 void
 db_close(void)
 {
-	for (; prepared != NULL; prepared = prepared->next) {
-		sqlite3_finalize(prepared->statement);
+	for (; prepared != NULL; prepared = prepared->next)
 		prepared->statement = NULL;
-	}
-	sqlite3_close(db_handle);
+	statements_close(db_handle);
 	db_handle = NULL;
 }
 
@@ -141,6 +141,9 @@ bind(struct db_query *query, const char *types, va_list args)
 			    sqlite3_bind_int64(query->statement, i + 1, va_arg(args, int64_t)));
 		} else if (types[i] == 'd') {
 			succeeded(bind_id(query->statement, i + 1, va_arg(args, const char *)));
+		} else if (types[i] == 'r') {
+			succeeded(record_bind(
+			    query->statement, i + 1, va_arg(args, const struct record_row *)));
 		} else if (types[i] == 's') {
 			succeeded(sqlite3_bind_text(query->statement, i + 1,
 			    va_arg(args, const char *), -1, SQLITE_STATIC));
@@ -264,6 +267,15 @@ bool
 db_failed(void)
 {
 	return failure != SQLITE_OK;
+}
+
+void
+db_fail(int code, const char *why)
+{
+	if (failure == SQLITE_OK) {
+		failure = code;
+		snprintf(failure_text, sizeof(failure_text), "%s", why);
+	}
 }
 
 int

@@ -35,7 +35,7 @@ bool db_is_damage(int code);
 
 /*
  * `types` has a letter per parameter: i int64_t, s string, d id, b ProtobufCBinaryData (NULL
- * if empty).
+ * if empty). The last may be r, a struct record_row *, with a parameter for each column.
  * Strings and bytes must outlive the rows. Read with db_row() until it gives false, or db_done().
  */
 sqlite3_stmt *db_select(struct db_query *, const char *types, ...);
@@ -57,6 +57,8 @@ ProtobufCBinaryData db_blob(struct arena *, sqlite3_stmt *, int column);
 /* Whether anything read or written so far still awaits db_commit(). */
 bool db_uncommitted(void);
 bool db_failed(void);
+/* Fails as a statement would. */
+void db_fail(int code, const char *why);
 
 /* Commits and syncs, or rolls back. Returns an SQLite code; db_error() describes a failure. */
 int db_commit(void);

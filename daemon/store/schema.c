@@ -6,6 +6,7 @@
 #include "common/base.h"
 #include "common/log.h"
 #include "common/wire.h"
+#include "daemon/store/cursor.h"
 #include "daemon/store/db.h"
 #include "daemon/store/format3.h"
 
@@ -239,6 +240,9 @@ static const char *const migrations[] = {
     "INSERT OR IGNORE INTO findings SELECT substr(rtrim(key, '0123456789abcdef'), -17, 16),"
     " project, NULL, body FROM memos WHERE key GLOB 'share *';"
     "UPDATE memos SET key = 'finding ' || key WHERE key GLOB 'share *';",
+
+    /* See record.h. The ledger packs the existing rows in small steps, while it serves. */
+    "ALTER TABLE pipelines ADD record BLOB;",
 };
 /* clang-format on */
 
@@ -255,6 +259,7 @@ schema_migrate(void)
 		log_fatal("%s has format %lld, from a newer pipetrace; this one reads up to %lld "
 			  "and leaves it untouched",
 		    WIRE_DATABASE, (long long)version, (long long)latest);
+	cursor_add_function(db_handle);
 	for (; version < latest; version++)
 		db_script(migrations[version]);
 	/*

@@ -3,7 +3,7 @@
 
 #include "common/base.h"
 
-#define SCHEMA_FORMAT 4
+#define SCHEMA_FORMAT 5
 
 /* Brings the open database to the present format. Exits on a newer one. Returns an SQLite code. */
 int schema_migrate(void);

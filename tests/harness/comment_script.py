@@ -31,7 +31,7 @@ class Script:
     """A pipeline is a list of real.Row. Any branch but main is a merge request."""
 
     def __init__(self):
-        dump = (programs.ROOT / "tests/e2e/formats/4.sql").read_text().splitlines()
+        dump = (programs.ROOT / "tests/e2e/formats/5.sql").read_text().splitlines()
         self.lines = [line for line in dump if line.startswith("CREATE")] + [
             "INSERT INTO projects (key, instance, id, system, path, url, default_branch, named,"
             " heard) VALUES (1, 'ci', 1, 0, 'a/b', '', 'main', 0, 0)"]

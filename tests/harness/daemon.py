@@ -16,7 +16,7 @@ from pathlib import Path
 
 import yaml
 
-from . import payloads, processes, programs
+from . import payloads, processes, programs, records
 from .wait import TIMEOUT, wait_until
 
 PATH = "/v0.1/traces"
@@ -322,6 +322,8 @@ class Daemon:
     def rows(self, query, *parameters):
         with contextlib.closing(sqlite3.connect(
                 f"file:{self.state_dir}/ledger.db?mode=ro", uri=True)) as database:
+            if re.search(r"(FROM|JOIN) (attempts|steps)\b", query):
+                records.show_as_rows(database)
             return database.execute(query, parameters).fetchall()
 
     def status(self):

@@ -5,7 +5,7 @@ import sqlite3
 import subprocess
 from contextlib import closing
 
-from . import programs
+from . import programs, records
 
 MINUTE = 60_000
 QUEUED, RUNNING, ENDED = 2, 3, 4  # attempts.progress
@@ -43,6 +43,7 @@ def late_notices(daemon, every=MINUTE):
     daemon.stop()
     path, told = daemon.state_dir / "ledger.db", []
     with closing(sqlite3.connect(path)) as database:
+        records.unpack(database)
         steps = _changes(database)[::-1]
         database.executescript("""
             PRAGMA synchronous = OFF;

@@ -5,6 +5,7 @@ import os
 import sqlite3
 import threading
 
+from . import records
 from .payloads import job, pipeline
 from .sink import Answer
 
@@ -58,6 +59,7 @@ def edit(daemon, script):
     """Stop the daemon, run SQL on its database, and start it again."""
     daemon.stop()
     with contextlib.closing(sqlite3.connect(daemon.state_dir / "ledger.db")) as database:
+        records.unpack(database)
         database.executescript(script)
     daemon.start()
 

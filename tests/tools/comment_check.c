@@ -9,6 +9,8 @@
 #include <string.h>
 
 #include "daemon/analyst/comments/comment_check.h"
+#include "daemon/store/cursor.h"
+#include "daemon/store/statements.h"
 
 static void
 print_remark(const Remark *remark)
@@ -71,6 +73,8 @@ main(int argc, char **argv)
 	size_t size = 0;
 	int code = argc == 2 ? sqlite3_open(argv[1], &db) : SQLITE_MISUSE;
 
+	if (code == SQLITE_OK)
+		code = cursor_add_function(db);
 	while (code == SQLITE_OK && getline(&line, &size, stdin) > 0)
 		code = strncmp(line, "check ", 6) == 0 ? check_at(db, strtoll(line + 6, NULL, 10))
 						       : sqlite3_exec(db, line, NULL, NULL, NULL);
@@ -78,6 +82,6 @@ main(int argc, char **argv)
 		fprintf(
 		    stderr, "comment_check: %s: %s\n", sqlite3_errstr(code), sqlite3_errmsg(db));
 	free(line);
-	query_close(db);
+	statements_close(db);
 	return code != SQLITE_OK;
 }

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 
 #include "daemon/analyst/notify/late.h"
+#include "daemon/store/cursor.h"
+#include "daemon/store/statements.h"
 
 static void
 store(struct check *check, const Memo *memo)
@@ -29,6 +31,7 @@ main(int argc, char **argv)
 
 	if (argc != 2 || sqlite3_open(argv[1], &db) != SQLITE_OK)
 		return 2;
+	cursor_add_function(db);
 	sqlite3_exec(db, "PRAGMA synchronous = OFF", NULL, NULL, NULL);
 	webhook.name = "notify.webhook";
 	webhook.type = EXPORTER__TYPE__WEBHOOK;
@@ -54,6 +57,6 @@ main(int argc, char **argv)
 		code = check.query.code;
 		arena_free(&arena);
 	}
-	query_close(db);
+	statements_close(db);
 	return code;
 }

@@ -9,6 +9,8 @@
 #include <stdlib.h>
 
 #include "daemon/analyst/notify/news.h"
+#include "daemon/store/cursor.h"
+#include "daemon/store/statements.h"
 
 #define MIN_WAIT_MS (30 * 60 * 1000)
 
@@ -34,6 +36,7 @@ copy_from(const char *path)
 
 	sqlite3_backup_step(backup, -1);
 	insist(sqlite3_backup_finish(backup));
+	cursor_add_function(db);
 	sqlite3_close(file);
 }
 
@@ -108,6 +111,6 @@ main(int argc, char **argv)
 	    NULL, NULL, NULL));
 	for (int64_t number = 1; arrive(&config, number, number >= from);)
 		number++;
-	query_close(db);
+	statements_close(db);
 	return 0;
 }

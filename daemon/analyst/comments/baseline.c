@@ -61,8 +61,8 @@ pipelines_affordable(struct query *query, const struct choices *own)
 
 	for (size_t i = 0; i < own->count; i++)
 		attempts += query_number(query,
-		    query_start(query, "SELECT count(*) FROM attempts WHERE pipeline = ?", "i",
-			own->items[i].key));
+		    query_start(
+			query, "SELECT count(*) FROM attempts_of(?)", "i", own->items[i].key));
 	return GREATER(LESSER(ATTEMPTS_BUDGET / 3 / attempts, PIPELINES_MAX), PIPELINES_LEAST);
 }
 

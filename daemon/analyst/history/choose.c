@@ -41,8 +41,8 @@ choose_workflow(struct query *query, int64_t root)
 	    "SELECT iif(workflow != '' OR active NOTNULL, workflow, (SELECT workflow FROM"
 	    " (SELECT key, workflow, trace_id FROM pipelines WHERE project = own.project"
 	    " ORDER BY created DESC LIMIT " NAMESAKES_MAX ") p WHERE trace_id NOTNULL AND EXISTS"
-	    " (SELECT 1 FROM attempts WHERE pipeline = p.key AND name IN (SELECT name FROM attempts"
-	    " WHERE pipeline = ?1)))) FROM pipelines own WHERE key = ?1",
+	    " (SELECT 1 FROM attempts_of(p.key) WHERE name IN (SELECT name FROM attempts_of(?1)))))"
+	    " FROM pipelines own WHERE key = ?1",
 	    "i", root);
 
 	while (query_row(query, row))
@@ -67,7 +67,7 @@ choose_tree(struct choices *choices, int64_t root, int64_t now, int64_t timeout)
 	    " SELECT p.key, p.id, p.instance FROM down JOIN pipelines p ON p.parent_id = down.id"
 	    " AND p.parent_id != 0 AND p.instance = down.instance) SELECT key, active IS NOT 0,"
 	    " arrived, iif(created, created, (SELECT min(coalesce(nullif(created, 0),"
-	    " nullif(started, 0), arrived)) FROM attempts WHERE pipeline = key))"
+	    " nullif(started, 0), arrived)) FROM attempts_of(key)))"
 	    " FROM down CROSS JOIN pipelines USING (key)",
 	    "i", root);
 
@@ -130,9 +130,8 @@ choose_rows(struct choices *choices, sqlite3_stmt *row, enum usual_kind kind)
 			sqlite3_column_int(row, ORIGIN), sqlite3_column_int(row, DEFAULT_REF) != 0))
 			continue;
 		int64_t long_queue_end = query_number(query,
-		    query_start(query,
-			"SELECT max(started) FROM attempts WHERE pipeline = ? AND queued > ?", "ii",
-			key, INT64_C(1000) * USUAL_LONG_QUEUE_SECONDS));
+		    query_start(query, "SELECT max(started) FROM attempts_of(?) WHERE queued > ?",
+			"ii", key, INT64_C(1000) * USUAL_LONG_QUEUE_SECONDS));
 
 		choose_stopped(choices, key);
 		if (!usual_count_add(&count, sqlite3_column_int64(row, CREATED), long_queue_end)) {

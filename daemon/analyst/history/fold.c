@@ -1,5 +1,7 @@
 #include "daemon/analyst/history/fold.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,23 +14,33 @@
 #define AUTOMATIC_MS 5000 /* a retry that follows this soon was nobody's doing */
 #define IDLE_MAX_MS 3600000 /* with nothing even queued, a longer pause can only be a person's */
 
+struct draft_step {
+	struct period_step step;
+	int64_t start;
+	size_t order;
+};
+
 /* An attempt as it is stored. Times are Unix milliseconds. */
 struct draft {
 	struct period_attempt attempt;
-	uint64_t id;
 	int64_t ready, started, created, enqueued;
-	period_name name;
 	uint32_t run, order;
 	struct lineage link;
 	bool dropped, after_person, gated;
 };
 
+/* Most columns seldom change from row to row. */
 static period_name
-name_of(struct folder *folder, size_t slot, const char *text)
+name_of(struct folder *folder, const struct record_cell *cells, size_t column)
 {
-	if (folder->recent[slot] == NULL || strcmp(folder->recent[slot], text) != 0)
-		folder->recent[slot] = period_intern(folder->period, text);
-	return folder->recent[slot];
+	const char *text = cells[column].text;
+	period_name *recent = &folder->recent[column];
+
+	if (text == NULL || text[0] == '\0')
+		return PERIOD_EMPTY;
+	if (*recent == NULL || strcmp(*recent, text) != 0)
+		*recent = period_intern(folder->period, text);
+	return *recent;
 }
 
 uint64_t
@@ -42,24 +54,35 @@ fold_digest(const char *id)
 }
 
 static uint64_t
-digest_at(sqlite3_stmt *row, int column)
+digest_of(struct record_cell id)
 {
-	return sqlite3_column_type(row, column) == SQLITE_INTEGER
-	    ? (uint64_t)sqlite3_column_int64(row, column)
-	    : fold_digest(query_peek(row, column));
+	return id.text != NULL ? fold_digest(id.text) : (uint64_t)id.number;
+}
+
+/* Its description, else "#" and its id. */
+static period_name
+runner_of(struct folder *folder, const struct record_cell *cells)
+{
+	struct record_cell id = cells[RECORD_RUNNER_ID];
+	period_name name = name_of(folder, cells, RECORD_RUNNER);
+	char text[MODEL_ID_MAX + 2];
+
+	if (name[0] != '\0' || (id.text == NULL && id.number == 0))
+		return name;
+	if (id.text != NULL)
+		snprintf(text, sizeof(text), "#%s", id.text);
+	else
+		snprintf(text, sizeof(text), "#%" PRId64, id.number);
+	return period_intern(folder->period, text);
 }
 
 static void
-take_attempt(struct folder *folder, sqlite3_stmt *row)
+take_attempt(struct folder *folder, const struct record_cell *cells, int64_t as_of)
 {
-	/* clang-format off */
-	enum { ID, RUN, FLAGS, RESULT, STARTED, FINISHED, QUEUED, CREATED, ENQUEUED, NAME, STAGE,
-	    CLASS, REASON, RUNNER, NEEDS, STEP };
-	/* clang-format on */
 	struct period *period = folder->period;
-	int64_t started = sqlite3_column_int64(row, STARTED),
-		queued = sqlite3_column_int64(row, QUEUED);
-	int64_t flags = sqlite3_column_int64(row, FLAGS);
+	int64_t started = cells[RECORD_STARTED].number, queued = cells[RECORD_QUEUED].number,
+		finished = cells[RECORD_FINISHED].number, flags = cells[RECORD_FLAGS].number;
+	uint32_t run = (uint32_t)cells[RECORD_RUN].number;
 
 	if (folder->n_drafts == folder->capacity) {
 		folder->capacity = GREATER(2 * folder->capacity, 64);
@@ -68,53 +91,57 @@ take_attempt(struct folder *folder, sqlite3_stmt *row)
 	}
 	struct draft *draft = &folder->drafts[folder->n_drafts];
 
-	*draft = (struct draft){{.pipeline = folder->root,
-				    .finished_at = sqlite3_column_int64(row, FINISHED),
-				    .result = sqlite3_column_int(row, RESULT),
-				    .ran = started != 0,
-				    .queue_known = started != 0 && queued >= 0,
-				    .may_fail = (flags & ATTEMPT_MAY_FAIL) != 0,
-				    .manual = (flags & ATTEMPT_MANUAL) != 0,
-				    .trigger = (flags & ATTEMPT_TRIGGER) != 0,
-				    .counted = flags & (ATTEMPT_RETRY | ATTEMPT_FLAKE),
-				    .stage = name_of(folder, 0, query_peek(row, STAGE)),
-				    .runner_class = name_of(folder, 1, query_peek(row, CLASS)),
-				    .failure_reason = name_of(folder, 2, query_peek(row, REASON)),
-				    .runner = name_of(folder, 3, query_peek(row, RUNNER)),
-				    .needs = sqlite3_column_type(row, NEEDS) == SQLITE_NULL
-					? NULL
-					: name_of(folder, 4, query_peek(row, NEEDS))},
-	    digest_at(row, ID), started - GREATER(queued, 0), started,
-	    sqlite3_column_int64(row, CREATED), sqlite3_column_int64(row, ENQUEUED),
-	    period_intern(period, query_peek(row, NAME)), (uint32_t)sqlite3_column_int(row, RUN),
-	    (uint32_t)folder->n_drafts};
-	draft->attempt.failed_step = period_intern(period, query_peek(row, STEP));
-	draft->attempt.digest = draft->id;
-	draft->gated = (flags & ATTEMPT_GATED) != 0;
+	*draft = (struct draft){
+	    {.pipeline = folder->root,
+		.name = period_intern(period, cells[RECORD_NAME].text),
+		.finished_at = finished != 0 ? finished : as_of,
+		.result = (Result)cells[RECORD_RESULT].number,
+		.ran = started != 0,
+		.queue_known = started != 0 && queued >= 0,
+		.may_fail = (flags & ATTEMPT_MAY_FAIL) != 0,
+		.manual = (flags & ATTEMPT_MANUAL) != 0,
+		.trigger = (flags & ATTEMPT_TRIGGER) != 0,
+		.counted = flags & (ATTEMPT_RETRY | ATTEMPT_FLAKE),
+		.stage = name_of(folder, cells, RECORD_STAGE),
+		.runner_class = name_of(folder, cells, RECORD_CLASS),
+		.failure_reason = name_of(folder, cells, RECORD_REASON),
+		.failed_step = name_of(folder, cells, RECORD_FAILED_STEP),
+		.runner = runner_of(folder, cells),
+		.needs =
+		    cells[RECORD_NEEDS].text != NULL ? name_of(folder, cells, RECORD_NEEDS) : NULL,
+		.digest = digest_of(cells[RECORD_ID])},
+	    started - GREATER(queued, 0), started, cells[RECORD_CREATED].number,
+	    cells[RECORD_ENQUEUED].number, run, (uint32_t)folder->n_drafts++,
+	    .gated = (flags & ATTEMPT_GATED) != 0};
 	draft->link.repeats = (uint32_t)(flags >> COLUMNS_REPEATS_SHIFT);
 	draft->link.passed = draft->attempt.result == RESULT__SUCCESS;
 	if ((flags & ATTEMPT_IN_ROUND) != 0) /* one that is not exported yet is in the latest */
-		draft->link.round = draft->run != 0 ? draft->run : UINT32_MAX;
-	else if (sqlite3_column_type(row, ID) != SQLITE_INTEGER || draft->link.repeats != 0)
-		draft->link.mark = lineage_mark(query_peek(row, ID));
+		draft->link.round = run != 0 ? run : UINT32_MAX;
+	else if (cells[RECORD_ID].text != NULL)
+		draft->link.mark = lineage_mark(cells[RECORD_ID].text);
+	else if (draft->link.repeats != 0)
+		draft->link.mark = lineage_mark(record_id_text(&period->arena, cells[RECORD_ID]));
 	if (period->keeps_ids)
-		draft->attempt.id = arena_strdup(&period->arena, query_peek(row, ID));
-	folder->n_drafts++;
+		draft->attempt.id = record_id_text(&period->arena, cells[RECORD_ID]);
+}
+
+static bool
+has_begun(const struct record_cell *cells)
+{
+	int64_t progress = cells[RECORD_PROGRESS].number;
+
+	return progress == MODEL_QUEUED || progress == MODEL_RUNNING ||
+	    (cells[RECORD_STARTED].number != 0 && cells[RECORD_FINISHED].number != 0);
 }
 
 static void
 read_attempts(struct folder *folder, const struct fold_part *part)
 {
-	sqlite3_stmt *row = query_start(folder->query,
-	    "SELECT id, run, flags, result, started, iif(finished, finished, ?2), queued, created,"
-	    " enqueued, name, stage, runner_class, failure_reason,"
-	    " iif(runner != '' OR runner_id = 0, runner, '#' || runner_id), needs, failed_step"
-	    " FROM attempts WHERE pipeline = ?1 AND"
-	    " (run > 0 OR (?2 AND (progress IN (?3, ?4) OR (started AND finished))))",
-	    "iiii", part->pipeline.key, part->as_of, (int64_t)MODEL_QUEUED, (int64_t)MODEL_RUNNING);
-
-	while (query_row(folder->query, row))
-		take_attempt(folder, row);
+	cursor_seek(&folder->cursor, part->pipeline.key);
+	for (const struct record_cell *cells;
+	     (cells = cursor_next(&folder->cursor, RECORD_ATTEMPTS)) != NULL;)
+		if (cells[RECORD_RUN].number > 0 || (part->as_of != 0 && has_begun(cells)))
+			take_attempt(folder, cells, part->as_of);
 }
 
 /* Steps come in the order of their attempts, so the search seldom takes a step. */
@@ -125,56 +152,68 @@ draft_of(struct folder *folder, uint64_t id)
 		if (folder->next_draft < folder->first_draft ||
 		    folder->next_draft >= folder->n_drafts)
 			folder->next_draft = folder->first_draft;
-		if (folder->drafts[folder->next_draft].id == id)
+		if (folder->drafts[folder->next_draft].attempt.digest == id)
 			return &folder->drafts[folder->next_draft];
 		folder->next_draft++;
 	}
 	return NULL;
 }
 
-#define STEPS \
-	"SELECT job, kind, name, duration, hits, misses FROM steps WHERE pipeline = ? AND kind < 2"
+/* Caches come last, and before them the steps whose start is unknown. */
+static int
+by_start(const void *a, const void *b)
+{
+	const struct draft_step *x = a, *y = b;
 
+	if (x->step.is_cache != y->step.is_cache)
+		return ORDER(x->step.is_cache, y->step.is_cache);
+	if (x->start != y->start)
+		return x->start == 0 || y->start == 0 ? ORDER(x->start == 0, y->start == 0)
+						      : ORDER(x->start, y->start);
+	return x->start > 0 && x->step.seconds != y->step.seconds
+	    ? ORDER(x->step.seconds, y->step.seconds)
+	    : ORDER(x->order, y->order);
+}
+
+/* Only steps that are shown are worth sorting by when they ran. */
 static void
 keep_steps(struct folder *folder, struct draft *draft)
 {
-	if (draft != NULL)
-		draft->attempt.steps = arena_copy(&folder->period->arena, folder->steps,
-		    draft->attempt.n_steps * sizeof(struct period_step));
+	if (draft == NULL)
+		return;
+	if (folder->period->keeps_ids)
+		SORT(folder->steps, folder->n_steps, by_start);
+	draft->attempt.steps =
+	    arena_alloc(&folder->period->arena, folder->n_steps * sizeof(struct period_step));
+	draft->attempt.n_steps = (uint32_t)folder->n_steps;
+	for (size_t i = 0; i < folder->n_steps; i++)
+		draft->attempt.steps[i] = folder->steps[i].step;
+	folder->n_steps = 0;
 }
 
-/* Steps that are shown are worth sorting by when they ran. */
 static void
-read_steps(struct folder *folder, const struct fold_part *part)
+read_steps(struct folder *folder)
 {
-	enum { JOB, KIND, NAME, DURATION, HITS, MISSES };
 	struct draft *last = NULL;
-	sqlite3_stmt *row = query_start(folder->query,
-	    folder->period->keeps_ids ? STEPS
-		" ORDER BY job, kind, start = 0, start, duration * (start > 0), name"
-				      : STEPS " ORDER BY job",
-	    "i", part->pipeline.key);
 
-	while (query_row(folder->query, row)) {
-		struct draft *draft = draft_of(folder, digest_at(row, JOB));
+	for (const struct record_cell *cells;
+	     (cells = cursor_next(&folder->cursor, RECORD_STEPS)) != NULL;) {
+		int64_t kind = cells[RECORD_STEP_KIND].number;
+		struct draft *draft = draft_of(folder, digest_of(cells[RECORD_ID]));
 
-		if (draft == NULL)
+		if (draft == NULL || kind > STEP__KIND__CACHE)
 			continue;
-		if (draft != last) {
+		if (draft != last)
 			keep_steps(folder, last);
-			(last = draft)->attempt.n_steps = 0;
-		}
-		if (draft->attempt.n_steps == folder->steps_capacity) {
-			folder->steps_capacity = GREATER(2 * folder->steps_capacity, 64);
-			folder->steps = base_realloc(
-			    folder->steps, folder->steps_capacity * sizeof(struct period_step));
-		}
-		folder->steps[draft->attempt.n_steps++] =
-		    (struct period_step){period_intern(folder->period, query_peek(row, NAME)),
-			sqlite3_column_int(row, KIND) == STEP__KIND__CACHE,
-			(float)sqlite3_column_int64(row, DURATION) / 1000,
-			(uint32_t)sqlite3_column_int64(row, HITS),
-			(uint32_t)sqlite3_column_int64(row, MISSES)};
+		last = draft;
+
+		struct period_step step = {name_of(folder, cells, RECORD_NAME),
+		    kind == STEP__KIND__CACHE, (float)cells[RECORD_STEP_DURATION].number / 1000,
+		    (uint32_t)cells[RECORD_STEP_HITS].number,
+		    (uint32_t)cells[RECORD_STEP_MISSES].number};
+
+		PUSH(folder->steps, folder->n_steps, folder->steps_capacity,
+		    ((struct draft_step){step, cells[RECORD_STEP_START].number, folder->n_steps}));
 	}
 	keep_steps(folder, last);
 }
@@ -253,7 +292,7 @@ read_part(struct folder *folder, const struct fold_part *part, period_name place
 
 	read_attempts(folder, part);
 	if (!period->times_only)
-		read_steps(folder, part);
+		read_steps(folder);
 
 	size_t end = folder->n_drafts;
 
@@ -270,19 +309,22 @@ read_part(struct folder *folder, const struct fold_part *part, period_name place
 		struct draft *trigger = NULL;
 
 		for (size_t i = first; i < end && trigger == NULL; i++)
-			trigger = folder->drafts[i].id == id ? &folder->drafts[i] : NULL;
-		bool named = trigger != NULL && trigger->name[0] != '\0';
+			trigger =
+			    folder->drafts[i].attempt.digest == id ? &folder->drafts[i] : NULL;
+		bool named = trigger != NULL && trigger->attempt.name[0] != '\0';
 
 		if (trigger != NULL)
 			trigger->dropped = true;
 		read_part(folder, child,
 		    period_intern(period,
-			period_label(&period->arena, place, named ? trigger->name : "child")),
+			period_label(
+			    &period->arena, place, named ? trigger->attempt.name : "child")),
 		    !named, trigger != NULL && trigger->after_person, depth + 1);
 	}
 	for (struct draft *draft = folder->drafts + first; draft < folder->drafts + end; draft++)
-		if (!(draft->dropped |= draft->attempt.trigger && draft->name[0] == '\0'))
-			draft->attempt.job = job_of(folder, part, place, nameless, draft->name);
+		if (!(draft->dropped |= draft->attempt.trigger && draft->attempt.name[0] == '\0'))
+			draft->attempt.job =
+			    job_of(folder, part, place, nameless, draft->attempt.name);
 }
 
 static int
@@ -390,13 +432,14 @@ fold_pipeline(struct folder *folder, struct fold_part *root)
 {
 	folder->root = &root->pipeline;
 	folder->n_drafts = 0;
-	read_part(folder, root, period_intern(folder->period, ""), false, false, 0);
+	read_part(folder, root, PERIOD_EMPTY, false, false, 0);
 	set_clock(folder);
 }
 
-void
+int
 fold_free(struct folder *folder)
 {
 	free(folder->drafts);
 	free(folder->steps);
+	return cursor_close(&folder->cursor);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/analyst/history/period.h"
-#include "daemon/analyst/history/query.h"
+#include "daemon/store/cursor.h"
 
 /* A stored pipeline. Each of the period's pipelines is the first member of one. */
 struct fold_part {
@@ -25,17 +25,18 @@ struct fold_job {
 /* Set the first two members, and zero the rest. Its memory is kept from one root to the next. */
 struct folder {
 	struct period *period;
-	struct query *query;
+	struct cursor cursor;
 	struct period_pipeline *root;
 	struct draft *drafts;
 	size_t n_drafts, capacity, first_draft, next_draft;
-	struct period_step *steps;
-	size_t steps_capacity;
-	period_name recent[5]; /* in each column that seldom changes from row to row */
+	struct draft_step *steps; /* of one attempt */
+	size_t n_steps, steps_capacity;
+	period_name recent[RECORD_COLUMNS];
 };
 
 /* The jobs that it makes are in no family yet. */
 void fold_pipeline(struct folder *, struct fold_part *root);
-void fold_free(struct folder *);
+/* Returns an SQLite code. */
+int fold_free(struct folder *);
 /* Enough of an id to tell a project's attempts apart. */
 uint64_t fold_digest(const char *id);

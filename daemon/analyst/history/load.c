@@ -188,13 +188,13 @@ static size_t
 fold_roots(struct loader *loader)
 {
 	struct period *period = loader->period;
-	struct folder folder = {period, loader->query};
+	struct folder folder = {period, {loader->query->db, loader->query->code}};
 	size_t first = loader->n_roots;
 
 	while (first > 0 &&
 	    (period->arena.used + period->index.arena.used < BYTES_MAX || first == loader->n_roots))
 		fold_pipeline(&folder, loader->roots[--first]);
-	fold_free(&folder);
+	loader->query->code = fold_free(&folder);
 	period->times = ARENA_ARRAY(&period->arena, int64_t, loader->n_roots - first);
 	for (size_t i = first; i < loader->n_roots; i++) {
 		struct period_pipeline *pipeline = &loader->roots[i]->pipeline;

@@ -1,12 +1,12 @@
 #include "daemon/analyst/history/period.h"
 
+const char PERIOD_EMPTY[] = "";
+
 period_name
 period_intern(struct period *period, const char *text)
 {
-	static const char empty[] = "";
-
 	return text == NULL || text[0] == '\0'
-	    ? empty
+	    ? PERIOD_EMPTY
 	    : lookup_names(lookup_record(&period->index, LOOKUP_KEY(0, text), 0))[0];
 }
 

@@ -14,6 +14,7 @@
 
 /* One copy of each text, so that two are equal if their addresses are. */
 typedef const char *period_name;
+extern const char PERIOD_EMPTY[];
 
 struct period_project {
 	int64_t key; /* in the database, which a rename keeps */

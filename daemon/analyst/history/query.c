@@ -1,28 +1,17 @@
 #include "daemon/analyst/history/query.h"
 
 #include <stdarg.h>
-#include <string.h>
 
-static sqlite3_stmt *
-prepare(struct query *query, const char *sql)
-{
-	sqlite3_stmt *row = NULL;
-
-	if (query->code != SQLITE_OK)
-		return NULL;
-	while ((row = sqlite3_next_stmt(query->db, row)) != NULL)
-		if (!sqlite3_stmt_busy(row) && strcmp(sqlite3_sql(row), sql) == 0)
-			return row;
-	query->code = sqlite3_prepare_v2(query->db, sql, -1, &row, NULL);
-	return row;
-}
+#include "daemon/store/statements.h"
 
 sqlite3_stmt *
 query_start(struct query *query, const char *sql, const char *types, ...)
 {
-	sqlite3_stmt *row = prepare(query, sql);
+	sqlite3_stmt *row = NULL;
 	va_list values;
 
+	if (query->code == SQLITE_OK)
+		query->code = statements_find(query->db, sql, &row);
 	va_start(values, types);
 	for (int i = 0; row != NULL && types[i] != '\0'; i++) {
 		if (types[i] == 'i')
@@ -74,12 +63,4 @@ query_number(struct query *query, sqlite3_stmt *row)
 	while (query_row(query, row))
 		number = sqlite3_column_int64(row, 0);
 	return number;
-}
-
-void
-query_close(sqlite3 *db)
-{
-	for (sqlite3_stmt *row; db != NULL && (row = sqlite3_next_stmt(db, NULL)) != NULL;)
-		sqlite3_finalize(row);
-	sqlite3_close(db);
 }

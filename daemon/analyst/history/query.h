@@ -26,6 +26,3 @@ const char *query_peek(sqlite3_stmt *, int column);
 char *query_text(struct query *, sqlite3_stmt *, int column);
 /* The first column of a statement's last row, or 0. */
 int64_t query_number(struct query *, sqlite3_stmt *);
-
-/* Closes a connection, with its statements. */
-void query_close(sqlite3 *);

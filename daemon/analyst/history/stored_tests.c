@@ -3,9 +3,9 @@
 #include "common/base.h"
 
 #define SELECT_REPORTS \
-	"SELECT p.key, a.id, tests, failed, skipped, flaky," \
+	"SELECT p.key, r.job, tests, failed, skipped, flaky," \
 	" r.duration, results FROM pipelines p CROSS JOIN test_reports r ON r.pipeline = p.key" \
-	" CROSS JOIN attempts a ON a.pipeline = p.key AND a.id = r.job WHERE "
+	" WHERE "
 
 bool
 stored_tests_exist(struct query *query, int64_t project)

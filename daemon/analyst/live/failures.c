@@ -97,11 +97,11 @@ failures_choose_flakes(struct choices *choices, int64_t root)
 	for (size_t i = 0; i < choices->count; i++)
 		buf_printf(&keys, "%" PRId64 ",", choices->items[i].key);
 	sqlite3_stmt *row = query_start(query,
-	    "WITH failed AS (SELECT name FROM attempts WHERE result IN (?5, ?6, ?7) AND pipeline IN"
-	    " (SELECT value FROM json_each('[' || ?1 || '0]'))) SELECT DISTINCT p.key FROM"
+	    "WITH failed AS (SELECT name FROM json_each('[' || ?1 || '0]') CROSS JOIN attempts_of(value)"
+	    " WHERE result IN (?5, ?6, ?7)) SELECT DISTINCT p.key FROM"
 	    " (SELECT key, workflow FROM pipelines WHERE project = (SELECT project FROM pipelines"
 	    " WHERE key = ?2) ORDER BY created DESC LIMIT iif(EXISTS (SELECT 1 FROM failed), " SEARCHED_MAX
-	    ", 0)) p CROSS JOIN attempts ON pipeline = p.key WHERE coalesce(workflow, '') = ?3 AND"
+	    ", 0)) p CROSS JOIN attempts_of(p.key) WHERE coalesce(workflow, '') = ?3 AND"
 	    " flags & ?4 AND name IN failed LIMIT " RECALLED_MAX,
 	    "sisiiii", keys.data, root, choose_workflow(query, root), (int64_t)ATTEMPT_FLAKE,
 	    (int64_t)RESULT__FAILURE, (int64_t)RESULT__ERROR, (int64_t)RESULT__TIMEOUT);

@@ -124,10 +124,10 @@ read_held_jobs(struct reader *reader, struct open_pipeline *open)
 	enum { HOLD = JOB_COLUMNS, SINCE };
 	struct query *query = reader->query;
 	sqlite3_stmt *row = query_start(query,
-	    "WITH ends AS MATERIALIZED (SELECT stage other, max(finished) last FROM attempts"
-	    " WHERE pipeline = ?1 GROUP BY stage ORDER BY last DESC LIMIT 2) " SELECT_JOB
+	    "WITH ends AS MATERIALIZED (SELECT stage other, max(finished) last FROM attempts_of(?1)"
+	    " GROUP BY stage ORDER BY last DESC LIMIT 2) " SELECT_JOB
 	    " flags & ?2, max(created, ?4, coalesce((SELECT max(last) FROM ends WHERE"
-	    " other != stage OR NOT created), 0)) FROM attempts WHERE pipeline = ?1 AND flags & ?2"
+	    " other != stage OR NOT created), 0)) FROM attempts_of(?1) WHERE flags & ?2"
 	    " AND progress = ?3",
 	    "iiii", open->estimate.key, (int64_t)ATTEMPT_HOLD, (int64_t)MODEL_HELD, open->began);
 
@@ -153,9 +153,10 @@ read_jobs(struct reader *reader, struct open_pipeline *open)
 	struct query *query = reader->query;
 	int64_t first = INT64_MAX;
 	sqlite3_stmt *row = query_start(query,
-	    SELECT_JOB " progress, iif(started, started, enqueued),"
-		       " created, max(created) OVER (PARTITION BY name, flags >> 16) FROM attempts"
-		       " WHERE pipeline = ? AND NOT flags & ? AND progress >= ?",
+	    SELECT_JOB
+	    " progress, iif(started, started, enqueued),"
+	    " created, max(created) OVER (PARTITION BY name, flags >> 16) FROM attempts_of(?)"
+	    " WHERE NOT flags & ? AND progress >= ?",
 	    "iii", open->estimate.key, (int64_t)ATTEMPT_TRIGGER, (int64_t)MODEL_QUEUED);
 
 	while (query_row(query, row)) {

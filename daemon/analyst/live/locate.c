@@ -28,7 +28,7 @@ static const char *const queries[] = {
 	" typeof(p.id) = 'blob' OR coalesce(p.url, '') = '' OR"
 	" p.url LIKE '%/' || ?1 AND " IN_PROJECT ")",
     [REFERENCE__KIND__JOB] =
-	FIND IN_PROJECT " AND EXISTS (SELECT 1 FROM attempts WHERE pipeline = p.key AND id = ?1)",
+	FIND IN_PROJECT " AND EXISTS (SELECT 1 FROM attempts_of(p.key) WHERE id = ?1)",
     [REFERENCE__KIND__MERGE_REQUEST] =
 	FIND IN_PROJECT " AND merge_request = ?1 AND parent_id = 0 ORDER BY created DESC LIMIT 1",
     [REFERENCE__KIND__COMMIT] =

@@ -131,7 +131,7 @@ static bool
 others_pass(struct query *query, const struct server *server, int64_t since)
 {
 	sqlite3_stmt *row = query_start(query,
-	    "SELECT 1 FROM pipelines CROSS JOIN attempts a ON pipeline = key"
+	    "SELECT 1 FROM pipelines CROSS JOIN attempts_of(key) a"
 	    " WHERE arrived >= ?1 AND started >= ?1 AND a.result = ?2 AND +instance = ?3 LIMIT 1",
 	    "iis", since, (int64_t)RESULT__SUCCESS, server->name);
 

@@ -29,8 +29,8 @@ static void
 read_starts(struct overdue *overdue, struct query *query)
 {
 	sqlite3_stmt *row = query_start(query,
-	    "SELECT project, a.name, max(p.key) FROM pipelines p NOT INDEXED CROSS JOIN attempts a"
-	    " ON pipeline = p.key WHERE p.key >= ? AND started AND"
+	    "SELECT project, a.name, max(p.key) FROM pipelines p NOT INDEXED CROSS JOIN"
+	    " attempts_of(p.key) a WHERE p.key >= ? AND started AND"
 	    " project IN (SELECT value FROM json_each('[' || ? || '0]')) GROUP BY 1, 2",
 	    "is", overdue->first, overdue->projects.data);
 

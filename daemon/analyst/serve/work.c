@@ -11,6 +11,7 @@
 #include "daemon/analyst/serve/page_cache.h"
 #include "daemon/analyst/serve/schedule_checks.h"
 #include "daemon/store/readonly.h"
+#include "daemon/store/statements.h"
 #include "proto/intake.pb-c.h"
 
 #define FRESHEN_MS 500 /* a ledger that takes longer is not waited for */
@@ -120,7 +121,7 @@ answer(struct client *client)
 	if (query.code == SQLITE_OK)
 		packed = (client->is_page ? page_cache_answer : questions_answer)(
 		    &query, client->question, client->request);
-	query_close(query.db);
+	statements_close(query.db);
 	if (is_cancelled(client)) {
 		/* The event loop drops the client, or keeps its question for the next ledger. */
 	} else if (query.code == SQLITE_OK) {
@@ -145,7 +146,7 @@ run_check(void)
 	int code = open_database(&db, NULL);
 
 	checks_run(&check, &arena, code == SQLITE_OK ? db : NULL);
-	query_close(db);
+	statements_close(db);
 	checks_conclude(&check, is_cancelled(NULL) ? NULL : ledger.chan);
 	arena_free(&arena);
 }

@@ -6,6 +6,7 @@
 
 #define ROW_BYTES 512 /* of a step's budget; a generous guess */
 #define PIPELINE_ROWS 4 /* what a pipeline's own row is worth */
+#define PACKED_ROW_BYTES 24 /* about what a row takes in a record */
 #define STEP_MS 20
 
 /* Returns what is left of `rows`. If that is positive, the pipeline has no more. */
@@ -37,7 +38,7 @@ leave_remains(int64_t key)
 	DB_QUERY(guard,
 	    "UPDATE pipelines SET key = key + 1, id = -key, parent_id = 0, root_id = 0, "
 	    "active = NULL, project = 0, ref = '', branch = '', sha = '', name = '', "
-	    "created = 0, duration = 0, trace_id = NULL, history = NULL "
+	    "created = 0, duration = 0, trace_id = NULL, history = NULL, record = NULL "
 	    "WHERE key = ? AND key = (SELECT max(key) FROM pipelines)");
 
 	db_write(&note, "i", key);
@@ -71,6 +72,7 @@ bool
 erase_step(int64_t (*next)(void *), void *arg)
 {
 	DB_QUERY(delete, "DELETE FROM pipelines WHERE key = ?");
+	DB_QUERY(packed, "SELECT length(record) FROM pipelines WHERE key = ?");
 	int64_t deadline = base_steady_ms() + STEP_MS, all = budget_step() / ROW_BYTES;
 	int64_t rows = clear_remains(all);
 
@@ -83,8 +85,8 @@ erase_step(int64_t (*next)(void *), void *arg)
 			continue;
 		if ((rows = delete_rows(key, rows)) <= 0)
 			leave_remains(key);
+		rows -= PIPELINE_ROWS + db_number(&packed, "i", key) / PACKED_ROW_BYTES;
 		db_write(&delete, "i", key);
-		rows -= PIPELINE_ROWS;
 	}
 	return !db_failed();
 }

@@ -25,7 +25,7 @@ count_some(Forgotten *answer, const Forget *request)
 {
 	DB_QUERY(next, "SELECT min(key) FROM pipelines WHERE key > ?");
 	DB_QUERY(query,
-	    "SELECT key, (SELECT count(*) FROM attempts WHERE pipeline = key AND finished > 0),"
+	    "SELECT key, (SELECT count(*) FROM attempts_of(key) WHERE finished > 0),"
 	    " (SELECT count(*) FROM attempts WHERE pipeline = key AND finished > 0 AND run = 0)"
 	    " FROM pipelines WHERE key >= ?3 AND key < ?4 AND project IN (SELECT key" NAMED
 	    ") ORDER BY key");

@@ -6,6 +6,7 @@
 #include "common/role.h"
 #include "daemon/ledger/cleanup/erase.h"
 #include "daemon/ledger/commit/commit.h"
+#include "daemon/ledger/history/packing.h"
 #include "daemon/ledger/size_limit/capacity.h"
 #include "daemon/ledger/size_limit/shed.h"
 #include "daemon/ledger/spool/aside.h"
@@ -26,8 +27,8 @@ static void
 on_tick(evutil_socket_t unused, short what, void *arg)
 {
 	static bool (*const chores[])(void) = {spool_count, aside_take_retired, shed_over_quota,
-	    spool_trim, erase_remains, old_tests_expire, arrivals_work, capacity_relieve,
-	    capacity_give_back};
+	    spool_trim, erase_remains, old_tests_expire, arrivals_work, packing_catch_up,
+	    capacity_relieve, capacity_give_back};
 	bool more = false;
 
 	called = false;

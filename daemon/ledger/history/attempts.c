@@ -1,5 +1,6 @@
 #include "daemon/ledger/history/attempts.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/base.h"
@@ -11,9 +12,7 @@
 
 #define SCANNED_MAX "64" /* attempts; a larger pipeline is indexed once a job is looked for */
 
-#define READ \
-	"SELECT id, run, flags, result, started, finished, name, stage, progress, awaited, " \
-	"enqueued, queued, created, detail FROM attempts"
+#define READ RECORD_SELECT_ATTEMPTS
 #define BY_NAME " INDEXED BY attempts_by_name WHERE flags & 16 AND"
 /* As attempts_by_kind has it. Of two attempts of one kind, either tells a third as much. */
 #define KIND "result * 256 + (run != 0) * 128 + (flags & 65)"
@@ -22,14 +21,6 @@
 	" INDEXED BY attempts_by_kind WHERE flags & 16 AND finished != 0 AND pipeline = ?1 AND " \
 	"name = ?2 AND " KIND
 #define EXTREME(which, range) "(SELECT " which "(id) FROM attempts" BY_KIND " = ?3 AND " range ")"
-#define FACTS \
-	"run, flags, result, started, finished, queued, name, " \
-	"stage, runner_class, detail," \
-	" version, progress, awaited, created, enqueued, failure_reason, runner_id, runner, " \
-	"environment, needs, failed_step"
-#define WRITE \
-	" INTO attempts (pipeline, id, " FACTS ")" \
-	" VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 
 _Static_assert(ATTEMPT_NAMED == 16, "the index and its queries spell this flag out");
 _Static_assert((ATTEMPT_TRIGGER | ATTEMPT_MANUAL) == 65, "and these");
@@ -38,77 +29,82 @@ _Static_assert(ATTEMPT_GATED == 256 && ATTEMPT_HOLD == 3584 && MODEL_HELD == 1 &
 
 /* The whole message is kept only for an attempt whose span may yet be made from it. */
 static Attempt *
-read_row(struct arena *arena, sqlite3_stmt *row)
+attempt_of(struct arena *arena, const struct record_cell *cells)
 {
-	enum {
-		ID,
-		RUN,
-		FLAGS,
-		RESULT,
-		STARTED,
-		FINISHED,
-		NAME,
-		STAGE,
-		PROGRESS,
-		AWAITED,
-		ENQUEUED,
-		QUEUED,
-		CREATED,
-		DETAIL
-	};
 	static const State unfinished[] = {[MODEL_CREATED] = STATE__IDLE,
 	    [MODEL_HELD] = STATE__MANUAL,
 	    [MODEL_QUEUED] = STATE__ACTIVE,
 	    [MODEL_RUNNING] = STATE__ACTIVE,
 	    [MODEL_ENDED] = STATE__CANCELED};
-	const void *detail = sqlite3_column_blob(row, DETAIL);
-	Attempt *attempt = detail == NULL ? NULL
-					  : arena_unpack(arena, &attempt__descriptor, detail,
-						(size_t)sqlite3_column_bytes(row, DETAIL));
+	struct record_cell detail = cells[RECORD_DETAIL];
+	int64_t flags = cells[RECORD_FLAGS].number;
+	Attempt *attempt = detail.text != NULL
+	    ? arena_unpack(arena, &attempt__descriptor, detail.text, (size_t)detail.number)
+	    : NULL;
 
 	if (attempt != NULL) {
-		if ((sqlite3_column_int(row, FLAGS) & ATTEMPT_GATED) != 0)
-			model_gate(attempt); /* it may have been told later */
+		if ((flags & ATTEMPT_GATED) != 0)
+			model_gate(attempt); /* a later event may have shown the gate */
 		return attempt;
 	}
 	attempt = arena_message(arena, &attempt__descriptor);
-	attempt->id = db_id(arena, row, ID);
-	attempt->run = (uint32_t)sqlite3_column_int64(row, RUN);
-	attempt->trigger = (sqlite3_column_int(row, FLAGS) & ATTEMPT_TRIGGER) != 0;
-	attempt->manual = (sqlite3_column_int(row, FLAGS) & ATTEMPT_MANUAL) != 0;
-	attempt->gated = (sqlite3_column_int(row, FLAGS) & ATTEMPT_GATED) != 0;
-	attempt->repeats = (uint32_t)(sqlite3_column_int64(row, FLAGS) >> COLUMNS_REPEATS_SHIFT);
-	attempt->result = sqlite3_column_int(row, RESULT);
-	attempt->started = sqlite3_column_int64(row, STARTED) * NS_PER_MS;
-	attempt->finished = sqlite3_column_int64(row, FINISHED) * NS_PER_MS;
-	attempt->queued = sqlite3_column_int64(row, QUEUED) * NS_PER_MS;
-	attempt->name = db_text(arena, row, NAME);
-	attempt->stage = db_text(arena, row, STAGE);
+	attempt->id = record_id_text(arena, cells[RECORD_ID]);
+	attempt->run = (uint32_t)cells[RECORD_RUN].number;
+	attempt->trigger = (flags & ATTEMPT_TRIGGER) != 0;
+	attempt->manual = (flags & ATTEMPT_MANUAL) != 0;
+	attempt->gated = (flags & ATTEMPT_GATED) != 0;
+	attempt->repeats = (uint32_t)(flags >> COLUMNS_REPEATS_SHIFT);
+	attempt->result = (Result)cells[RECORD_RESULT].number;
+	attempt->started = cells[RECORD_STARTED].number * NS_PER_MS;
+	attempt->finished = cells[RECORD_FINISHED].number * NS_PER_MS;
+	attempt->queued = cells[RECORD_QUEUED].number * NS_PER_MS;
+	attempt->name = arena_strdup(arena, cells[RECORD_NAME].text);
+	if (cells[RECORD_STAGE].text != NULL)
+		attempt->stage = arena_strdup(arena, cells[RECORD_STAGE].text);
 	if (attempt->finished == 0) {
-		size_t progress = (size_t)sqlite3_column_int(row, PROGRESS);
+		size_t progress = (size_t)cells[RECORD_PROGRESS].number;
 
 		attempt->state = unfinished[progress % COUNT(unfinished)];
 		if (progress == MODEL_HELD)
-			attempt->hold =
-			    (sqlite3_column_int(row, FLAGS) & ATTEMPT_HOLD) >> COLUMNS_HOLD_SHIFT;
-		attempt->created = sqlite3_column_int64(row, CREATED) * NS_PER_MS;
-		attempt->awaited_by = (uint32_t)sqlite3_column_int64(row, AWAITED);
-		attempt->enqueued = sqlite3_column_int64(row, ENQUEUED) * NS_PER_MS;
+			attempt->hold = (Hold)((flags & ATTEMPT_HOLD) >> COLUMNS_HOLD_SHIFT);
+		attempt->created = cells[RECORD_CREATED].number * NS_PER_MS;
+		attempt->awaited_by = (uint32_t)cells[RECORD_AWAITED].number;
+		attempt->enqueued = cells[RECORD_ENQUEUED].number * NS_PER_MS;
 	}
 	return attempt;
 }
 
 static void
-read_rows(struct arena *arena, Known *known, sqlite3_stmt *row)
+read_rows(struct arena *arena, Known *known, sqlite3_stmt *statement)
 {
-	while (db_row(row))
-		ARENA_PUSH(arena, known->attempts, known->n_attempts, read_row(arena, row));
+	for (struct record_row row; db_row(statement);) {
+		record_take(&row, RECORD_ATTEMPTS, statement);
+		ARENA_PUSH(arena, known->attempts, known->n_attempts, attempt_of(arena, row.cells));
+	}
+}
+
+void
+attempts_read_record(struct arena *arena, Known *known, ProtobufCBinaryData record, const char *id)
+{
+	struct record_reader reader = {0};
+	const struct record_cell *own = &reader.row.cells[RECORD_ID], wanted = record_id(id);
+
+	record_begin(&reader, record.data, record.len);
+	while (record_next(&reader, RECORD_ATTEMPTS))
+		if (id[0] == '\0' ||
+		    (own->text != NULL ? model_same(own->text, id)
+				       : wanted.text == NULL && own->number == wanted.number))
+			ARENA_PUSH(arena, known->attempts, known->n_attempts,
+			    attempt_of(arena, reader.row.cells));
+	if (reader.is_damaged)
+		db_fail(SQLITE_CORRUPT, "a pipeline's record is damaged");
+	free(reader.texts);
 }
 
 void
 attempts_read_all(struct arena *arena, Known *known, int64_t key)
 {
-	DB_QUERY(query, READ " WHERE pipeline = ?");
+	DB_QUERY(query, RECORD_ATTEMPTS_OF);
 
 	read_rows(arena, known, db_select(&query, "i", key));
 }
@@ -300,14 +296,58 @@ attempts_is_kept_whole(const Attempt *attempt, bool quiet)
 /* One hold may follow another, as a resource group does a delay. The last one heard of counts. */
 #define NEW_HOLD "(excluded.flags & 3584 NOT IN (0, flags & 3584))"
 
+static struct record_row
+row_of(struct arena *arena, const struct attempts_owner *owner, const Attempt *attempt)
+{
+	static const Runner no_runner = RUNNER__INIT;
+	const Runner *runner = attempt->runner != NULL ? attempt->runner : &no_runner;
+	ProtobufCBinaryData detail = {0};
+
+	if (attempts_is_kept_whole(attempt, owner->quiet))
+		detail = arena_pack(arena, attempt);
+	/* clang-format off */
+	return (struct record_row){RECORD_ATTEMPTS, {
+	    [RECORD_ID] = record_id(attempt->id),
+	    [RECORD_NAME].text = attempt->name,
+	    [RECORD_STARTED].number = attempt->started / NS_PER_MS,
+	    [RECORD_FINISHED].number = attempt->finished / NS_PER_MS,
+	    [RECORD_QUEUED].number = attempt->queued < 0 ? -1 : attempt->queued / NS_PER_MS,
+	    [RECORD_RUNNER].text = runner->description,
+	    [RECORD_RUNNER_ID] = record_id(runner->id),
+	    [RECORD_CREATED].number = attempt->created / NS_PER_MS,
+	    [RECORD_STAGE].text = attempt->stage,
+	    [RECORD_FLAGS].number = flags_of(owner, attempt),
+	    [RECORD_RESULT].number = attempt->result,
+	    [RECORD_ENQUEUED].number = attempt->enqueued / NS_PER_MS,
+	    [RECORD_CLASS].text = attempt->runner_class,
+	    [RECORD_NEEDS].text = needs_column(arena, attempt->needs),
+	    [RECORD_REASON].text = attempt->reason_unknown ? "" : attempt->failure_reason,
+	    [RECORD_FAILED_STEP].text = attempt->failed_step,
+	    [RECORD_RUN].number = attempt->run,
+	    [RECORD_VERSION].number = attempt->finished != 0 ? owner->version : 0,
+	    [RECORD_PROGRESS].number = model_progress(attempt),
+	    [RECORD_AWAITED].number = attempt->awaited_by,
+	    [RECORD_ENVIRONMENT].text = attempt->environment != NULL ? attempt->environment->name : "",
+	    [RECORD_DETAIL] = {(int64_t)detail.len, (const char *)detail.data}}};
+	/* clang-format on */
+}
+
+void
+attempts_pack(struct packing *packing, const struct attempts_owner *owner, const Attempt *attempt)
+{
+	struct record_row row = row_of(&packing->arena, owner, attempt);
+
+	packing_put(packing, &row);
+}
+
 static void
 write_row(const struct attempts_owner *owner, const Attempt *attempt)
 {
 	/* clang-format off */
-	DB_QUERY(replace, "INSERT" WRITE " ON CONFLICT DO UPDATE SET (" FACTS ") ="
-	    " (?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20, ?21,"
-	    " coalesce(?22, needs), ?23)");
-	DB_QUERY(advance, "INSERT" WRITE " ON CONFLICT DO UPDATE SET"
+	DB_QUERY(replace, "INSERT" RECORD_INTO_ATTEMPTS " ON CONFLICT DO UPDATE SET"
+	    " (" RECORD_ATTEMPT_FACTS ") = (?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14,"
+	    " coalesce(?15, needs), ?16, ?17, ?18, ?19, ?20, ?21, ?22, ?23)");
+	DB_QUERY(advance, "INSERT" RECORD_INTO_ATTEMPTS " ON CONFLICT DO UPDATE SET"
 	    " awaited = max(awaited, excluded.awaited)"
 	    ", flags = iif(" NEW_HOLD ", flags & ~3584, flags) | (excluded.flags & (256 | 3584))"
 	    ", progress = iif(" GATED " AND " LATEST(progress) " = 2, 1, " LATEST(progress) ")"
@@ -318,24 +358,10 @@ write_row(const struct attempts_owner *owner, const Attempt *attempt)
 	    " OR " NEW_HOLD ")"
 	    " OR run = 0 AND excluded.flags & ~flags & 256");
 	/* clang-format on */
-	static const Runner no_runner = RUNNER__INIT;
-	const Runner *runner = attempt->runner != NULL ? attempt->runner : &no_runner;
 	struct arena arena = {0};
-	ProtobufCBinaryData detail = {0};
+	struct record_row row = row_of(&arena, owner, attempt);
 
-	if (attempts_is_kept_whole(attempt, owner->quiet))
-		detail = arena_pack(&arena, attempt);
-	db_write(attempt->finished != 0 ? &replace : &advance, "idiiiiiisssbiiiiisdssss",
-	    owner->key, attempt->id, (int64_t)attempt->run, flags_of(owner, attempt),
-	    (int64_t)attempt->result, attempt->started / NS_PER_MS, attempt->finished / NS_PER_MS,
-	    attempt->queued < 0 ? INT64_C(-1) : attempt->queued / NS_PER_MS, attempt->name,
-	    attempt->stage, attempt->runner_class, detail,
-	    attempt->finished != 0 ? owner->version : INT64_C(0), (int64_t)model_progress(attempt),
-	    (int64_t)attempt->awaited_by, attempt->created / NS_PER_MS,
-	    attempt->enqueued / NS_PER_MS, attempt->reason_unknown ? "" : attempt->failure_reason,
-	    runner->id, runner->description,
-	    attempt->environment != NULL ? attempt->environment->name : "",
-	    needs_column(&arena, attempt->needs), attempt->failed_step);
+	db_write(attempt->finished != 0 ? &replace : &advance, "ir", owner->key, &row);
 	arena_free(&arena);
 }
 

@@ -1,5 +1,6 @@
 #include "daemon/ledger/history/findable.h"
 
+#include "daemon/ledger/history/packing.h"
 #include "daemon/store/db.h"
 
 static void
@@ -32,6 +33,9 @@ findable_enter(struct findable_walk *walk, int64_t rows)
 	DB_QUERY(query,
 	    "UPDATE attempts SET flags = flags | 4096 WHERE pipeline = ?1 AND id IN (SELECT id"
 	    " FROM attempts WHERE pipeline = ?1 AND NOT" FINDABLE " LIMIT ?2)");
+
+	packing_undo(walk->key);
+
 	int64_t entered = db_write(&query, "ii", walk->key, rows);
 
 	if (entered < rows)

@@ -4,6 +4,7 @@
 #include "common/base.h"
 #include "common/lineage.h"
 #include "common/model.h"
+#include "common/receiver.h"
 #include "common/role.h"
 #include "daemon/ledger/history/attempts.h"
 #include "daemon/ledger/history/namesakes.h"
@@ -25,6 +26,7 @@ struct standing {
 	struct attempts_owner owner; /* its key is 0 for a pipeline that is not stored */
 	int64_t barrier, project;
 	bool has_run, has_parent;
+	bool is_packed;
 	bool is_current; /* a job's event would add nothing to its row */
 };
 
@@ -33,7 +35,7 @@ standing_of(const Commit *commit)
 {
 	DB_QUERY(query,
 	    "SELECT key, version, quiet, named, barrier, project, history NOTNULL, parent_id != 0,"
-	    " arrived > ? AND receiver = ? AND (?3 = '' OR ref != '') AND (?4 = '' OR sha != '')"
+	    " record NOTNULL, arrived > ? AND receiver = ? AND (?3 = '' OR ref != '') AND (?4 = '' OR sha != '')"
 	    " AND (?5 = 0 OR parent_id != 0) AND ?6 IN (0, root_id)"
 	    " AND ?7 IN (0, origin)" THE_PIPELINE);
 	int64_t lag = LESSER(role_config->retention, role_config->active_timeout) / LAG_SHARE;
@@ -49,7 +51,7 @@ standing_of(const Commit *commit)
 		sqlite3_column_int(row, 2) != 0, sqlite3_column_int(row, 3) != 0},
 	    sqlite3_column_int64(row, 4), sqlite3_column_int64(row, 5),
 	    sqlite3_column_int(row, 6) != 0, sqlite3_column_int(row, 7) != 0,
-	    sqlite3_column_int(row, 8) != 0};
+	    sqlite3_column_int(row, 8) != 0, sqlite3_column_int(row, 9) != 0};
 
 	db_done(row);
 	return standing;
@@ -88,15 +90,15 @@ may_be_due(struct arena *arena, const Known *known, const Attempt *own, int64_t 
 
 /* An attempt's namesakes matter only if it may be exported now. */
 static void
-read_job(struct arena *arena, Known *known, struct attempts_owner *owner, const Lookup *lookup)
+read_namesakes(
+    struct arena *arena, Known *known, struct attempts_owner *owner, const Lookup *lookup)
 {
-	attempts_read_one(arena, known, owner->key, lookup->attempt_id);
-
 	const Attempt *own = known->n_attempts > 0 ? known->attempts[0] : NULL;
 	const char *name = own != NULL && lookup->job[0] == '\0' ? own->name : lookup->job;
 
 	if (known->history.len == 0 || (own != NULL && own->run != 0))
 		return;
+	packing_undo(owner->key);
 	if (lookup->began == 0 ||
 	    !attempts_sample_job(arena, known, owner, name, lookup->attempt_id,
 		may_be_due(arena, known, own, lookup->began)))
@@ -143,7 +145,7 @@ history_lookup(struct arena *arena, const Lookup *lookup)
 {
 	DB_QUERY(query,
 	    "SELECT key, version, parent_id, root_id, active, history, executing, "
-	    "named, receiver" THE_PIPELINE);
+	    "named, receiver, record" THE_PIPELINE);
 	Known *known = arena_message(arena, &known__descriptor);
 	sqlite3_stmt *row = db_select(&query, "ds", lookup->pipeline_id, lookup->instance);
 
@@ -159,11 +161,18 @@ history_lookup(struct arena *arena, const Lookup *lookup)
 		known->history = db_blob(arena, row, 5);
 		known->executing = sqlite3_column_int(row, 6) != 0;
 		known->receiver = db_text(arena, row, 8);
+
+		ProtobufCBinaryData record = db_blob(arena, row, 9);
+
 		db_done(row);
-		if (lookup->attempt_id[0] == '\0')
+		if (record.len > 0)
+			attempts_read_record(arena, known, record, lookup->attempt_id);
+		else if (lookup->attempt_id[0] == '\0')
 			attempts_read_all(arena, known, owner.key);
 		else
-			read_job(arena, known, &owner, lookup);
+			attempts_read_one(arena, known, owner.key, lookup->attempt_id);
+		if (lookup->attempt_id[0] != '\0')
+			read_namesakes(arena, known, &owner, lookup);
 		for (size_t i = 0; i < known->n_attempts; i++)
 			known->waiting += known->attempts[i]->finished != 0;
 	}
@@ -188,7 +197,7 @@ history_lookup(struct arena *arena, const Lookup *lookup)
 int64_t
 history_describe(struct arena *arena, Task *task)
 {
-	DB_QUERY(query, "SELECT key, history" THE_PIPELINE);
+	DB_QUERY(query, "SELECT key, history, record" THE_PIPELINE);
 	sqlite3_stmt *row = db_select(&query, "ds", task->pipeline_id, task->instance);
 	Known known = KNOWN__INIT;
 
@@ -196,8 +205,12 @@ history_describe(struct arena *arena, Task *task)
 		return 0;
 	int64_t key = sqlite3_column_int64(row, 0);
 	task->history = db_blob(arena, row, 1);
+	ProtobufCBinaryData record = db_blob(arena, row, 2);
 	db_done(row);
-	attempts_read_one(arena, &known, key, task->job_id);
+	if (record.len == 0)
+		attempts_read_one(arena, &known, key, task->job_id);
+	else if (task->job_id[0] != '\0')
+		attempts_read_record(arena, &known, record, task->job_id);
 	task->attempt = known.n_attempts > 0 ? known.attempts[0] : NULL;
 	return key;
 }
@@ -258,7 +271,7 @@ write_pipeline(const Commit *commit, struct standing *standing, int64_t project)
 
 /* The pipeline's row stands in five indexes, so it is left alone where it can be. */
 static void
-write_rows(const Commit *commit, struct standing *standing, bool has_new_version)
+write_owner(const Commit *commit, struct standing *standing, bool has_new_version)
 {
 	const Origin *origin = commit->origin;
 	int64_t stopped = commit->summary != NULL ? commit->summary->stopped : 0;
@@ -271,11 +284,62 @@ write_rows(const Commit *commit, struct standing *standing, bool has_new_version
 	if (has_new_version || commit->summary != NULL || !standing->is_current ||
 	    standing->has_run || standing->project != project)
 		write_pipeline(commit, standing, project);
-	for (size_t i = 0; i < commit->n_attempts; i++)
-		if (commit->attempts[i]->amends)
-			attempts_amend(standing->owner.key, commit->attempts[i]);
+}
+
+static void
+write_attempt(const struct standing *standing, const Attempt *attempt)
+{
+	if (attempt->amends)
+		attempts_amend(standing->owner.key, attempt);
+	else
+		attempts_write(&standing->owner, attempt);
+}
+
+/* Whether it ends the pipeline, and no steps, logs or test reports are expected to follow. */
+static bool
+is_last(const Commit *commit)
+{
+	return commit->summary != NULL && commit->history.len > 0 && !commit->summary->active &&
+	    !role_config->takes_steps &&
+	    !receiver_reads(
+		receiver_named(role_config, commit->origin->receiver), commit->instance);
+}
+
+static bool
+replaces_its_row(const Attempt *attempt)
+{
+	return attempt->finished != 0 && !attempt->amends;
+}
+
+/* Finished attempts and their steps go straight into the record, where there will be one. */
+static void
+write_attempts(const Commit *commit, const struct standing *standing, bool is_new)
+{
+	struct packing packing;
+	size_t more = 0;
+
+	for (size_t i = 0; i < commit->n_attempts; i++) {
+		if (replaces_its_row(commit->attempts[i])) {
+			more += 1 + commit->attempts[i]->n_steps;
+		} else {
+			write_attempt(standing, commit->attempts[i]);
+			is_new = false;
+		}
+	}
+
+	bool packs = is_last(commit) && packing_begin(&packing, standing->owner.key, is_new, more);
+
+	for (size_t i = 0; i < commit->n_attempts; i++) {
+		if (!replaces_its_row(commit->attempts[i]))
+			continue;
+		if (packs)
+			attempts_pack(&packing, &standing->owner, commit->attempts[i]);
 		else
 			attempts_write(&standing->owner, commit->attempts[i]);
+	}
+	steps_store_reported(standing->owner.key, packs ? &packing : NULL, commit);
+	if (packs)
+		packing_finish(&packing);
 }
 
 static bool
@@ -314,7 +378,10 @@ history_apply(const Commit *commit)
 	db_begin(); /* so that the reads share its locks */
 
 	struct standing standing = standing_of(commit);
+	bool is_new = standing.owner.key == 0;
 
+	if (standing.is_packed && (commit->kind != COMMIT__KIND__BLIND || !standing.has_run))
+		packing_undo(standing.owner.key);
 	if (is_stale(commit, &standing) || namesakes_changed(commit))
 		return 0;
 	if (standing.owner.quiet && !commit->quiet)
@@ -326,8 +393,8 @@ history_apply(const Commit *commit)
 	standing.owner.version += has_new_version;
 	if (commit->kind == COMMIT__KIND__WHOLE)
 		standing.barrier = standing.owner.version;
-	write_rows(commit, &standing, has_new_version);
-	steps_store_reported(standing.owner.key, commit);
+	write_owner(commit, &standing, has_new_version);
+	write_attempts(commit, &standing, is_new);
 	watched_note(standing.owner.key, commit);
 	return standing.owner.key;
 }
@@ -382,10 +449,14 @@ history_apply_progress(const Commit *commit)
 {
 	struct standing standing = standing_of(commit);
 
-	write_rows(commit, &standing, false);
-	for (size_t i = 0; i < commit->n_attempts; i++)
+	if (standing.is_packed)
+		packing_undo(standing.owner.key);
+	write_owner(commit, &standing, false);
+	for (size_t i = 0; i < commit->n_attempts; i++) {
+		write_attempt(&standing, commit->attempts[i]);
 		if (commit->attempts[i]->queued_on_arrival)
 			note_under_way(standing.owner.key, commit->attempts[i]);
+	}
 }
 
 void

@@ -64,9 +64,8 @@ followup_hook(const Commit *commit)
 static void
 queue_unread_logs(const Task *about, int64_t key)
 {
-	DB_QUERY(query,
-	    "SELECT id FROM attempts WHERE pipeline = ? AND run > 0 AND started > 0 AND flags & ? "
-	    "= 0");
+	DB_QUERY(
+	    query, "SELECT id FROM attempts_of(?) WHERE run > 0 AND started > 0 AND flags & ? = 0");
 	Task task = task_like(about, TASK__KIND__LOG);
 	struct arena arena = {0};
 
@@ -79,11 +78,13 @@ queue_unread_logs(const Task *about, int64_t key)
 	arena_free(&arena);
 }
 
+/* A pipeline is packed only once all of its finished jobs are exported. */
 static bool
 lacks_report(int64_t key, const char *job_id)
 {
 	DB_QUERY(query,
-	    "SELECT run > 0 FROM attempts WHERE pipeline = ?1 AND id = ?2 AND NOT EXISTS"
+	    "SELECT record NOTNULL OR (SELECT run > 0 FROM attempts WHERE pipeline = ?1 AND id = ?2)"
+	    " FROM pipelines WHERE key = ?1 AND NOT EXISTS"
 	    " (SELECT 1 FROM test_reports WHERE pipeline = ?1 AND job = ?2)");
 
 	return db_number(&query, "id", key, job_id) != 0;

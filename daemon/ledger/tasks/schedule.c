@@ -19,6 +19,7 @@
 #include "common/wire.h"
 #include "daemon/ledger/commit/commit.h"
 #include "daemon/ledger/history/history.h"
+#include "daemon/ledger/history/packing.h"
 #include "daemon/ledger/history/projects.h"
 #include "daemon/ledger/history/steps.h"
 #include "daemon/ledger/size_limit/admit.h"
@@ -478,6 +479,7 @@ store(struct arena *arena, Task *task, const Done *done)
 		admit_records(done->records, done->n_records, 0);
 		return;
 	}
+	packing_undo(key);
 	if (task->kind == TASK__KIND__STEPS) {
 		pushed_forget(task);
 	} else if (task->kind != TASK__KIND__LOG) {

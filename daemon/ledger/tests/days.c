@@ -5,6 +5,7 @@
 
 #include "common/base.h"
 #include "common/wire.h"
+#include "daemon/ledger/history/packing.h"
 #include "daemon/ledger/size_limit/capacity.h"
 #include "daemon/store/db.h"
 #include "daemon/store/test_tally.h"
@@ -82,6 +83,9 @@ read_batch(struct arena *arena, struct batch *batch)
 	    " CROSS JOIN test_reports r USING (key)"
 	    " LEFT JOIN attempts a ON a.pipeline = ?1 AND a.id = r.job WHERE u.pipeline = ?1"
 	    " AND shards = (SELECT min(shards) FROM test_unfolded WHERE pipeline = ?1) ORDER BY key");
+
+	packing_undo(batch->pipeline);
+
 	sqlite3_stmt *row = db_select(&query, "i", batch->pipeline);
 
 	while (batch->n_results < BATCH_RESULTS && db_row(row)) {
@@ -108,8 +112,8 @@ read_kind(struct arena *arena, int64_t pipeline, struct kind *kind)
 {
 	DB_QUERY(query,
 	    "SELECT p.project, iif(r.created, r.created, p.created),"
-	    " iif(r.created, r.origin, p.origin), (SELECT name FROM attempts WHERE pipeline = q.key"
-	    " AND id = p.trigger_id), iif(r.created, r.workflow, p.workflow),"
+	    " iif(r.created, r.origin, p.origin), (SELECT name FROM attempts_of(q.key)"
+	    " WHERE id = p.trigger_id), iif(r.created, r.workflow, p.workflow),"
 	    " iif(r.created, r.branch, p.branch) FROM pipelines p"
 	    " LEFT JOIN pipelines q ON q.id = p.parent_id AND q.instance = p.instance"
 	    " LEFT JOIN pipelines r ON r.id = iif(q.parent_id != 0, q.parent_id, q.id)"

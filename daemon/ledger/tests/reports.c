@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/base.h"
+#include "daemon/ledger/history/packing.h"
 #include "daemon/ledger/size_limit/capacity.h"
 #include "daemon/ledger/tasks/test_spans.h"
 #include "daemon/ledger/tests/days.h"
@@ -46,6 +47,10 @@ find_place(struct arena *arena, const char *id, const TestReport *report, struct
 	    " AND a.id = ?3 AND NOT EXISTS (SELECT 1 FROM test_reports WHERE pipeline = p.key"
 	    " AND job = ?3 AND digest = ?4) AND ?5 = coalesce((SELECT from_api FROM test_reports"
 	    " WHERE pipeline = p.key AND job = ?3 LIMIT 1), ?5)");
+	DB_QUERY(pipeline, "SELECT key FROM pipelines WHERE id = ? AND instance = ?");
+
+	packing_undo(db_number(&pipeline, "ds", id, report->instance));
+
 	sqlite3_stmt *row = db_select(&query, "dsdbi", id, report->instance, report->job_id,
 	    report->digest, (int64_t)report->from_api);
 

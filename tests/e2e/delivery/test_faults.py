@@ -75,7 +75,7 @@ def test_kill_9_while_things_are_given_up(start_daemon, sink, make_sink, kind):
     running = pipeline([])
     daemon.store(job_hook(job("waits"), running))
     blind(sink)
-    for _ in range(50 if kind == "room" else 4):  # each takes more than one step to delete
+    for _ in range(75 if kind == "room" else 4):  # each takes more than one step to delete
         daemon.store(wide(200))
         wait_until(lambda: count(daemon, "spool") < 2, "delivery")
     del sink.record

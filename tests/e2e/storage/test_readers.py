@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness import programs
+from harness import programs, records
 from harness.daemon import make_config
 from harness.load import Load
 from harness.payloads import pipeline
@@ -56,6 +56,7 @@ def make_reports_endless(daemon):
     """Puts a view that counts without end in the place of a table. Gives a way to undo that."""
     daemon.store(pipeline())
     with connect(daemon.state_dir / "ledger.db") as db:
+        records.unpack(db)
         rest = ", 0" * (len(db.execute("PRAGMA table_info(steps)").fetchall()) - 1)
         db.executescript(f"""
             PRAGMA legacy_alter_table = ON; BEGIN IMMEDIATE;

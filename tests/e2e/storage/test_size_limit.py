@@ -52,7 +52,7 @@ def test_parents_of_a_running_pipeline_stay(start_daemon):
     for body in (root, unrelated, child):
         daemon.store(body)
     assert daemon.post(grandchild).status == 200
-    for _ in range(60):
+    for _ in range(90):
         daemon.store(wide(200))
     assert [daemon.post(body).outcome[1] for body in (root, child, unrelated)] == [
         "duplicate", "duplicate", "stored"]
