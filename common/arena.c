@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Under the address sanitizer every allocation is a block, so that overruns are seen. */
+/* Under the address sanitizer each allocation gets its own block, so overruns are caught. */
 #ifdef SANITIZED
 #define BLOCK_SIZE 0
 #define ALIGN 1

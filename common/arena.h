@@ -34,7 +34,7 @@ void *arena_grow(struct arena *, void *items, size_t count, size_t size);
 
 #define ARENA_ARRAY(arena, type, count) ((type *)arena_zero((arena), (count), sizeof(type)))
 
-/* Protobuf messages. Unpacking gives NULL for bad bytes, and for bytes that inflate absurdly. */
+/* Protobuf messages. Unpacking returns NULL if the bytes are invalid or need too much memory. */
 void *arena_message(struct arena *, const ProtobufCMessageDescriptor *);
 void *arena_unpack(struct arena *, const ProtobufCMessageDescriptor *, const void *, size_t);
 ProtobufCBinaryData arena_pack(struct arena *, const void *message);

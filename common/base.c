@@ -29,7 +29,7 @@ base_die(const char *why)
 {
 	void (*say)(const char *) = last_words;
 
-	last_words = NULL; /* it may need memory too */
+	last_words = NULL; /* the handler may run out of memory too */
 	if (say != NULL)
 		say(why);
 	_exit(1);

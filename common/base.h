@@ -13,7 +13,9 @@
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 #define PRINTF(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
 
-/* Sets `i` to the first index at which the condition holds, or to `count`. It must go on holding.
+/*
+ * Binary search: sets `i` to the first index at which the condition holds, or to `count`. The
+ * condition must also hold at every later index.
  */
 #define BISECT(i, count, condition) \
 	do { \
@@ -28,7 +30,7 @@
 		(i) = low_; \
 	} while (0)
 
-/* qsort(), which must not be given the NULL of an empty array. */
+/* A qsort() that accepts NULL for an empty array. */
 #define SORT(items, count, order) base_sort((items), (count), sizeof(__typeof__(*(items))), (order))
 
 /* Appends to an array on the heap, which the caller frees. */
@@ -54,7 +56,7 @@ int64_t base_wall_ns(void);
 int64_t base_wall_ms(void);
 int64_t base_steady_ms(void);
 
-/* For what lies beneath the log: exits, after the handler, if one is set, has said why. */
+/* For code that cannot use the log: passes `why` to the handler, if one is set, and exits. */
 _Noreturn void base_die(const char *why);
 void base_on_death(void (*say)(const char *why));
 

@@ -9,7 +9,7 @@ struct buf {
 	size_t capacity;
 };
 
-/* Room for `size` more bytes, which buf_extend() then takes in. */
+/* Makes room for `size` more bytes. After writing them, call buf_extend(). */
 char *buf_reserve(struct buf *, size_t size) __attribute__((returns_nonnull));
 void buf_extend(struct buf *, size_t size);
 void buf_add(struct buf *, const void *data, size_t size);

@@ -17,7 +17,7 @@
 #define KEPT_CAPACITY (1536 * KIB) /* a batch of the default size */
 
 #define BACKLOG_MAX (512 * MIB) /* a peer that reads nothing is cut off here */
-#define CATCH_UP_MAX (16 * MIB) /* more than a socket holds, yet a flood cannot keep the loop */
+#define CATCH_UP_MAX (16 * MIB) /* more than a socket holds, but a flood cannot hog the loop */
 #define DESCRIPTORS_MAX 256
 
 struct parcel {
@@ -194,7 +194,9 @@ read_some(struct chan *chan)
 	if (n < 0 && (errno == EAGAIN || errno == EINTR))
 		return 0;
 	if (fd >= 0) {
-		/* A read never passes a descriptor's message, so an earlier one was unclaimed. */
+		/*
+		 * A read stops at a message with a descriptor, so the previous one was never taken.
+		 */
 		if (chan->received_fd >= 0)
 			close(chan->received_fd);
 		chan->received_fd = fd;
@@ -224,7 +226,7 @@ receive(struct chan *chan, size_t budget)
 	return true;
 }
 
-/* One read a turn, so that no peer starves another. */
+/* One read per turn of the event loop, so that no peer starves another. */
 static void
 on_readable(evutil_socket_t sock, short what, void *arg)
 {
@@ -269,7 +271,7 @@ chan_finish(struct chan *chan)
 	chan_close(chan);
 }
 
-/* Sends up to the next descriptor's message, which starts a write of its own. */
+/* Sends up to the next message that has a descriptor, which needs a write of its own. */
 static ssize_t
 write_some(struct chan *chan)
 {
@@ -295,7 +297,7 @@ chan_flush(struct chan *chan)
 		ssize_t n = write_some(chan);
 
 		if (n < 0) {
-			/* After any other error, the reading side meets the end. */
+			/* After any other error, the read handler will see the end of file. */
 			if (errno == EAGAIN || errno == EINTR)
 				event_add(chan->writable, NULL);
 			break;
@@ -369,7 +371,10 @@ chan_owner(const struct chan *chan)
 	return chan->owner;
 }
 
-/* Queues a header and returns the place for its body, or NULL if the channel is jammed. */
+/*
+ * Queues a header and returns the place for its body, or NULL if the channel has too large a
+ * backlog.
+ */
 static uint8_t *
 queue(struct chan *chan, uint32_t type, size_t size)
 {

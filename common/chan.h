@@ -39,7 +39,7 @@ struct chan *chan_open(struct event_base *, int fd, const struct chan_spec *, vo
 void chan_close(struct chan *);
 void *chan_owner(const struct chan *);
 
-/* Messages are queued, and leave together later in the same turn of the loop. */
+/* Messages are queued, and are sent together later in the same turn of the loop. */
 void chan_send(struct chan *, uint32_t type, const void *message);
 void chan_send_packed(struct chan *, uint32_t type, ProtobufCBinaryData body);
 
@@ -58,7 +58,10 @@ int chan_take_fd(struct chan *);
 /* Handles all that has arrived, and then closes the channel. */
 void chan_finish(struct chan *);
 
-/* Handles all that has arrived, and may end the channel. Not from its own handlers. */
+/*
+ * Handles all that has arrived, and may close the channel. Do not call it from the channel's own
+ * handlers.
+ */
 void chan_poll(struct chan *);
 
 /* The same, once something has arrived or `ms` have passed. */

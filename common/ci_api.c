@@ -12,7 +12,7 @@
 #define GITLAB_CHILDREN GITLAB_LIST "{children}source=parent_pipeline&" PAGED
 #define GITLAB_PIPELINE "/projects/{project}/pipelines/{id}"
 
-/* Comments go by the project's path, which the fetcher can hold against the filters. */
+/* Comments use the project's path, which the fetcher can check against the filters. */
 #define GITLAB_TARGET "/projects/{scope}/merge_requests/{id}"
 
 static const struct ci_api_route gitlab_routes[] = {

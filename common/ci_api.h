@@ -1,4 +1,4 @@
-/* How each CI system's API is addressed, and how it tells of its limits. */
+/* How each CI system's API is addressed, and how it reports its rate limits. */
 #pragma once
 
 #include <stdbool.h>
@@ -32,18 +32,24 @@ struct ci_api {
 	const char *token_header, *token_prefix;
 	const char *headers[2][2]; /* further names and values */
 
-	/* The maker's own service, which is the default of api.url; NULL if that has none. */
+	/*
+	 * The vendor's hosted service, which is the default of api.url; NULL if there is no
+	 * default.
+	 */
 	const char *hosted_url, *hosted_instance;
-	const char *tenant_domain; /* an instance that ends so has its API at api.INSTANCE */
+	const char *tenant_domain; /* an instance with this suffix has its API at api.INSTANCE */
 	const char *prefix; /* the API's path on any other server */
 	const struct ci_api_route *routes;
 	const char *graph_query; /* GraphQL, for a GRAPH */
 
-	/* For each limit that answers tell of, what precedes "remaining" and "reset" in headers. */
+	/*
+	 * For each rate limit that responses report: the prefix of its "remaining" and "reset"
+	 * headers.
+	 */
 	const char *limit_headers[CI_API_LIMITS_MAX];
-	int64_t untold_rate; /* requests a minute that keep within a limit of which none tells */
+	int64_t untold_rate; /* requests a minute, for a limit that no header reports */
 	bool throttles_by_403; /* as well as by 429 */
-	int64_t untold_hold_ms; /* the first wait at a limit that names no time; 0 for a second */
+	int64_t untold_hold_ms; /* first wait at a limit with no reset time; 0 for a second */
 
 	const char *refusal_advice; /* the likely causes of a 403 */
 	const char *needed_access; /* completes "has api.token ...?" */

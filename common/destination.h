@@ -1,4 +1,4 @@
-/* The exporters that stand for the destinations under `notify`, and what each asked for. */
+/* The exporters that represent the destinations under `notify`, and the events that each wants. */
 #pragma once
 
 #include <stdbool.h>

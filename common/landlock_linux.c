@@ -43,7 +43,8 @@ grant(int ruleset, const char *path, uint64_t access)
 bool
 landlock_apply(const struct policy *policy)
 {
-	static const int file_rights[] = {0, 13, 14, 15, 15, 16}; /* how many each version knows */
+	/* The number of rights in each version. */
+	static const int file_rights[] = {0, 13, 14, 15, 15, 16};
 	long version =
 	    syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
 

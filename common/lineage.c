@@ -27,7 +27,7 @@ may_repeat(const struct lineage *own, const struct lineage *other)
 			       : own->round == 0 || other->round < own->round);
 }
 
-/* Among several, the latest that did not pass, else the latest. */
+/* Links an attempt to the one it retries: the latest that did not pass, or else the latest. */
 static void
 link_one(struct lineage *all, size_t at)
 {
@@ -55,7 +55,9 @@ lineage_link(struct lineage *all, size_t count)
 	for (size_t i = 0; i < count; i++)
 		if (names_origin(&all[i]))
 			link_one(all, i);
-	/* A round's failures choose first, so that a job that fails again is not taken for a flake.
+	/*
+	 * A round's failed attempts are linked first, so that a job that fails again is not taken
+	 * for a flake.
 	 */
 	for (size_t first = 0, end = 1; first < count; first = end++) {
 		while (end < count && all[first].round != 0 && all[end].round == all[first].round)

@@ -1,4 +1,4 @@
-/* Which of a pipeline's attempts of one name repeats which. */
+/* Works out which attempt retries which, among a pipeline's attempts of the same name. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,7 +14,10 @@ struct lineage {
 	uint32_t previous, next; /* the result: indexes, or LINEAGE_NONE */
 };
 
-/* Enough of an id to tell namesakes apart: 31 bits, and never 0. It is stored: never change it. */
+/*
+ * A hash of an id, to distinguish jobs of the same name: 31 bits, and never 0. It is stored: never
+ * change it.
+ */
 uint32_t lineage_mark(const char *id);
 
 /* They must be in order, oldest first. */

@@ -131,8 +131,8 @@ metric_class_label(const struct metric *family)
 }
 
 /*
- * Nobody knows how many projects are still to come, and a series is never taken back. So each
- * project leaves a third of the room that the others have left it.
+ * The number of future projects is unknown, and a series is never removed. So each project leaves
+ * free a third of the capacity that was available to it.
  */
 bool
 metric_may_take(int64_t held, int64_t vacant)

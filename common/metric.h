@@ -36,7 +36,7 @@ enum metric_id {
 	METRIC_FINDING_WAIT,
 	METRIC_FINDING_START,
 
-	/* The daemon's health, read off its status. */
+	/* The daemon's health, taken from its status. */
 	METRIC_BUILD,
 	METRIC_STORING,
 	METRIC_EVENTS,
@@ -67,7 +67,8 @@ struct metric {
 	const char *unit;
 	const char *help;
 	const char *labels[METRIC_LABELS_MAX + 1]; /* ends with NULL */
-	size_t n_free; /* the first labels, whose values users choose and an overflow drops */
+	/* How many leading labels have user-chosen values, which an overflow drops. */
+	size_t n_free;
 };
 
 extern const struct metric metric_table[METRIC_COUNT];
@@ -79,7 +80,9 @@ void metric_prometheus(struct buf *, const char *name, const char *unit);
 bool metric_fits(const Series *, size_t n_bounds);
 /* The place of runner_class among the labels, or 0 if it is not there. */
 size_t metric_class_label(const struct metric *);
-/* Whether a project that holds so much may have more of a room that all projects share. */
+/*
+ * Whether a project that already holds `held` may take more of a capacity that all projects share.
+ */
 bool metric_may_take(int64_t held, int64_t vacant);
 /* Whether metrics are sent to this exporter, as opposed to scraped from it. */
 bool metric_is_pushed_to(const Exporter *);

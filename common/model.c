@@ -62,7 +62,7 @@ model_gate(Attempt *attempt)
 		attempt->state = STATE__MANUAL;
 }
 
-/* A report may trail the start by a moment. One that is later still was sent again. */
+/* The "queued" event may arrive just after the start. One that is much later is a redelivery. */
 int64_t
 model_queued_since(const Attempt *attempt, int64_t arrived)
 {

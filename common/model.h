@@ -1,4 +1,4 @@
-/* The vocabulary of proto/model.proto that more than one program speaks. */
+/* Limits and helpers for proto/model.proto that several programs share. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,17 +16,17 @@
 #define MODEL_RESULTS 8
 #define MODEL_TRACE_ID_SIZE 16
 
-/* The conventions' word; "unknown" for anything else. */
+/* The name in OpenTelemetry's conventions; "unknown" for anything else. */
 const char *model_result_name(Result);
 bool model_result_failed(Result);
 
-/* NONE for a state that is no stop. */
+/* NONE for a state in which the work has not stopped. */
 Result model_result_of(State);
 
 /* Whether a text has the form of a project's or a group's path or id. */
 bool model_is_scope(const char *text);
 
-/* Whether a text may be an id: short, and safe in a URL's path. "" is none, and no id. */
+/* Whether a text may be an id: short, and safe in a URL's path. "" is not a valid id. */
 bool model_is_id(const char *text);
 /* The number that an id spells in plain decimal digits, or 0. */
 int64_t model_id_number(const char *id);
@@ -38,7 +38,7 @@ bool model_among(char *const *names, size_t count, const char *name);
 /* How far an attempt has come. The ledger stores these: never renumber them. */
 enum model_progress {
 	MODEL_CREATED,
-	MODEL_HELD, /* skipped, manual or under a Hold, which it may yet leave */
+	MODEL_HELD, /* skipped, manual or under a Hold; it may still run */
 	MODEL_QUEUED,
 	MODEL_RUNNING,
 	MODEL_ENDED
@@ -60,11 +60,13 @@ int64_t model_began(const Attempt *);
 /* When it entered the queue, even if it ended there; where that is unknown, when it began. */
 int64_t model_enqueued(const Attempt *);
 
-/* It waits for a person until an unknown time. So it is held until it starts, with no queue time.
+/*
+ * Marks an attempt that waits for a person for an unknown time. It counts as held until it starts,
+ * and has no queue time.
  */
 void model_gate(Attempt *);
 
-/* For a started attempt that is `queued_on_arrival`: the queue time that `arrived` shows, or -1. */
+/* For a started attempt that is `queued_on_arrival`: the queue time since `arrived`, or -1. */
 int64_t model_queued_since(const Attempt *, int64_t arrived);
 
 /* With less confidence in its commit, a finding gives the range and names no author. */

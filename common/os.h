@@ -28,18 +28,20 @@ bool os_memory_write(int fd, const void *data, size_t size);
 /* The contents and a NUL, or NULL. The caller frees them. */
 char *os_memory_read(int fd, size_t *size);
 
-/* Names this process, and shuts other processes of its user out of its memory. */
+/* Names this process, and stops other processes of the same user from reading its memory. */
 void os_seclude(const char *name);
 
-/* Has the allocator keep what a batch or a large event frees, and not fault it in for each. */
+/*
+ * Makes the allocator keep freed memory, so that each batch or large event does not fault it in
+ * again.
+ */
 void os_keep_heap(void);
-/* Gives them back. */
+/* Returns freed memory to the system. */
 void os_trim_heap(void);
 
 /*
- * Of the processes whose loops watch `listener`, a connection then wakes only the first that is
- * idle. This one goes to the end of that line, and stays in it until the listener's event is
- * deleted.
+ * Makes a connection to `listener` wake only the first idle process that watches it. The caller
+ * goes to the end of that queue, and stays in it until the listener's event is deleted.
  */
 void os_wake_one(int listener);
 

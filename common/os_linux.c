@@ -77,7 +77,7 @@ os_seclude(const char *name)
 }
 
 #ifdef SANITIZED
-/* The leak check traces the process at its exit, which seclusion forbids. */
+/* The leak check traces the process at its exit, which os_seclude() forbids. */
 const char *__asan_default_options(void);
 
 const char *
@@ -111,7 +111,10 @@ os_trim_heap(void)
 #endif
 }
 
-/* libevent has no such flag, and hides its descriptor: the one that can forget the listener. */
+/*
+ * libevent has no EPOLLEXCLUSIVE and hides its epoll descriptor. We find that by trying to remove
+ * the listener from each descriptor.
+ */
 void
 os_wake_one(int listener)
 {

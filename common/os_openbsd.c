@@ -16,7 +16,8 @@ char *
 os_own_path(const char *argv0)
 {
 	/*
-	 * The kernel does not tell. A bare name was found on PATH, so it is the installed program.
+	 * The kernel does not provide the path. A bare name was found on PATH, so it is the
+	 * installed program.
 	 */
 	return strchr(argv0, '/') != NULL ? realpath(argv0, NULL)
 					  : base_strdup(BINDIR "/pipetraced");
@@ -87,7 +88,7 @@ os_close_from(int first)
 	closefrom(first);
 }
 
-/* Its malloc unmaps early on purpose. */
+/* OpenBSD's malloc unmaps early on purpose. */
 void
 os_keep_heap(void)
 {

@@ -1,4 +1,4 @@
-/* What became of a request. */
+/* The outcomes of a request. */
 #pragma once
 
 enum outcome {

@@ -18,13 +18,19 @@ const Receiver *receiver_with_comments(const Config *, const char *instance);
 bool receiver_reads(const Receiver *, const char *instance);
 bool receiver_comments_on(const Receiver *, const char *instance);
 
-/* For an event that came by no receiver: the first that lists it, else that speaks for it. */
+/*
+ * For an event that did not come through a receiver: the first receiver that lists the instance, or
+ * else the first that receiver_speaks_for() it.
+ */
 const Receiver *receiver_for_instance(const Config *, System, const char *instance);
-/* The first that has it among its `instances`, or NULL. */
+/* The first that has this instance in its `instances`, or NULL. */
 const Receiver *receiver_listing(const Config *, const char *instance);
 
-/* The instances that it lists; or if it lists none, every one that no other receiver lists. */
+/*
+ * Whether the receiver lists the instance. A receiver that lists none covers every instance that no
+ * other receiver lists.
+ */
 bool receiver_speaks_for(const Config *, const Receiver *, const char *instance);
 
-/* Whether waterfalls are printed for any. */
+/* Whether any receiver has its waterfalls printed. */
 bool receiver_any_prints(const Config *);

@@ -1,4 +1,4 @@
-/* Which remarks a receiver's comment token may be spent on. */
+/* Which merge request comments (remarks) may be posted with a receiver's comment token. */
 #pragma once
 
 #include "common/base.h"
@@ -8,5 +8,5 @@
 #define REMARK_CAUSES_MAX 5
 #define REMARK_SIZE_MAX (48 * KIB) /* packed */
 
-/* Why this one may not be written, or NULL. */
+/* Why this comment may not be posted, or NULL. */
 const char *remark_refusal(const Receiver *, const Remark *);

@@ -43,7 +43,7 @@ static const struct role_spec *self;
 static struct chan *master;
 static struct role_link *links[ROLE_COUNT];
 static bool stopping;
-static unsigned awaited; /* roles that were woken, and have yet to come */
+static unsigned awaited; /* roles that were woken and have not connected yet */
 static struct event *rest;
 static bool (*has_work)(void);
 
@@ -320,7 +320,7 @@ role_ready(void)
 		return;
 	said = true;
 	chan_send(master, MASTER_READY, &ready);
-	os_trim_heap(); /* of what the start left */
+	os_trim_heap(); /* release what startup freed */
 }
 
 static void

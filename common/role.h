@@ -19,7 +19,7 @@ enum role {
 	ROLE_METRICS,
 	ROLE_ANALYST,
 	ROLE_WEB,
-	ROLE_LIVE_ANALYST, /* a second process of the analyst's, for quick questions */
+	ROLE_LIVE_ANALYST, /* a second analyst process, for quick queries */
 	ROLE_MINTER,
 	ROLE_COUNT
 };
@@ -27,14 +27,14 @@ enum role {
 #define ROLE_BIT(role) (1U << (role))
 #define ROLE_ANALYSTS (ROLE_BIT(ROLE_ANALYST) | ROLE_BIT(ROLE_LIVE_ANALYST))
 #define ROLE_PROCESSES_MAX 512 /* a process's id is below this */
-#define ROLE_HANDOVER_MS 5000 /* how long the successor of a process is waited for */
+#define ROLE_HANDOVER_MS 5000 /* how long to wait for a process's replacement */
 
 /* Descriptors that a child finds open. The asset is a listener, or the state directory. */
 enum { ROLE_FD_MASTER = 3, ROLE_FD_CONFIG, ROLE_FD_ASSET };
 
 extern const char *const role_names[ROLE_COUNT];
 
-/* The role whose executable, user, configuration and sandbox this one has: mostly itself. */
+/* The role whose executable, user, configuration and sandbox this one has: usually itself. */
 enum role role_program(enum role);
 /* The analyst that takes a question of this type. */
 enum role role_answering(uint32_t question);
@@ -45,15 +45,15 @@ struct role_spec {
 	 * Finishes open work and then calls role_exit(). `flush` means that the daemon is ending.
 	 */
 	void (*stop)(bool flush);
-	/* For a role that others ask for: takes ownership of a channel from process `id`. */
+	/* For a role that others connect to: takes ownership of a channel from process `id`. */
 	void (*accept)(enum role peer, uint32_t id, int fd);
-	/* What else the master may send, or NULL. */
+	/* Handlers for other messages from the master, or NULL. */
 	const struct chan_handler *extra;
 	/* Runs outside the event loop, whenever event_base_loopbreak() has ended it; or NULL. */
 	void (*work)(void);
 };
 
-/* A channel to another role, which is asked for again whenever it is lost. */
+/* A channel to another role, which is requested again whenever it is lost. */
 struct role_link {
 	enum role peer;
 	const struct chan_handler *handlers;
@@ -79,28 +79,33 @@ void role_confine(void);
 
 void role_link(struct role_link *);
 void role_relink(struct role_link *);
-/* For a link that is down: the milliseconds for which its peer's successor is still expected. */
+/* For a link that is down: how many more milliseconds to wait for the peer's replacement. */
 int64_t role_patience(const struct role_link *);
-/* Has the master kill a role, if this one may ask that. The request leaves at once. */
+/* Asks the master to kill a role, if this role is allowed to. The request is sent at once. */
 void role_evict(enum role);
-/* Has the master start a role that rests. It asks once, until that role has come. */
+/* Asks the master to start an idle role. It does not ask again until that role has connected. */
 void role_wake(enum role);
-/* For when processes have come or gone: one that was woken may have left before it came. */
+/*
+ * Call it when processes have started or exited: a woken role may have exited before it connected.
+ */
 void role_wake_again(void);
 /* Before role_ready(): this process need run only while there is work. */
 void role_allow_rest(bool (*is_busy)(void));
-/* Puts off the rest. */
+/* Restarts the idle time after which this process may be stopped. */
 void role_note_work(void);
 /*
- * Joins a client to `role`, whose channel is `server`: they get their ends in messages of the types
- * `as` and `answer`. While `server` is NULL, the role is woken and the answer has no descriptor.
+ * Connects a client to `role`, whose channel is `server`. Each gets one end of a socket pair: the
+ * role in a message of type `as`, the client in one of type `answer`. If `server` is NULL, the role
+ * is woken and the answer has no descriptor.
  */
 void role_refer(
     enum role role, struct chan *server, uint32_t as, struct chan *client, uint32_t answer);
 void role_ready(void);
 _Noreturn void role_serve(void);
 
-/* Exits once the messages queued on links have left. Other peers get what their sockets take. */
+/*
+ * Exits once the messages queued on links have been sent. Other peers get what their sockets take.
+ */
 void role_exit(void);
 
 /* Unpacks a configuration written by pipetrace-config, or gives NULL. */

@@ -1,4 +1,4 @@
-/* Confines this process for good, by its role's entry in policy.c. */
+/* Confines this process permanently, by its role's entry in policy.c. */
 #pragma once
 
 #include "common/base.h"

@@ -165,7 +165,7 @@ limit_resources(const struct policy *policy)
 		lower_limit(RLIMIT_NPROC, 0);
 	if (policy->max_files != 0)
 		lower_limit(RLIMIT_NOFILE, policy->max_files);
-#ifndef SANITIZED /* which maps terabytes */
+#ifndef SANITIZED /* the sanitizer maps terabytes */
 	if (policy->max_data_mib != 0)
 		lower_limit(RLIMIT_DATA, policy->max_data_mib * MIB);
 #endif

@@ -131,7 +131,7 @@ system_repository(System system, const char *url, const char *repository, const 
 	return found;
 }
 
-/* Whoever can push chooses a sha's text too, so only what could be an id goes into a URL. */
+/* Anyone who can push controls a sha's text, so only a valid id goes into a URL. */
 const char *
 system_page(
     struct arena *arena, const char *told, const char *base, const char *page, const char *id)
@@ -141,7 +141,7 @@ system_page(
 	    : told;
 }
 
-/* A page ends in the number, but for CircleCI's, which ends in /NUMBER/workflows/ID. */
+/* A page's URL ends in the number, except at CircleCI, where it ends in /NUMBER/workflows/ID. */
 char *
 system_pipeline_number(struct arena *arena, const char *id, const char *url)
 {

@@ -20,11 +20,11 @@ struct system_repository {
 
 struct system_events {
 	const char *header; /* that names a webhook's kind of event */
-	const char *pipeline; /* the kind that tells of a pipeline's stop */
-	bool tells_of_starts; /* a hook that sends that kind also sends it when a pipeline begins */
+	const char *pipeline; /* the kind of event that reports a pipeline's stop */
+	bool tells_of_starts; /* that kind is also sent when a pipeline begins */
 };
 
-/* How to waste less, in the system's own words. Each is a whole sentence. */
+/* Advice on reducing waste, in the CI system's own terms. Each is a whole sentence. */
 struct system_cures {
 	const char *cancel; /* runs that a newer push has replaced */
 	const char *cancel_all; /* where only some of them, or of their jobs, are canceled */
@@ -41,7 +41,7 @@ const struct system_events *system_events(System);
 struct system_repository system_repository(
     System, const char *url, const char *repository, const char *provider);
 
-/* The page that the source `told`, else the one derived from `base`, else "". */
+/* Returns `told`, the URL that the source sent; or else one derived from `base`; or else "". */
 const char *system_page(
     struct arena *, const char *told, const char *base, const char *page, const char *id);
 

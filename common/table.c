@@ -1,4 +1,4 @@
-/* FNV-1a. Users choose the strings, so where its basis lies in memory serves as a secret. */
+/* FNV-1a. Users choose the strings, so the address of the basis serves as a secret seed. */
 #include "common/table.h"
 
 #include <stdbool.h>

@@ -6,7 +6,7 @@
 #include "common/text.h"
 
 #define QUOTED_MAX 64
-#define LISTED_BYTES 360 /* a refusal is a small message */
+#define LISTED_BYTES 360 /* an error reply must fit a small message */
 
 static bool
 is_known(const Config *config, const char *name)

@@ -36,7 +36,7 @@ char *text_lower(char *text);
 /* What follows `prefix` in `text`, or NULL. */
 const char *text_after(const char *text, const char *prefix);
 
-/* The ending of a noun after `count`: "s", or for one "". */
+/* The plural ending for `count`: "" for one, otherwise "s". */
 const char *text_plural(int64_t count);
 
 /* As people say it: "850ms", "42s", "4m 05s", "2h 10m". */

@@ -35,7 +35,7 @@ tls_use_chain(SSL_CTX *context, const char *pem)
 			X509_free(cert);
 	BIO_free(bio);
 	if (used)
-		ERR_clear_error(); /* the end of the text counts as one */
+		ERR_clear_error(); /* the end of the text leaves an error */
 	return used;
 }
 

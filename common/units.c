@@ -12,7 +12,7 @@
 #define QUANTITY_MAX 9e15
 
 struct unit {
-	const char *suffix; /* a longer one stands before its prefixes */
+	const char *suffix; /* longer suffixes come before their prefixes */
 	double factor;
 };
 

@@ -34,7 +34,7 @@ url_parse(struct arena *arena, struct url *url, const char *text)
 	url->instance = text_lower(arena_strndup(arena, rest, length));
 	char *bracket = url->instance[0] == '[' ? strchr(url->instance, ']') : NULL,
 	     *port = strchr(bracket != NULL ? bracket : url->instance, ':');
-	/* What is no port may be a password, in an address that was cut short. */
+	/* A port that is not a number may be a password, in a truncated address. */
 	if (port != NULL && port[1 + strspn(port + 1, "0123456789")] != '\0')
 		return false;
 	if (port != NULL && strcmp(port, url->tls ? ":443" : ":80") == 0)

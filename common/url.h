@@ -1,4 +1,4 @@
-/* The parts of a web address that tell one server from another. */
+/* The parts of a web address that identify a server. */
 #pragma once
 
 #include "common/arena.h"

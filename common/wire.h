@@ -5,7 +5,7 @@
 
 /* The master and each child. */
 enum wire_master {
-	MASTER_READY = 1, /* child: it serves */
+	MASTER_READY = 1, /* child: it is ready to serve */
 	MASTER_WANT, /* child: Peer, the role to which it needs a channel */
 	MASTER_LOG, /* child: LogLine, when logs go to syslog */
 	MASTER_PEER, /* master: Peer and a descriptor */
@@ -13,7 +13,7 @@ enum wire_master {
 	MASTER_ROSTER, /* master: Roster, to the ledger, on each change */
 	MASTER_EVICT, /* child: Peer, the role to kill; only the ledger may, and only an analyst */
 	MASTER_WAKE, /* child: Peer, a role for which there is work; only the ledger may */
-	MASTER_IDLE, /* child: no body; it has long had no work, and may be stopped */
+	MASTER_IDLE, /* child: no body; it has been idle for long, and may be stopped */
 	MASTER_FATAL, /* child: LogLine, the error with which it is about to exit */
 };
 
@@ -24,7 +24,7 @@ enum wire_history {
 	HISTORY_KNOWN, /* ledger: Known */
 	HISTORY_VERDICT, /* ledger: Verdict */
 	HISTORY_HEALTH, /* ledger: Health, at first and on each change */
-	HISTORY_GUEST, /* ledger: a descriptor, on which pipetracectl speaks HTTP */
+	HISTORY_GUEST, /* ledger: a descriptor, on which pipetracectl sends HTTP */
 	HISTORY_ACTIVITY, /* worker: Activity */
 	HISTORY_PUSH, /* worker: Push; answered by VERDICT */
 	HISTORY_TASK, /* ledger: Task, to the parser */
@@ -53,7 +53,7 @@ enum wire_spool {
 	SPOOL_ACK, /* exporter: Ack */
 	SPOOL_BATCH, /* ledger: Batch */
 	SPOOL_TROUBLE, /* exporter: Trouble */
-	SPOOL_GUEST, /* ledger: a descriptor, on which pipetracectl brings samples */
+	SPOOL_GUEST, /* ledger: a descriptor, on which pipetracectl sends sample notices */
 };
 
 /* pipetracectl and the exporter. */
@@ -77,24 +77,23 @@ enum wire_control {
 	CONTROL_ANALYST, /* no body; answered with a descriptor to the analyst, if it runs */
 	CONTROL_EXPORTER = 60, /* no body; answered with a descriptor to the exporter, if it runs */
 	CONTROL_SCRUB, /* no body; answered with a Scrub */
-	CONTROL_MASTER, /* no body; answered with a descriptor to the master, once one is at hand */
-	CONTROL_RELOAD, /* on that descriptor: no body; answered in kind once it has succeeded */
+	CONTROL_MASTER, /* no body; answered with a descriptor to the master, once available */
+	CONTROL_RELOAD, /* on that descriptor: no body; echoed once the reload has succeeded */
 };
 
 /* The ledger and the analyst. */
 enum wire_analyst {
 	ANALYST_FILE = 128, /* ledger: a descriptor; one for each file of the database, at first */
-	ANALYST_GUEST, /* ledger: a descriptor, on which a client asks */
+	ANALYST_GUEST, /* ledger: a descriptor, on which a client sends queries */
 	ANALYST_GAUGER, /* the same, for the metrics worker, which may ask only QUESTION_ACTIVE */
 	ANALYST_DECIDED, /* analyst: Decided; answered by HISTORY_VERDICT */
-	ANALYST_FRESHEN, /* analyst: no body; echoed once the news of unfinished jobs is committed
-			  */
+	ANALYST_FRESHEN, /* analyst: no body; echoed once unfinished jobs' events are committed */
 };
 
 /* The analyst and a client, which has one question open at most. CONTROL_ERROR refuses it. */
 enum wire_question {
 	QUESTION_ACTIVE = 142, /* LiveInquiry; answered with a Tally of jobs and findings */
-	QUESTION_RECENT, /* client: no body; from now on, a cached answer will do */
+	QUESTION_RECENT, /* client: no body; from now on, a cached answer is acceptable */
 	QUESTION_PULSE, /* analyst: no body; it has read the question */
 	QUESTION_REPORT, /* Inquiry; answered with a Report */
 	QUESTION_LIVE, /* LiveInquiry; answered with a Live */

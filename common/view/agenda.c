@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-/* What is worth doing first takes this share of its project's wait, and this many seconds. */
+/* To be listed first, an item must save this share of its project's wait, and this many seconds. */
 #define WORTH_SHARE 0.01
 #define WORTH_IN_ALL 60
 #define WORTH_IN_EACH 5
@@ -116,7 +116,7 @@ total_saving(const struct agenda_item *item)
 	    : item->finding->wait;
 }
 
-/* It goes after those that save as much. */
+/* Inserts the item after those that save at least as much. */
 static void
 put_first(struct agenda *agenda, struct agenda_item item)
 {

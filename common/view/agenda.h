@@ -1,14 +1,14 @@
-/* The order in which people are told things: the few to do first, and then the rest. */
+/* The order in which a report lists things: the few to do first, and then the rest. */
 #pragma once
 
 #include "common/view/view.h"
 
 #define AGENDA_FIRST 3
 
-/* An item is known to the reader by its place in `items`, counted from 1. */
+/* The reader sees each item numbered by its position in `items`, from 1. */
 struct agenda {
 	struct agenda_item {
-		const Finding *finding; /* or */
+		const Finding *finding; /* either this or the next */
 		const WhatIf *what_if;
 	} * items;
 	size_t n_first, n_items; /* those after the first are all findings */
@@ -22,5 +22,5 @@ struct agenda {
 /* Whether acting on the finding would already bring what the what-if promises, or much of it. */
 bool agenda_repeats(const WhatIf *, const Finding *);
 
-/* Takes the most what-ifs and breakdowns to show. It all lives in the arena of the view. */
+/* `what_ifs` and `breakdowns` are the most to show. The result is allocated in the view's arena. */
 struct agenda agenda_make(const struct view *, size_t what_ifs, size_t breakdowns);

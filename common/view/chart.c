@@ -139,7 +139,7 @@ draw_bars(const struct plot *plot)
 	page_put(plot->out, "\"/>");
 }
 
-/* A column for each slice, which tells its date and value to a pointer. */
+/* A column for each slice, which shows its date and value on hover. */
 static void
 draw_tips(const struct plot *plot, const struct view *view)
 {
@@ -419,8 +419,10 @@ chart_capacity(struct buf *out, const struct view *view, const Capacity *class)
 	size_t first = 0;
 	double highest = 60;
 
-	/* Far too few runners would flatten the rest, so it begins just below the sizes in
-	 * question. */
+	/*
+	 * Far too few runners would flatten the rest, so the chart begins just below the sizes in
+	 * question.
+	 */
 	while (first + 1 < class->n_curve &&
 	    class->curve[first + 1]->runners < LESSER(class->runners, class->advised))
 		first++;

@@ -34,7 +34,10 @@ struct draft {
 
 #define PHRASE(draft, ...) arena_printf((draft)->view.arena, __VA_ARGS__)
 
-/* `ours` is markup, and `sentence` may hold anything. Neither is added without room for both. */
+/*
+ * `ours` is trusted markup, and `sentence` is untrusted text. Neither is added without room for
+ * both.
+ */
 static bool
 say(struct draft *draft, const char *ours, const char *sentence, size_t most)
 {
@@ -254,7 +257,7 @@ write_digest(struct draft *draft, const Notice *notice)
 	}
 }
 
-/* With `verbatim`, Slack makes no link or mention of its own accord. */
+/* With `verbatim`, Slack makes no link or mention automatically. */
 static void
 put_text(struct buf *out, const char *name, const struct buf *markup)
 {
@@ -308,7 +311,7 @@ chat_message(struct buf *out, struct arena *arena, const Config *config, const E
 	    {arena, &inquiry, notice->report != NULL ? notice->report : &bare, .site = &site},
 	    config->web_url};
 
-	bare.several_servers = true; /* for all that one finding knows, so its links name its own */
+	bare.several_servers = true; /* one finding cannot know, so its links name its server */
 	if (notice->sample)
 		buf_puts(&draft.prose, "This is a test of pipetrace's notices, and is made up.\n");
 	writers[notice->event](&draft, notice);

@@ -13,8 +13,8 @@
 
 /*
  * Users' text goes nowhere but into a code span, where neither system looks for mentions,
- * references, links or HTML. Only a backtick, a table's bar or a line's end could lead out of one,
- * so none is left. Then no line can begin with a slash either, as a quick action must.
+ * references, links or HTML. Only a backtick, a table's bar or a line's end could end a span, so
+ * none is let through. Then no line can begin with a slash either, as a quick action must.
  */
 static void
 put_code(struct buf *out, const char *text)

@@ -6,7 +6,7 @@
 /* These may be given only one that passes view_can_show_comparison(). */
 void comparison_json(struct buf *, const Comparison *);
 void comparison_text(struct buf *, struct arena *, const Comparison *);
-/* With which a report opens; "" if it has no pushes to compare. */
+/* The sentence that opens a report; "" if it has no pushes to compare. */
 const char *comparison_opening(const struct view *);
 
 /* Reads a commit or a moment, and a duration. Each gives NULL, or what is wrong with the text. */

@@ -1,4 +1,4 @@
-/* Cells as RFC 4180 has them, which a spreadsheet takes for what they are. */
+/* CSV cells (RFC 4180) that a spreadsheet will not misread as formulas or dates. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-/* Writes JSON, minding the commas. `name` is NULL inside an array and at the top. */
+/* Writes JSON, adding commas as needed. `name` is NULL inside an array and at the top. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,5 +15,5 @@ void emit_flag(struct buf *, const char *name, bool value);
 /* These write null for a value that is not finite, and for a time of 0. */
 void emit_real(struct buf *, const char *name, double value);
 void emit_time(struct buf *, const char *name, int64_t unix_ms);
-/* An id that is a number stays one. */
+/* A numeric id is written as a JSON number. */
 void emit_id(struct buf *, const char *name, const char *id);

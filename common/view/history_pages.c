@@ -345,7 +345,7 @@ history_pages_html(
 	Inquiry plain = *asked->inquiry;
 	struct view scope = view;
 
-	/* The heading has the names, of which the inquiry has only patterns. */
+	/* The heading shows the names, since the inquiry has only patterns. */
 	plain.n_repos = 0;
 	scope.inquiry = &plain;
 	if (ran && (job == NULL || data->n_jobs == 1))

@@ -7,7 +7,7 @@
 /* The question for a page. `period` has its since, until and branch. */
 PageInquiry *history_pages_ask(
     const struct site *, PageInquiry__Page, const Inquiry *period, bool csv);
-/* The rest may be given only data that passes this. */
+/* The functions below require data that passes this check. */
 bool history_pages_can_show(const PageData *);
 /* False if the page is about something that the period does not have. */
 bool history_pages_found(const PageInquiry *, const PageData *);

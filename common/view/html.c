@@ -174,7 +174,7 @@ show_time(struct buf *out, const struct view *view, const Measure *measure)
 	page_put(out, "</td>");
 }
 
-/* A class that is short for a few hours a day has a median of nothing. */
+/* A class that lacks runners for only a few hours a day has a median queue time of zero. */
 static void
 show_class_queue(struct buf *out, const struct view *view, const Measure *queue)
 {

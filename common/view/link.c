@@ -126,7 +126,7 @@ link_what_if(const struct view *view, const WhatIf *what_if)
 	    "");
 }
 
-/* Only a row whose figures are another page's leads there. */
+/* A row is linked only if another page shows the same figures. */
 const char *
 link_row(const struct view *view, const Row *row)
 {

@@ -1,10 +1,13 @@
-/* Where a report's names lead. A view without a site gets NULL for each address. */
+/* The links behind a report's names. Without a site, each address is NULL. */
 #pragma once
 
 #include "common/view/view.h"
 
 const char *link_project(const struct view *, const char *server, const char *repo);
-/* Without a name it leads to the project. `branch` may be "", and yields to the page's own. */
+/*
+ * Without a name it leads to the project. `branch` may be "", and the page's own branch overrides
+ * it.
+ */
 const char *link_job(const struct view *, const JobName *, const char *branch);
 const char *link_runners(const struct view *, const char *server, const char *repo);
 const char *link_pipeline(

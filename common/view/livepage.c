@@ -112,7 +112,7 @@ is_given(const char *parameter)
 	return parameter != NULL && parameter[0] != '\0';
 }
 
-/* The page has no form, yet a choice made on another page holds here. */
+/* The page has no filter form, but a filter chosen on another page applies here. */
 static void
 show_filter(struct buf *out, const struct site *site)
 {

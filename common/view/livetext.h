@@ -11,7 +11,7 @@ void livetext_live(struct buf *, struct arena *, const Live *);
 const char *livetext_time(struct arena *, double seconds);
 const char *livetext_summary(struct arena *, const Live *);
 const char *livetext_state(const LiveJob *);
-/* What a job so held waits for: "an approval". */
+/* What a job with this hold waits for: "an approval". */
 const char *livetext_hold(const char *held_by);
 const char *livetext_end(struct arena *, const LivePipeline *);
 const char *livetext_class(const LiveQueue *);

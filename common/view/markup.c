@@ -4,7 +4,7 @@
 
 #include "common/text.h"
 
-#define GAP "\u200b" /* of no width: it parts what would be read as one token */
+#define GAP "\u200b" /* zero-width space: it splits what would be one token */
 #define ELLIPSIS "\u2026"
 
 /* Slack has no escape for the styles, and would show Markdown's, so look-alikes stand in. */
@@ -40,7 +40,7 @@ begins_line(const struct buf *out)
 	return out->length == 0 || out->data[out->length - 1] == '\n';
 }
 
-/* Mentions and links are parted in code too, since Slack looks for them there. */
+/* Mentions and links are broken up in code spans too, since Slack looks for them there. */
 static bool
 needs_gap_after(const char *at, char before, bool code)
 {
@@ -76,7 +76,10 @@ put_character(struct buf *out, const char *at, char before, bool code)
 void
 markup_sentence(struct buf *out, const char *sentence, size_t room)
 {
-	/* A character with a backtick and a gap, and then the last backtick and the ellipsis. */
+	/*
+	 * Room for a character with a backtick and a gap, then the closing backtick and the
+	 * ellipsis.
+	 */
 	static const size_t reserve = 16;
 	struct arena arena = {0};
 	struct buf visible = {0};

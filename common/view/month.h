@@ -6,7 +6,7 @@
 
 #define MONTH_ROWS 50 /* that people are shown */
 
-/* The rest may be given only one that passes this. */
+/* The functions below require a month that passes this check. */
 bool month_can_show(const Month *);
 /* The same view, of the month in place of its report. */
 struct view month_view(struct view, const Month *);

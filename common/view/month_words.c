@@ -82,7 +82,7 @@ month_words_figures(
 	    .growth = after->wait_seconds / before->wait_seconds - 1};
 	figures[1] = wait_of_push(view, before, after);
 	figures[2] = bill(view, before, after);
-	/* A sum over part of a period is no baseline, though a mean is. */
+	/* A sum over part of a period cannot be compared, though a mean can. */
 	if (!is_whole(view->month, row))
 		figures[0].growth = figures[2].growth = NAN;
 	for (struct month_figure *f = figures; f < figures + MONTH_FIGURES; f++) {

@@ -21,7 +21,7 @@ void month_words_figures(const struct view *, const MonthRow *, struct month_fig
 const char *month_words_title(const struct view *);
 /* Which runs of which periods are compared. */
 const char *month_words_scope(const struct view *);
-/* Why some figures are not whole; "" if all are. */
+/* Why some figures are incomplete; "" if none is. */
 const char *month_words_caveats(const struct view *);
 const char *month_words_row(const struct view *, const MonthRow *);
 const char *month_words_hours(const struct view *, double seconds);
@@ -33,5 +33,5 @@ const char *month_words_saved(const struct view *, const MonthSums *);
 const char *month_words_fix(const struct view *, const MonthFix *);
 /* "3.5 h of added wait and $12.00" */
 const char *month_words_cost(const struct view *, const Finding *);
-/* The projects that a finding is of. */
+/* The projects that a finding concerns. */
 const char *month_words_where(const struct view *, const Finding *);

@@ -25,7 +25,7 @@ of_rate(const struct view *view, const char *title, const Measure *measure, cons
 	    EVIDENCE__UNIT__RATE, true};
 }
 
-/* With prices, the money leads and the minutes stand beside it. */
+/* With prices, the cost is the main figure and the minutes are shown beside it. */
 static struct overview_figure
 of_runners(const struct view *view)
 {

@@ -1,6 +1,6 @@
 /*
- * Writes HTML. A format is markup, and what is put into it is text. A tag closes in the function
- * that opened it: one that wraps what others wrote takes that as a buffer.
+ * Writes HTML. A format string is markup, and its arguments are escaped as text. Each function
+ * closes the tags that it opens; to wrap other functions' output, it takes a buffer.
  */
 #pragma once
 
@@ -20,7 +20,7 @@ struct page_frame {
 	const char *class; /* of the body */
 	unsigned refresh; /* seconds after which the browser asks again; 0 for never */
 	bool holds_frame; /* an <iframe> of the same origin */
-	bool framed; /* it is shown in one, which its links leave */
+	bool framed; /* it is shown in a frame, and its links open outside that */
 };
 
 /* Makes a whole document of the body that `page` holds. */

@@ -1,4 +1,4 @@
-/* A report's parts that may be absent, with defaults in their place, and what follows from them. */
+/* Accessors for a report's optional parts, which supply defaults, and values derived from them. */
 #pragma once
 
 #include "common/view/view.h"
@@ -32,7 +32,7 @@ const Measure *parts_headline(const Report *);
 /* The time that stands for a row: its pushes' wait, or its pipelines' or attempts' duration. */
 const Measure *parts_row_time(const Row *);
 
-/* Whether a commit is blamed surely enough to name it alone, with its author. */
+/* Whether a commit is blamed with enough confidence to name it alone, with its author. */
 bool parts_is_sure(const Finding *);
-/* "" unless it is. */
+/* "" unless parts_is_sure(). */
 const char *parts_author(const Finding *);

@@ -295,7 +295,7 @@ show_tests(
 	page_put(out, "</ul>\n");
 }
 
-/* The sentence tells of the first. */
+/* The summary sentence describes the first failure. */
 static void
 show_failures(struct buf *out, const struct site *site, const Shown *shown)
 {

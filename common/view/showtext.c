@@ -12,7 +12,7 @@
 #define BAR 30
 #define NAME 26
 
-/* Each takes the default branch. */
+/* Each format takes the name of the default branch. */
 static const char *const blames[] = {
     [SHOWN_FAILURE__BLAME__NEW] = "This failure is new.",
     [SHOWN_FAILURE__BLAME__DEFAULT_BRANCH] = "It already failed on `%s`.",
@@ -102,7 +102,7 @@ showtext_mark(struct arena *arena, const Shown *shown, const FailedTests__Test *
 	return test->blame == FAILED_TESTS__BLAME__FLAKY ? "known flake" : "new";
 }
 
-/* The first of its tests has the failure's own blame. */
+/* The first test has the same blame as the failure itself. */
 static const char *
 verdict(struct arena *arena, const Shown *shown, const ShownFailure *failure)
 {

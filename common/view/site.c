@@ -208,7 +208,7 @@ show_header(struct buf *out, const struct site *site)
 	    is_given(site->pasted) ? site->pasted : "");
 }
 
-/* The tabs keep a project, a server and teams, so this is the way out of them. */
+/* The tabs keep the chosen project, server and teams, so these links are how to clear them. */
 static void
 show_crumbs(struct buf *out, const struct site *site)
 {

@@ -5,7 +5,9 @@
 #include "common/buf.h"
 #include "proto/config.pb-c.h"
 
-/* A page's own address. Each text is a query parameter as it was given, and NULL or "" if none. */
+/*
+ * A page's own address. Each string is a query parameter as it was given, and NULL or "" if none.
+ */
 struct site {
 	struct arena *arena;
 	const char *path; /* "/job" */
@@ -24,7 +26,7 @@ struct site {
 	size_t n_known_teams;
 
 	const char *query; /* as it came */
-	const char *pasted; /* what the box holds */
+	const char *pasted; /* the text in the input box */
 	bool framed; /* only the contents are asked for, by the frame in which they refresh */
 	bool paused; /* the reader wants no refresh */
 };

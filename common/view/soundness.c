@@ -1,4 +1,4 @@
-/* Whether another process's answer is fit to be shown. */
+/* Checks that another process's answer is safe to show. */
 #include "common/cause.h"
 #include "common/view/bill_view.h"
 #include "common/view/capacity_view.h"

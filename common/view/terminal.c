@@ -23,7 +23,7 @@
 #define WHAT_IFS 4
 #define BREAKDOWNS 3
 
-/* Bars stand on zero, so that noise looks as small as it is. */
+/* Bars start at zero, so that noise looks as small as it is. */
 static void
 spark(struct buf *out, const double *points, size_t count, size_t width)
 {

@@ -7,7 +7,7 @@
 
 #define FIGURES "%8s %7s %7s  "
 
-/* Three figures and the name, and beneath that where the test runs and since when it is so. */
+/* Three figures and the name, and beneath that where the test runs and when it changed. */
 static void
 show_test(struct buf *out, const struct tests_view *shown, const TestRow *test,
     const char *const figures[3], const Finding *change)

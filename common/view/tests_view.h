@@ -21,7 +21,7 @@ struct tests_view {
 	const Tests *tests;
 };
 
-/* The rest may be given only an answer that passes this. */
+/* The functions below require an answer that passes this check. */
 bool tests_view_can_show(const Tests *);
 /* `site` is NULL unless a page is served. */
 struct tests_view tests_view_make(
@@ -40,5 +40,5 @@ const char *tests_view_since(const struct tests_view *, const Finding *);
 const char *tests_view_summary(const struct tests_view *, const TestRow *);
 /* "flaked", "failed" or "failed in an outage" */
 const char *tests_view_result(const TestFailure *);
-/* That some reports had too many failures to count; "" if none had. */
+/* A note that some reports had too many failures to count; "" if none had. */
 const char *tests_view_outages(const struct tests_view *);

@@ -13,8 +13,8 @@ struct view {
 	const Inquiry *inquiry;
 	const Report *report;
 	size_t limit; /* of each list that people read; what to do first is chosen from them all */
-	const struct site *site; /* NULL unless the page is served, so that names lead on */
-	size_t weeks; /* so many of the first rows have their week on the same page */
+	const struct site *site; /* NULL unless the page is served; then names are links */
+	size_t weeks; /* this many leading rows have their week on the same page */
 	const struct Month *month; /* for month.h */
 	struct buf *opening; /* markup that comes before the page's own heading, or NULL */
 };
@@ -33,7 +33,7 @@ struct view view_of_currency(struct arena *, const char *currency);
 /* A `cost` as it is shown: NaN without prices, or if none of its runner time has one. */
 double view_cost(const struct view *, double cost, double unpriced_seconds);
 
-/* The rest may be given only a report that passes this. */
+/* The functions below require a report that passes this check. */
 bool view_can_show(const Report *);
 bool view_can_show_comparison(const Comparison *);
 

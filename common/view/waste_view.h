@@ -1,4 +1,4 @@
-/* Runner time that bought nothing, and the merge queue: the parts of a report's views. */
+/* Wasted runner time, and the merge queue: the parts of a report's views. */
 #pragma once
 
 #include "common/view/view.h"

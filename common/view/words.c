@@ -10,7 +10,7 @@
 #include "common/view/parts.h"
 
 #define SHORT_PERIOD (3 * MS_PER_DAY) /* in which a date alone says too little */
-#define MONEY_LEAST 1e-6 /* less is the noise of a difference */
+#define MONEY_LEAST 1e-6 /* smaller amounts are rounding error */
 #define TEST_BRIEF 100 /* bytes */
 #define MONEY_MOST 1e15 /* its cents fit an integer */
 
@@ -340,7 +340,7 @@ words_row_scope(const struct view *view, const Row *row)
 	    ? ""
 	    : words_project(view, row->server, row->repo, row->workflow);
 
-	/* A project's page has said which it is. */
+	/* A project's page already names the project. */
 	if (view->site != NULL && view->inquiry->n_repos > 0 && view->report->projects == 1 &&
 	    row->branch[0] != '\0')
 		return arena_printf(view->arena, "%s%son %s", row->workflow,

@@ -44,9 +44,9 @@ const char *words_failed_attempts(const struct view *);
 const char *words_scope(const struct view *);
 /* How many findings there are, and then what words_unjudged() says. */
 const char *words_verdict(const struct view *);
-/* What had too few runs to be judged; "" if nothing. */
+/* Names what had too few runs to analyze; "" if nothing did. */
 const char *words_unjudged(const struct view *);
-/* That the graph of jobs had to be inferred; "" if it was known. */
+/* A note that the job graph had to be inferred; "" if it was known. */
 const char *words_inferred(const struct view *);
 
 const char *words_series(struct arena *, const char *repo, const char *workflow);
@@ -70,9 +70,9 @@ const char *words_cause(const Finding *);
 const char *words_state(const Finding *);
 /* What its wait is: "of added wait", "of wait saved" or "red". */
 const char *words_cost_kind(const Finding *);
-/* Its money, for a list; "" if there is none to speak of. */
+/* Its cost in money, for a list; "" if that is negligible. */
 const char *words_finding_cost(const struct view *, const Finding *);
-/* What its sentence has not said of the commit to blame; "" if nothing. */
+/* Details of the blamed commit that the finding's sentence omits; "" if there are none. */
 const char *words_commit(const struct view *, const Finding *);
 /* The example's trace id; "" if it has none. */
 const char *words_trace(const struct view *, const Finding *);

@@ -16,7 +16,7 @@ ends_with(const char *text, const char *end)
 	return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
 }
 
-/* Takes the address of the pages or of the API, and leaves the instance of the pages in `url`. */
+/* Accepts the web address or the API's address, and leaves the web instance in `url`. */
 static char *
 base_of(struct arena *arena, const struct ci_api *ci_api, struct url *url)
 {
@@ -144,7 +144,9 @@ resolve_comments(struct loader *loader, Receiver *receiver)
 	}
 }
 
-/* Such a limit is an account's, and every token for a server may be of the same account. */
+/*
+ * An unreported rate limit applies to an account, and a server's tokens may all share one account.
+ */
 static void
 share_untold_rate(struct loader *loader, Receiver *receiver)
 {

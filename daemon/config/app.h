@@ -5,5 +5,8 @@
 
 /* Marks the receivers that have one, and checks what is given. */
 void app_resolve(struct loader *);
-/* Once all listeners are known. A TLS key signs any digest for a worker, so also a JWT's. */
+/*
+ * Call it once all listeners are known. A TLS key signs any digest for a worker, so a worker could
+ * forge a JWT if an App had the same key.
+ */
 void app_check_keys(struct loader *);

@@ -1,4 +1,4 @@
-/* The forms that values of several keys take. A failure is about the key last sought. */
+/* Checks that several keys share. An error refers to the key of the last loader_seek(). */
 #pragma once
 
 #include "daemon/config/loader.h"

@@ -69,7 +69,7 @@ struct entry {
 	const yaml_node_t *value;
 };
 
-/* Gives the entries of a map in turn, pointing messages at each. A null is an empty map. */
+/* Iterates over a map, and makes error messages refer to each entry. A null is an empty map. */
 static bool
 entry_at(
     struct walk *walk, const yaml_node_t *map, const char *path, size_t index, struct entry *entry)
@@ -93,7 +93,10 @@ entry_at(
 	return true;
 }
 
-/* Gives the items of a list in turn, pointing messages at each. Any other node is a list of one. */
+/*
+ * Iterates over a list, and makes error messages refer to each item. Any other node is a list of
+ * one.
+ */
 static const yaml_node_t *
 item_at(struct walk *walk, const yaml_node_t *list, size_t index)
 {
@@ -189,7 +192,7 @@ static void read_destination(struct walk *, const struct entry *);
 static void read_receiver(struct walk *, const struct entry *);
 static void read_section(struct walk *, const struct scope *, const struct entry *);
 
-/* `parent` is the length of what the enclosing sections make of the entry's path in the table. */
+/* `parent` is the length of the enclosing sections' part of the entry's path in the table. */
 static void
 read_entry(struct walk *walk, const struct scope *scope, const struct entry *entry, size_t parent)
 {
@@ -258,7 +261,7 @@ is_harmless(const struct collector_key *key, const yaml_node_t *value)
 		strcmp((const char *)value->data.scalar.value, key->harmless) == 0);
 }
 
-/* `parent` is the way from the Collector's `webhook` block to this one: "" or "tls.". */
+/* `parent` is the path from the Collector's `webhook` block to this one: "" or "tls.". */
 static void
 read_collectors(
     struct walk *walk, const struct scope *scope, const struct entry *block, const char *parent)

@@ -39,7 +39,7 @@ check_credentials(struct loader *loader, const Receiver *receiver)
 	check_networks(loader, receiver->allow_from, receiver->n_allow_from);
 }
 
-/* Every job can read this token, so it must open nothing else. */
+/* Every job can read this token, so it must not grant any other access. */
 static void
 check_job_token(struct loader *loader, const char *token)
 {
@@ -55,7 +55,7 @@ check_job_token(struct loader *loader, const char *token)
 				    loader_place(loader, config->receivers[i], "secret"));
 }
 
-/* Against one of the receivers on its listener, which include itself. */
+/* Checks for route conflicts with `other`, a receiver on the same listener, which may be itself. */
 static void
 check_routes(struct loader *loader, const Receiver *receiver, const Receiver *other, bool earlier)
 {

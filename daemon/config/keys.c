@@ -19,7 +19,8 @@
 #define ANALYST ROLE_BIT(ROLE_ANALYST)
 #define SERVERS (WORKER | METRICS | WEB)
 #define SPANS LOADER_SPANS
-#define API (FETCHER | LEDGER | WORKER | PARSER) /* the roles that know whose API serves what */
+/* The roles that know which API serves which instance. */
+#define API (FETCHER | LEDGER | WORKER | PARSER)
 
 #define GITLAB KEYS_SYSTEM(GITLAB)
 #define GITHUB KEYS_SYSTEM(GITHUB)

@@ -1,4 +1,4 @@
-/* Every configuration key: its type, its default, and the roles that may learn its value. */
+/* Every configuration key: its type, its default, and the roles that may read its value. */
 #pragma once
 
 #include "daemon/config/loader.h"
@@ -18,7 +18,7 @@ enum key_type {
 	KEY_LIST_OF_MAPS,
 };
 
-/* Whose value a key under a receiver is. Receivers that share an owner must agree on its keys. */
+/* What a key under a receiver belongs to. Receivers that share an owner must agree on its keys. */
 enum key_owner { KEY_OWN, KEY_LISTENER, KEY_DAEMON, KEY_OWNERS };
 
 struct key {
@@ -32,8 +32,8 @@ struct key {
 	unsigned types; /* of the receivers or exporters that have this key; 0 for all */
 	enum key_owner owner;
 	/*
-	 * In place of `field`, gets each text with its name in a map. In a list of maps, a call
-	 * with neither begins a map.
+	 * If set, it is used instead of `field`, and is called with each value and its name in a
+	 * map. In a list of maps, a call with neither starts a new map.
 	 */
 	void (*take)(struct loader *, const char *name, const char *text);
 };

@@ -32,7 +32,7 @@ listening_check_tls(struct loader *loader, Listener *listener, const char *secti
 	pem_check_identity(loader, block, listener->cert, listener->key);
 	pem_check_authorities(
 	    loader, arena_printf(&loader->arena, "%s.client_ca_file", block), listener->client_ca);
-	/* One file may hold both, and the key is not for everyone who needs the certificate. */
+	/* One file may hold both, and roles that need the certificate must not get the key. */
 	listener->cert = pem_certificates(loader, listener->cert);
 	listener->client_ca = pem_certificates(loader, listener->client_ca);
 }

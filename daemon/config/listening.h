@@ -1,4 +1,4 @@
-/* What any listener's keys must satisfy. `section` is where they stand: "exporters.prometheus". */
+/* What any listener's keys must satisfy. `section` is their parent: "exporters.prometheus". */
 #pragma once
 
 #include "daemon/config/loader.h"

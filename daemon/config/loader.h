@@ -18,7 +18,7 @@
 /* The roles that build spans. */
 #define LOADER_SPANS (ROLE_BIT(ROLE_WORKER) | ROLE_BIT(ROLE_PARSER) | LOADER_TRANSLATE)
 
-/* A receiver as the file gives it, with its own say on the keys that it shares with others. */
+/* A receiver as the file gives it, with its own values for the keys that it shares with others. */
 struct loader_draft {
 	Receiver *receiver;
 	Listener *listener;
@@ -47,12 +47,12 @@ struct loader {
 
 	struct loader_mark *marks; /* every key that is present, whoever reads it */
 	size_t n_marks;
-	struct loader_mark at; /* what messages are about */
+	struct loader_mark at; /* the key that messages refer to */
 	jmp_buf failed;
 	bool lenient; /* the failure will be caught, so it is only a warning */
 };
 
-/* Points messages at a key, if present. Returns whether it is. */
+/* Makes messages refer to a key, if it is present. Returns whether it is. */
 bool loader_seek(struct loader *, const char *path);
 /* The same for a key of a receiver, or with "" for the receiver itself. */
 bool loader_seek_in(struct loader *, const Receiver *, const char *key);
@@ -60,7 +60,7 @@ bool loader_seek_in(struct loader *, const Receiver *, const char *key);
 bool loader_seek_shared(struct loader *, const char *key);
 /* Where a receiver sets a key, or else where the receiver begins: "FILE:LINE". */
 const char *loader_place(struct loader *, const Receiver *, const char *key);
-/* Points messages at a receiver's key, on the receiver's own line if the key is absent. */
+/* Makes messages refer to a receiver's key, or to the receiver's own line if the key is absent. */
 void loader_blame(struct loader *, const Receiver *, const char *key);
 void loader_mark(struct loader *, const char *path, size_t line);
 bool loader_for(const struct loader *, enum role);

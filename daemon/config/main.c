@@ -33,7 +33,7 @@ read_file(const char *path, struct buf *contents)
 	return read;
 }
 
-/* Returns whether root saved it, which a reload cannot tell from its own user. */
+/* Returns whether root saved the environment. In a reload, our own user id does not show that. */
 static bool
 restore_environment(void)
 {

@@ -112,7 +112,9 @@ resolve_runner_classes(struct loader *loader, Receiver *receiver)
 		add_class(loader, receiver, classes[i]);
 }
 
-/* The master reads no token, so it goes by which keys are there. Their reader refuses empty ones.
+/*
+ * The master reads no tokens, so it checks only that the keys are present. The role that reads them
+ * refuses empty values.
  */
 static void
 check_guarded(struct loader *loader, const Listener *listener)

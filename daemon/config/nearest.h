@@ -12,6 +12,5 @@ struct nearest {
 	size_t distance;
 };
 
-/* Weighs the first component of the dotted `path` as what was meant by `typed`. True if it leads.
- */
+/* Compares the first component of the dotted `path` with `typed`. True if it is the best so far. */
 bool nearest_consider(struct nearest *best, const char *typed, const char *path);

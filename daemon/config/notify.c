@@ -78,7 +78,8 @@ notify_resolve(struct loader *loader)
 		check_events(loader, destination);
 		if (loader_for(loader, ROLE_EXPORTER))
 			check_address(loader, destination);
-		destination->drop_oldest = true; /* a notice never costs an event */
+		/* A queued notice never causes an event to be refused. */
+		destination->drop_oldest = true;
 		destination->max_request_size =
 		    1; /* so a batch is one notice, and waits for none */
 	}

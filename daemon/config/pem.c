@@ -62,7 +62,9 @@ check_issuer(struct loader *loader, X509 *own, const char *chain)
 		loader_warn(loader, "none of the further certificates issued the first");
 }
 
-/* What a listener does at its start. The library holds a client's identity to the same rules. */
+/*
+ * Does what a listener does at startup. The library applies the same rules to a client certificate.
+ */
 static const char *
 try_handshake(const char *chain, EVP_PKEY *key)
 {
@@ -87,7 +89,7 @@ unix_ms(struct loader *loader, const ASN1_TIME *time)
 	return 0;
 }
 
-/* A short-lived certificate gets less notice, or it would be warned of before it is renewed. */
+/* A short-lived certificate gets a shorter warning period, or it would warn before each renewal. */
 static void
 check_life(struct loader *loader, const char *section, const X509 *cert)
 {

@@ -6,5 +6,5 @@
 /* Keeps the drafts of those that are in a pipeline, and makes them the configuration's. */
 void receivers_choose(struct loader *);
 
-/* Tells each what becomes of its events. Call it once the exporters are resolved. */
+/* Sets what each receiver does with its events. Call it once the exporters are resolved. */
 void receivers_connect(struct loader *);

@@ -100,7 +100,9 @@ report_take_price(struct loader *loader, const char *runner_class, const char *t
 	for (size_t i = 0; i < config->n_prices; i++) {
 		const char *earlier = config->prices[i]->runner_class;
 
-		/* Only a star stands for all that another pattern's wildcards do. */
+		/*
+		 * Only a star is sure to match everything that another pattern's wildcards match.
+		 */
 		if (strpbrk(earlier, "?[") == NULL && pattern_matches(earlier, runner_class))
 			loader_fail(loader,
 			    "this price would never count, since \"%.60s\" matches first; put it before that one",

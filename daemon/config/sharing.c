@@ -7,7 +7,7 @@
 #include "daemon/config/listening.h"
 #include "daemon/config/value.h"
 
-/* `tls` is given whole: what it leaves out, such as client_ca_file, it wants left out. */
+/* A `tls` block counts as a whole: omitting a key, such as client_ca_file, means "unset". */
 static bool
 has_a_say(struct loader *loader, const Receiver *receiver, const struct key *key)
 {
@@ -82,7 +82,7 @@ join_listener(struct loader *loader, const struct loader_draft *draft)
 
 	Listener *shared = config->listeners[index];
 
-	own->endpoint = shared->endpoint; /* which it may spell otherwise */
+	own->endpoint = shared->endpoint; /* the receiver may spell it differently */
 	shared->tls |= own->tls;
 	shared->guarded &= own->guarded;
 }

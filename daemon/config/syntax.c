@@ -15,7 +15,7 @@
 #define WIDE "a typographic space is here, as pasted text often has; type a plain space for it"
 #define INVISIBLE "a zero-width character is here, as pasted text often has; delete it"
 
-/* They look like a space, or like nothing, but YAML takes them for letters. */
+/* Characters that look like a space, or are invisible, but that YAML treats as letters. */
 static const struct blank {
 	const char *text, *cause;
 } blanks[] = {{"\u00a0", NO_BREAK}, {"\u2007", NO_BREAK}, {"\u202f", NO_BREAK}, {"\u2002", WIDE},
@@ -37,7 +37,7 @@ is_letter(char byte)
 	return isalnum((unsigned char)byte) || (unsigned char)byte >= 0x80;
 }
 
-/* The first on this line that is not inside a phrase, where it may be meant. */
+/* The first such blank on this line, except inside a phrase, where it may be intended. */
 static const struct blank *
 stray_blank(const char *line)
 {

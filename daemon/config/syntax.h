@@ -1,4 +1,4 @@
-/* Mistakes in the YAML itself, told by their cause. Messages never repeat the file's text. */
+/* Explains mistakes in the YAML syntax. Messages never quote the file's text. */
 #pragma once
 
 #include <yaml.h>

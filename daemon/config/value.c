@@ -42,7 +42,8 @@ char *
 value_expand(struct loader *loader, const char *text)
 {
 	/*
-	 * References nest, innermost first. What they yield is final, so that any secret is safe.
+	 * References nest, innermost first. Their values are not expanded again, so a secret may
+	 * hold any text.
 	 */
 	size_t open[REFERENCES_MAX], depth = 0, used = 0, references = 0;
 	char *out = arena_alloc(&loader->arena, strlen(text) + 1);

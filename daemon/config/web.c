@@ -95,7 +95,7 @@ resolve_addresses(struct loader *loader)
 		loader_fail(loader, "expected an http or https address with {trace_id} in it");
 }
 
-/* Such an address says that a proxy brings other people in, wherever the listener is. */
+/* Such an address means that a proxy lets other people in, whatever the listener's address is. */
 static bool
 has_public_url(struct loader *loader, struct url *url)
 {

@@ -21,7 +21,7 @@ struct totals {
 
 typedef void show_item(struct buf *, const AsideList__Item *);
 
-/* Works through a range, share by share. What is set aside meanwhile is left out. */
+/* Works through a range in batches. Records that are set aside meanwhile are left out. */
 static void
 walk(struct client *client, uint32_t type, AsideRange range, struct totals *totals, show_item *show,
     struct buf *out)

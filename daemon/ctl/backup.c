@@ -45,7 +45,7 @@ on_signal(int number)
 	raise(number);
 }
 
-/* The file goes however the program ends, unless it is renamed first. */
+/* The file is deleted however the program ends, unless it is renamed first. */
 static int
 create_partial(struct arena *arena, const char *path)
 {
@@ -69,7 +69,7 @@ create_partial(struct arena *arena, const char *path)
 	return fd;
 }
 
-/* The folder is the ledger's, and this may be root: no link is followed. */
+/* The ledger owns the folder, and we may be root, so no link is followed. */
 static int
 open_source(struct client *client, enum walfile which)
 {
@@ -132,7 +132,7 @@ await_copier(struct client *client)
 	if (WIFSIGNALED(status))
 		log_fatal("the copy was ended by signal %d", WTERMSIG(status));
 	if (status != 0)
-		exit(1); /* it has said why, and removed the file */
+		exit(1); /* the child has logged why, and removed the file */
 }
 
 int

@@ -8,5 +8,5 @@
 /* `name` is the file's, and the line's number if there are several. */
 typedef bool bodies_visit(void *context, const char *name, const struct buf *body);
 
-/* "-" is stdin. False if it could not be read, which it says, or if any visit gave false. */
+/* "-" is stdin. Returns false if reading fails, which is logged, or if any visit returned false. */
 bool bodies_each(const char *path, bodies_visit *, void *context);

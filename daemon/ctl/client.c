@@ -53,7 +53,9 @@ client_bides(int64_t since)
 	return base_steady_ms() - since < ROLE_HANDOVER_MS;
 }
 
-/* A socket that refuses was left by a ledger whose successor is due. Gives -1 and errno. */
+/*
+ * A refused connection means that the ledger is restarting. On failure, returns -1 and sets errno.
+ */
 static int
 dial(void)
 {

@@ -25,12 +25,12 @@ struct client {
 
 /* A memory file with one part of the configuration. */
 int client_config(const struct client *, const char *part);
-/* Reads the configuration for it. */
+/* Reads the configuration to find the state directory. */
 const char *client_state_dir(struct client *);
 
 /*
- * Sends a request, and returns the answer of the same type. `answer` is NULL if it has no body.
- * If the ledger leaves first, its successor is asked, unless a repeat would mean something else.
+ * Sends a request, and returns the answer of the same type. `answer` is NULL if it has no body. If
+ * the ledger exits first, the request is sent to its replacement, if it is safe to repeat.
  */
 void *client_ask(
     struct client *, uint32_t type, const void *request, const ProtobufCMessageDescriptor *answer);
@@ -38,7 +38,7 @@ void *client_ask(
 /* The handler of CONTROL_ERROR. */
 bool client_on_error(struct chan *, void *message);
 
-/* Pauses before another try. False once a wait that began at `since` has outlasted a handover. */
+/* Sleeps before a retry. Returns false once the time since `since` exceeds what a restart takes. */
 bool client_bides(int64_t since);
 
 void client_print(const struct buf *);

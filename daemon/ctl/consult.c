@@ -71,7 +71,7 @@ ask(struct visit *visit, uint32_t type, const void *request,
 
 	visit->chan = chan_open(loop, visit->client->fd, &spec, visit);
 	visit->silence = evtimer_new(loop, on_silence, visit);
-	/* The other analyst's work takes as long as it takes. If it dies, the socket closes. */
+	/* The main analyst has no time limit. If it dies, the socket closes. */
 	if (role_answering(type) == ROLE_LIVE_ANALYST)
 		base_arm(visit->silence, SILENCE_WARN_MS);
 	chan_send(visit->chan, type, request);

@@ -3,6 +3,6 @@
 
 #include "daemon/ctl/client.h"
 
-/* Returns the answer, or exits. If the analyst ends while it works, its successor is asked. */
+/* Returns the answer, or exits. If the analyst dies meanwhile, its replacement is asked. */
 void *consult_analyst(
     struct client *, uint32_t type, const void *request, const ProtobufCMessageDescriptor *answer);

@@ -73,7 +73,9 @@ is_known(struct client *client, const Forget *request)
 	return answer->n_servers > 0;
 }
 
-/* The report writes "host/path" where there are several servers. A path goes first. */
+/*
+ * The report writes "host/path" where there are several servers. The text is tried as a path first.
+ */
 static void
 take_host_from_path(struct client *client, Forget *request)
 {
@@ -101,7 +103,7 @@ walk(struct client *client, Forget *request)
 	request->after = 0;
 	do {
 		step = client_ask(client, CONTROL_FORGET, request, &forgotten__descriptor);
-		/* A ledger that restarts may have done the last step without saying so. */
+		/* A ledger that restarts may have done the last step without replying. */
 		if (step->n_servers != 1 && !request->deletes)
 			refuse(request, step);
 		request->server = step->n_servers == 1 ? step->servers[0] : request->server;

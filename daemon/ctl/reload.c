@@ -13,13 +13,12 @@
 #include "daemon/ctl/client.h"
 #include "daemon/ctl/commands.h"
 
-#define PATIENCE_MS 75000 /* less than systemd's, so that this program says why */
+#define PATIENCE_MS 75000 /* less than systemd's timeout, so that we report the cause */
 
-static pid_t unasked; /* the master's process, if it was named and has not got the request */
+static pid_t unasked; /* the master's pid, if given, until it has got the request */
 static bool reloaded;
 
-/* The daemon should meet a broken configuration too, so that its status and its alert tell of it.
- */
+/* The daemon should see a broken configuration too, so that its status and its alert report it. */
 static void
 signal_instead(void)
 {

@@ -20,7 +20,7 @@
 
 #define DEFAULT_PERIOD (30 * MS_PER_DAY)
 #define PATTERNS_MAX 64
-#define CHOICE 200 /* the findings from which those to do first are chosen, at the least */
+#define CHOICE 200 /* the minimum number of findings to choose the first items from */
 
 static const struct form {
 	int option;

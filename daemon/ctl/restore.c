@@ -1,6 +1,6 @@
 /*
- * restore: the backup is copied into the state directory and checked there. The old database takes
- * in its write-ahead log and gets a second name, and then one rename replaces it. So an
+ * restore: the backup is copied into the state directory and checked there. The old database is
+ * checkpointed and hard-linked to a second name, and then one rename replaces it. So an
  * interruption leaves either database whole. The directory is locked throughout, and a daemon that
  * starts waits.
  */
@@ -66,7 +66,10 @@ open_backup(struct client *client, const char *path)
 	return fd;
 }
 
-/* The folder is the ledger's, so root does nothing in it. This also gives new files their owner. */
+/*
+ * The ledger owns the folder, so root is dropped before using it. This also gives new files the
+ * right owner.
+ */
 static void
 enter(int dir)
 {
@@ -104,7 +107,7 @@ stage(int from, const char *path)
 	return size;
 }
 
-/* The statement stands on its first row. The caller finalizes it. */
+/* Returns the statement at its first row. The caller finalizes it. */
 static sqlite3_stmt *
 first_row(sqlite3 *db, const char *path, const char *sql)
 {
@@ -166,7 +169,9 @@ fold_log(void)
 		log_fatal("another program has " WIRE_DATABASE " open; close it first");
 }
 
-/* Gives the old database's second name, or NULL if there is none. No log is left at the first. */
+/*
+ * Returns the old database's new name, or NULL if there is none. No log is left under the old name.
+ */
 static const char *
 keep_old(struct arena *arena, int dir)
 {
@@ -178,7 +183,7 @@ keep_old(struct arena *arena, int dir)
 		require(link(WIRE_DATABASE, name) == 0, "keep the present database");
 	}
 	if (access(WIRE_DATABASE LOG, F_OK) == 0) {
-		/* Neither database may ever stand there with the wrong log, or without its own. */
+		/* Neither database may ever be left with the wrong log, or without its own. */
 		require(link(WIRE_DATABASE LOG, arena_printf(arena, "%s" LOG, name)) == 0 &&
 			fsync(dir) == 0 && (!exists || unlink(WIRE_DATABASE) == 0) &&
 			unlink(WIRE_DATABASE LOG) == 0,

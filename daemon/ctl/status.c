@@ -25,7 +25,7 @@ seconds_since(int64_t unix_ms)
 	return GREATER((double)base_wall_ms() - (double)unix_ms, 0) / 1000;
 }
 
-/* What the operator must see to, although events can be stored. */
+/* Problems that the operator must fix, although events can still be stored. */
 struct concerns {
 	struct arena arena;
 	char **lines;
@@ -122,7 +122,7 @@ find_concerns(struct concerns *found, const Status *status)
 		    "metrics have lost detail to metrics.max_series or to their share of storage");
 }
 
-/* The keys in which an exporter differs from a destination, which sets nothing aside. */
+/* The JSON keys that differ between an exporter and a destination, which sets nothing aside. */
 static const struct queue_keys {
 	const char *list, *backlog, *aside, *delivered, *dropped, *rejected;
 } exporter_keys = {"exporters", "backlog_records", "aside_bytes", "delivered_spans",

@@ -77,7 +77,7 @@ account_resolve(struct account accounts[ROLE_COUNT], const Config *config, bool 
 	int status = spawn_wait(pid);
 
 	if (status == 1)
-		exit(1); /* it has said why */
+		exit(1); /* the child has logged why */
 	if (status != 0)
 		log_fatal("the look-up of the users ended with status %d", status);
 	memcpy(accounts, found, size);

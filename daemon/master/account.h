@@ -17,5 +17,5 @@ struct account {
 /* Fills one account per role. Without root, each is the present user. Exits on a bad user. */
 void account_resolve(struct account accounts[ROLE_COUNT], const Config *, bool warn_of_sharing);
 
-/* Gives up root for good, or exits. Without root it does nothing. */
+/* Gives up root permanently, or exits. Without root it does nothing. */
 void account_become(const struct account *);

@@ -1,7 +1,9 @@
 /* Sockets, which must be acquired before root is dropped. These exit on failure. */
 #pragma once
 
-/* The processes of a daemon that was just killed take a moment to let go. */
+/*
+ * The processes of a daemon that was just killed take a moment to release their sockets and locks.
+ */
 #define ASSET_RELEASE_TRIES 100
 #define ASSET_RELEASE_PAUSE_US 10000
 
@@ -13,7 +15,7 @@ _Noreturn void asset_refuse_endpoint(const char *endpoint, int error);
 
 #define ASSET_FIRST_INHERITED 3
 
-/* Readies the sockets that the service manager passed, and says how many there are. */
+/* Prepares the sockets that the service manager passed, and returns how many there are. */
 int asset_inherit(int most);
 
 /* Two addresses overlap when they have one port, and either stands for every interface. */

@@ -22,7 +22,7 @@
 #define LISTED_MAX 64 /* more than a configuration can name; a child may lie */
 #define KEY_MAX 128
 #define WANTS_PER_SECOND 120
-#define IDLE_MIN_MS 500 /* else a child could have itself replaced without pause */
+#define IDLE_MIN_MS 500 /* or a child could be restarted in a tight loop */
 #define RESTING_ROLES (ROLE_BIT(ROLE_EXPORTER) | ROLE_ANALYSTS)
 
 /* Who may ask for a channel to whom. */
@@ -46,7 +46,7 @@ static int keeper_fds[ROLE_COUNT];
 static int64_t master_started;
 static char *reload_failure;
 static int64_t reload_failed_at;
-static unsigned on_call; /* roles whose last process offered to rest, and did not die */
+static unsigned on_call; /* roles whose last process was stopped as idle, and did not die */
 static unsigned woken; /* roles for which there is work, or lately was */
 
 bool
@@ -99,7 +99,7 @@ static void
 connect_wanted(void)
 {
 	CHILD_FOREACH(client) {
-		/* One that may be sent to rest at once must not be handed work first. */
+		/* A process that may be stopped as idle at once must not be given work first. */
 		if ((RESTING_ROLES & ROLE_BIT(client->role)) &&
 		    (!client->ready || client->stopping))
 			continue;
@@ -206,7 +206,7 @@ on_ready(struct chan *chan, void *message)
 		on_call |= RESTING_ROLES & ROLE_BIT(child->role);
 	tell_roster();
 	if (child_may_rest(child->role))
-		events->need_changed(); /* which may stop it, so first */
+		events->need_changed(); /* first, since this may stop the child */
 	connect_wanted();
 	events->ready(child);
 	return true;
@@ -396,7 +396,8 @@ child_stop(struct child *child, bool flush, int64_t deadline_ms)
 	child->stopping = true;
 	stop.flush = flush;
 	if (ROLE_ANALYSTS & ROLE_BIT(child->role)) {
-		order_kill(child); /* it has nothing to finish, and hears nothing while it works */
+		/* It has nothing to finish, and reads no messages while it works. */
+		order_kill(child);
 	} else if (child->chan != NULL) {
 		chan_send(child->chan, MASTER_STOP, &stop);
 		base_arm(child->deadline, deadline_ms);

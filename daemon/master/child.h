@@ -18,7 +18,7 @@ struct child {
 	int64_t started;
 	const Ready *said; /* once ready; in `arena` */
 	struct arena arena;
-	int64_t warned_at; /* of its certificates, in Unix milliseconds */
+	int64_t warned_at; /* about its certificates, in Unix milliseconds */
 	const char *fatal_error; /* as it reported before it exited, or NULL; in `arena` */
 	struct chan *chan;
 	struct event *deadline;
@@ -44,16 +44,16 @@ void child_spawn(enum role, unsigned generation, bool trial);
 void child_stop(struct child *, bool flush, int64_t deadline_ms);
 void child_order(enum role, enum keeper_verb, int32_t value);
 
-/* Has the ledger tell of a failed reload, until this is called with NULL. */
+/* Makes the ledger report a failed reload, until this is called with NULL. */
 void child_note_reload(const char *failure);
 
 /* Sends this process's log, and what children forward, to syslog or back to stderr. */
 void child_use_syslog(bool);
 
-/* Whether a role can do without a process for now: it has said so, and nobody has woken it. */
+/* Whether a role needs no process for now: it reported being idle, and has not been woken since. */
 bool child_may_rest(enum role);
 
 /* Whether one role may have a channel to another. */
 bool child_may_ask(enum role client, enum role server);
-/* How many of `said->certificates` it has in service. */
+/* How many of `said->certificates` the child is using. */
 size_t child_certificates(const struct child *);

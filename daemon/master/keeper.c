@@ -125,7 +125,7 @@ reap(void)
 	}
 }
 
-/* False once the master is gone or talks nonsense. */
+/* False once the master has exited or sends an invalid message. */
 static bool
 obey(void)
 {

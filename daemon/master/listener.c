@@ -17,7 +17,7 @@
 
 _Static_assert(SOCKETS_MAX <= 32, "a set of listeners has a bit for each");
 
-/* The receivers' come first, and then those that roles have to themselves. */
+/* The receivers' listeners come first, and then those that belong to a single role. */
 static struct bound {
 	const Listener *first; /* as configured at the start */
 	int fd;
@@ -34,7 +34,7 @@ is_exposed(const char *address)
 	return !endpoint_parse(&endpoint, address) || !endpoint_host_is_loopback(endpoint.host);
 }
 
-/* Gives a passed socket to a listener that has none, and that it fits so well. */
+/* Gives a passed socket to a listener that has none and whose endpoint matches as `fit` says. */
 static struct bound *
 assign(int fd, enum asset_fit fit)
 {
@@ -84,7 +84,9 @@ judge(struct bound *each)
 	each->exposed = is_exposed(each->address);
 	if (each->exposed && each < sockets + count && !each->first->guarded)
 		log_fatal("%s: " ENDPOINT_UNGUARDED, each->address);
-	/* The guards of pages and metrics were judged by their endpoint. */
+	/*
+	 * The access controls of pages and metrics were checked against their configured endpoint.
+	 */
 	if (each->exposed && each >= sockets + count && !is_exposed(each->first->endpoint))
 		log_fatal("the socket on %s reaches beyond loopback, but %s.endpoint is %s",
 		    each->address, each->first->section, each->first->endpoint);
@@ -191,7 +193,7 @@ find(const char *endpoint)
 	return NULL;
 }
 
-/* A role's own listener that came, went or moved, or NULL. */
+/* A role's own listener that was added, removed or moved, or NULL. */
 static const Listener *
 moved(const Config *old, const Config *new)
 {

@@ -6,8 +6,7 @@
 
 #include "daemon/master/keeper.h"
 
-/* Pairs the service manager's sockets with endpoints. It precedes the others, and exits on failure.
- */
+/* Pairs the service manager's sockets with endpoints. Call it first. Exits on failure. */
 void listener_setup(const Config *);
 
 /* Binds the rest, and fills in the assets of each role that listens. Exits on failure. */
@@ -17,9 +16,9 @@ void listener_open_all(struct keeper_assets[ROLE_COUNT]);
 #define LISTENER_FIRST 1U
 #define LISTENER_ALL (~0U)
 
-/* Those that have a passed socket, or whose address is in use, as by a daemon that runs. */
+/* The listeners that have a passed socket, or whose address is in use, as by a running daemon. */
 unsigned listener_taken(void);
-/* Exits unless this user can bind all but the excused. It leaves none bound. */
+/* Exits unless this user can bind all listeners except those in `excused`. It leaves none bound. */
 void listener_check(unsigned excused);
 
 /* Logs where the daemon listens. The first listener's line comes last, and says "ready". */

@@ -104,7 +104,7 @@ prepare_process(void)
 	signal(SIGXFSZ, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);
 	sigemptyset(&held);
-	sigaddset(&held, SIGHUP); /* until the supervisor listens */
+	sigaddset(&held, SIGHUP); /* until the supervisor handles it */
 	sigprocmask(SIG_BLOCK, &held, NULL);
 	umask(022);
 	tzset();
@@ -128,7 +128,8 @@ start_keeper(struct keeper_plan plan, const char *argv0)
 	plan.program.fd = -1;
 	if (plan.role != ROLE_MASTER)
 		spawn_find(&plan.program, argv0, role_names[role_program(plan.role)]);
-	int unheard = open("/dev/null", O_WRONLY); /* the full check has said it all */
+	/* The full check has already printed the messages. */
+	int unheard = open("/dev/null", O_WRONLY);
 	if ((plan.config_fd = spawn_config(&plan.config, role_names[plan.role], unheard)) < 0)
 		log_fatal("the configuration changed while it was being read");
 	close(unheard);

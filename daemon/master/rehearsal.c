@@ -92,7 +92,7 @@ roles_can_reload(const struct spawn_config *source, const struct account *accoun
 	return passes;
 }
 
-/* The start's own steps that need no port and no lock. `account` is NULL for this very user. */
+/* Runs the startup steps that need no port and no lock. `account` is NULL for the current user. */
 static void
 check_start(const Config *config, const struct account *account, unsigned excused)
 {
@@ -108,7 +108,7 @@ check_start(const Config *config, const struct account *account, unsigned excuse
 		_exit(0);
 	}
 	if (spawn_wait(pid) != 0)
-		exit(1); /* it has said why */
+		exit(1); /* the child has logged why */
 }
 
 static void

@@ -1,4 +1,6 @@
-/* The rest of -n, once the configuration has been read: what else a start or a reload would meet.
+/*
+ * The rest of -n, once the configuration has been read: what else a start or a reload could fail
+ * on.
  */
 #pragma once
 

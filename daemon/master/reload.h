@@ -14,7 +14,7 @@ void reload_introduce(struct chan *ledger);
 void reload_begun(void);
 /* The new configuration was adopted, or else was refused for this reason. */
 void reload_decided(const char *failure);
-/* Every role serves with the adopted configuration. */
+/* Every role is running with the new configuration. */
 void reload_settled(void);
 /* A role's process did not start with the adopted configuration. */
 void reload_fell_short(const char *role, const char *cause);

@@ -34,7 +34,7 @@ spawn_arrange(const int *fds, int count)
 {
 	int moved[SPAWN_FDS_MAX + 1];
 
-	/* First out of the way, since a source may sit on another's target. */
+	/* Move them out of the way first, since one may occupy another's target number. */
 	for (int i = 0; i < count; i++)
 		if ((moved[i] = fds[i]) >= 0 && (moved[i] = fcntl(fds[i], F_DUPFD, count)) < 0)
 			log_fatal("cannot copy a descriptor: %s", strerror(errno));

@@ -76,7 +76,7 @@ open_folder(const char *path)
 	return fd;
 }
 
-/* A daemon's lock is exclusive, and a restore's is shared, which tells them apart. */
+/* A daemon's lock is exclusive, and a restore's is shared, which distinguishes them. */
 static bool
 is_being_restored(int fd)
 {
@@ -141,7 +141,10 @@ check_creatable(const char *path)
 	free(parent);
 }
 
-/* The header is as https://sqlite.org/fileformat.html has it. A damaged file stops no start. */
+/*
+ * The header is as https://sqlite.org/fileformat.html has it. A damaged file does not prevent
+ * startup.
+ */
 static void
 check_database(int dir_fd, const char *path)
 {

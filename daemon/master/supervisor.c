@@ -1,10 +1,8 @@
 /*
- * A reload goes: each keeper reads a trial configuration; a new signer and new workers start beside
+ * In a reload, each keeper reads a trial configuration; a new signer and new workers start beside
  * the old; once they serve, the old ones drain and the other roles restart. Until that last step,
- * any failure leaves everything as it was.
- *
- * The exporter and the analysts start with each configuration, which shows that they can. Then
- * they run only while they have work.
+ * any failure leaves everything as it was. The exporter and the analysts start with each
+ * configuration, to prove that they can. Then they run only while they have work.
  */
 #include "daemon/master/supervisor.h"
 
@@ -133,7 +131,7 @@ notify(const char *state)
 		base_write_all(plan.notify_fd, state, strlen(state));
 }
 
-/* Starts what a generation lacks of one role. True if all of it serves. */
+/* Starts the processes of one role that a generation lacks. True if all of them are ready. */
 static bool
 staff(enum role role, const struct generation *generation)
 {
@@ -149,7 +147,7 @@ staff(enum role role, const struct generation *generation)
 			proven[role] = generation->number;
 		if (own && child->ready && rests(role, generation))
 			child_stop(child, false, generation->config->shutdown_timeout + 1000);
-		/* A role that does not overlap waits for its predecessor to leave. */
+		/* A role that does not overlap waits for its predecessor to exit. */
 		present += own || !traits[role].overlaps;
 		ready += own && child->ready;
 	}
@@ -163,7 +161,10 @@ staff(enum role role, const struct generation *generation)
 	return ready >= needed;
 }
 
-/* A signer outlasts its workers, and a ledger the exporter whose last acknowledgement is due. */
+/*
+ * A signer must outlive its workers, and a ledger must wait for the exporter's last
+ * acknowledgement.
+ */
 static bool
 is_needed(const struct child *old)
 {
@@ -237,7 +238,7 @@ find(enum role role)
 	return NULL;
 }
 
-/* An exporter that has only just started can flush once it has met the ledger. */
+/* An exporter that has only just started can flush only once it has connected to the ledger. */
 static bool
 awaits_ledger(const struct child *child)
 {
@@ -267,7 +268,7 @@ wind_down(void)
 			continue;
 		_exit(exit_status);
 	}
-	/* Each wave gets a moment even when the ones before it used up the time. */
+	/* Each wave gets a little time, even if earlier waves used up the deadline. */
 	CHILD_FOREACH(child) {
 		if (awaits_ledger(child))
 			base_arm(wakeup, BACKOFF_FIRST_MS);
@@ -322,7 +323,9 @@ begin_ending(int status)
 
 	if (phase == ENDING)
 		return;
-	/* Whether a last record comes with the stop is known only when the workers have left. */
+	/*
+	 * Whether the shutdown produces a last record is known only when the workers have exited.
+	 */
 	owes_flush = phase != STARTING && (exporter == NULL || exporter->stopping);
 	phase = ENDING;
 	exit_status = status;

@@ -1,4 +1,4 @@
-/* GitHub Apps' private keys, and the one thing that is done with them. */
+/* GitHub Apps' private keys, which are used only to sign JWTs. */
 #pragma once
 
 #include "common/arena.h"

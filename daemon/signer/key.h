@@ -1,4 +1,4 @@
-/* The TLS private keys, and the one thing that is done with them. */
+/* The TLS private keys, which are used only to sign handshakes. */
 #pragma once
 
 #include "common/arena.h"
@@ -9,5 +9,8 @@
 /* Exits on a bad key. Reads files, so it comes before confinement. */
 void key_load_all(const Config *);
 
-/* A role reaches only its own listeners' keys. No bytes for what no handshake would ask. */
+/*
+ * A role can use only its own listeners' keys. Returns no bytes unless the request fits a
+ * handshake.
+ */
 ProtobufCBinaryData key_sign(struct arena *, enum role asker, const Signing *);

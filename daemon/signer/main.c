@@ -13,7 +13,7 @@
 
 static struct worker {
 	struct chan *chan;
-	enum role role; /* by the master's word */
+	enum role role; /* as the master reported it */
 } workers[ROLE_PROCESSES_MAX];
 
 static bool
