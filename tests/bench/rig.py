@@ -16,7 +16,7 @@ from harness import certs, processes, programs
 from harness.daemon import PATH, SECRET, Daemon
 from interop.servers import TOOLS, Server, reserve_port
 
-RELEASED = programs.BUILD / "released/765ee9a/build/bin/pipetraced"
+RELEASED = programs.BUILD / "released/5c6377e/build/bin/pipetraced"
 
 
 @dataclass
@@ -98,7 +98,7 @@ class Rig(contextlib.ExitStack):
             "Port": subject.port, "System": posted.system, "Path": PATH, "Secret": SECRET,
             "Authority": str(self.ca.cert), "Pipelines": str(self._files[posted]), "Count": count,
             "Connections": connections, "Reconnect": reconnect, "Rate": rate,
-            "SpansEach": self._spans_each.get(key, 0), "Filtered": subject.name == "floor",
+            "SpansEach": self._spans_each.get(key, 0),
         }), file=self._load.stdin, flush=True)
         result = json.loads(self._load.stdout.readline())
         self._spans_each.setdefault(key, result["Spans"] // count)
@@ -108,11 +108,10 @@ class Rig(contextlib.ExitStack):
     @contextlib.contextmanager
     def pipetrace(self, exporters=None, system="gitlab", name="ours", **daemon_settings):
         """With its defaults: two workers, sandboxes, and a sync before each 200."""
-        traces = {"url_path": PATH, **({"projects": ["no/such"]} if name == "floor" else {})}
         config = {
             "daemon": daemon_settings,
             "receivers": {system: {"endpoint": "127.0.0.1:0", "secret": SECRET,
-                                   "tls": self.identity.config, "traces": traces}},
+                                   "tls": self.identity.config, "traces": {"url_path": PATH}}},
             "exporters": {"otlp_http": {"endpoint": self.backend}, **(exporters or {})}}
         with self.folder() as folder, Daemon(
                 folder, config, tls=self.ca.context(),
@@ -121,10 +120,6 @@ class Rig(contextlib.ExitStack):
 
     def released(self):
         return self.pipetrace(name="released")
-
-    def floor(self):
-        """It reads each hook and answers, but filters it out."""
-        return self.pipetrace(name="floor")
 
     @contextlib.contextmanager
     def peer(self, on_disk=False):

@@ -38,7 +38,6 @@ type order struct {
 	Reconnect                bool    // a full handshake for each delivery
 	Rate                     float64 // pipelines a second; 0 is as fast as replies come
 	SpansEach                int64   // 0 if not known yet
-	Filtered                 bool    // no span will come
 }
 
 type result struct {
@@ -165,9 +164,6 @@ func run(o *order, backend *sink) result {
 	start := time.Now()
 	latencies := send(o)
 	deadline, count := time.Now().Add(2*time.Minute), int64(o.Count)
-	if o.Filtered {
-		count = 0
-	}
 	for backend.roots.Load() < count || backend.spans.Load() < count*o.SpansEach {
 		if time.Now().After(deadline) {
 			log.Fatalf("only %d of %d pipelines were delivered", backend.roots.Load(), count)
