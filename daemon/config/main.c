@@ -45,8 +45,7 @@ restore_environment(void)
 		log_fatal("this program is started by pipetraced");
 	for (size_t at = 0; at < size; at += strlen(saved + at) + 1)
 		putenv(saved + at);
-	unsetenv(
-	    "OPENSSL_CONF"); /* the roles never see it, and certificates are judged as they would */
+	unsetenv("OPENSSL_CONF"); /* the roles never see it, so our checks must not either */
 	return file.st_uid == 0;
 }
 

@@ -5,7 +5,7 @@
 #include "daemon/analyst/stats/sample.h"
 #include "daemon/analyst/stats/thresholds.h"
 
-/* A task has one at a time. Of two at the same time, a runner is freed first. */
+/* A task's next event. Of two events at the same time, the one that frees a runner comes first. */
 struct turn {
 	double time;
 	enum { ENDS_ON_RUNNER, ENDS, ARRIVES } kind;
@@ -15,10 +15,10 @@ struct turn {
 struct progress {
 	double ready; /* so far, the latest end of its needs */
 	uint32_t needs_ended;
-	uint32_t place, behind; /* in order of arrival; the next task in its line */
+	uint32_t place, behind; /* its place in order of arrival; the next task in its line */
 };
 
-/* One for each project if the plan is fair, else one for all. */
+/* A queue of waiting tasks: one for each project if the plan is fair, else one for all. */
 struct line {
 	uint32_t first, last, length;
 	uint32_t running;
@@ -188,7 +188,7 @@ end(struct dispatch *dispatch, struct turn turn)
 		start(dispatch, leave_line(dispatch), true);
 }
 
-/* Each push's recorded wait, moved by as much as its last job's end. */
+/* The sum of each push's recorded wait, shifted by as much as the end of its last job moved. */
 static double
 total_wait(const struct dispatch *dispatch)
 {
@@ -225,7 +225,7 @@ dispatch_replay(const struct workload *workload, struct dispatch_plan plan)
 	while (dispatch.n_heap > 0) {
 		struct turn turn = take_next(&dispatch);
 
-		/* A job that was canceled in the line is noticed only when its turn comes. */
+		/* A job that was canceled while queued is noticed only when its turn comes. */
 		dispatch.now = fmax(dispatch.now, turn.time);
 		if (turn.kind != ARRIVES)
 			end(&dispatch, turn);

@@ -6,8 +6,10 @@
 struct dispatch_plan {
 	uint32_t runners;
 	double since; /* earlier jobs take runners, and are not measured */
-	/* Jobs go in order of arrival; or, as on GitLab's instance runners, first those of the
-	 * project that runs fewest. */
+	/*
+	 * Jobs start in order of arrival. If `fair`, the project with the fewest running jobs goes
+	 * first, as on GitLab's instance runners.
+	 */
 	bool fair;
 	bool without_automated; /* bots' and scheduled jobs take no runner */
 };
@@ -17,7 +19,7 @@ struct dispatch_outcome {
 	double queue;
 	double people_queue; /* of the jobs that are not automated */
 	double wait; /* of all pushes */
-	double error; /* by how much the jobs' queues differ from the recorded ones, in all */
+	double error; /* the total difference between replayed and recorded queue times */
 	uint32_t peak; /* of runners in use */
 };
 

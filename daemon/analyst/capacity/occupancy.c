@@ -1,7 +1,8 @@
 /*
- * In a pool of N, the k-th job to start cannot do so before the (k - N)-th to end. So each wait
- * splits into the lack of a runner, up to that end, and a delay after it. A peak is the pool's size
- * if it leaves the long waits with no more than the ordinary delay.
+ * In a pool of N, the k-th job to start cannot do so before the (k - N)-th to end. So each wait has
+ * two parts: the time without a free runner, up to that end, and a delay after it. A peak of
+ * concurrent jobs is taken as the pool's size if, with that size, the long waits have only an
+ * ordinary delay left.
  */
 #include "daemon/analyst/capacity/occupancy.h"
 
@@ -95,7 +96,7 @@ interval_of(const struct occupancy *occupancy, size_t first, size_t end, double 
 	return interval;
 }
 
-/* Those in which jobs started, latest first. */
+/* Lists the intervals in which jobs started, latest first. */
 static size_t
 list_intervals(const struct occupancy *occupancy, struct interval intervals[INTERVALS_MAX])
 {
@@ -114,7 +115,7 @@ list_intervals(const struct occupancy *occupancy, struct interval intervals[INTE
 	return count;
 }
 
-/* One job too many, once, is no larger pool: a lost runner's job seems to go on. */
+/* One extra job, once, does not mean a larger pool: a lost runner's job seems to keep running. */
 static bool
 is_ceiling(const struct interval *intervals, size_t count, uint32_t size)
 {
@@ -127,7 +128,7 @@ is_ceiling(const struct interval *intervals, size_t count, uint32_t size)
 	return full >= CAPACITY_FULL_INTERVALS && excess <= 1;
 }
 
-/* Goes back from the interval `known` until the pool was clearly another. */
+/* Since when the pool has had the size that it has in the interval `known`; 0 if it always had. */
 static double
 same_since(const struct interval *intervals, size_t count, size_t known)
 {
@@ -159,7 +160,10 @@ find_size(struct occupancy *occupancy)
 			occupancy->since = fmax(occupancy->since, same_since(intervals, count, i));
 			return;
 		}
-	/* It may have outgrown a size that it had, and the waits of that time are over. */
+	/*
+	 * The pool may have grown beyond an earlier size. Then the waits of that time no longer
+	 * count.
+	 */
 	for (size_t latest = 1; latest < count; latest++)
 		for (size_t i = latest; intervals[latest].full && i < count; i++)
 			if (is_ceiling(
@@ -232,7 +236,10 @@ occupancy_of(struct workload *workload)
 	return all;
 }
 
-/* Whether most jobs are queued in hours of the day that have half their due of the long waits. */
+/*
+ * Whether most jobs are queued in hours of the day that have at least half the average rate of long
+ * waits.
+ */
 static bool
 is_all_day(const struct occupancy *occupancy, size_t slow, size_t all)
 {
@@ -276,14 +283,16 @@ occupancy_waits(const struct occupancy *occupancy)
 									    : OCCUPANCY_IRREGULAR;
 }
 
-/* A fixed choice that follows no rhythm of the pipelines. */
+/*
+ * Picks a delay by a hash of the task: repeatable, and unrelated to any pattern in the pipelines.
+ */
 static float
 borrow(const float *delays, size_t count, size_t task)
 {
 	return count > 0 ? delays[(task * UINT64_C(0x9e3779b97f4a7c15) >> 32) % count] : 0;
 }
 
-/* A task shows one of its two delays. It takes the other from a task that showed that one. */
+/* Only one of a task's two delays was observed. The other is borrowed from another task. */
 static void
 lend_delays(struct workload *workload, float *delays[2], const size_t counts[2], float longest)
 {
@@ -297,7 +306,9 @@ lend_delays(struct workload *workload, float *delays[2], const size_t counts[2],
 			task->start_up = borrow(delays[0], counts[0], i);
 		if (!task->ran || isnan(task->handover))
 			task->handover = borrow(delays[of_handover], counts[of_handover], i);
-		/* What takes longer than runners do to start kept none of them busy. */
+		/*
+		 * Any delay beyond a runner's start-up time kept no runner busy, so it is a pause.
+		 */
 		task->pause += fmaxf(own - longest, 0);
 		task->start_up = fminf(task->start_up, longest);
 		task->handover = fminf(task->handover, longest);
@@ -311,7 +322,7 @@ occupancy_explain(struct occupancy *occupancy, uint32_t size)
 	float *delays[2] = {ARENA_ARRAY(arena, float, occupancy->count),
 	    ARENA_ARRAY(arena, float, occupancy->count)};
 	size_t n_delays[2] = {0}, held = 0;
-	bool recovers = false; /* from an outage, until a job finds a runner free */
+	bool recovers = false; /* after an outage, until a job finds a free runner */
 
 	for (size_t k = 0; k < occupancy->count; k++) {
 		struct task *task = occupancy->starts[k];

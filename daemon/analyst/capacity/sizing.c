@@ -9,7 +9,7 @@
 #include "daemon/analyst/causes/finding.h"
 #include "daemon/analyst/stats/thresholds.h"
 
-/* A curve has every size up to this, and from there steps that grow by one part in so many. */
+/* A curve has every size up to this, and then steps of 1/EVERY_SIZE of the size. */
 #define EVERY_SIZE 16
 #define POINTS_MAX 40
 
@@ -32,7 +32,7 @@ replay_on(const struct sizing *sizing, uint32_t runners)
 	return dispatch_replay(sizing->occupancy.workload, plan);
 }
 
-/* In the order that comes closer to what happened. */
+/* Replays the present pool in both dispatch orders, and keeps the one closer to what happened. */
 static void
 replay_as_it_is(struct sizing *sizing, uint32_t size)
 {
@@ -94,7 +94,10 @@ draw_curve(struct sizing *sizing)
 	}
 }
 
-/* The runners come and go, or outnumber the jobs that may run: a setting holds those back. */
+/*
+ * Whether a concurrency setting holds jobs back: the runners are short-lived, or outnumber the jobs
+ * that may run.
+ */
 static bool
 has_limit(const struct sizing *sizing)
 {
@@ -198,7 +201,7 @@ word_curve(struct sizing *sizing)
 	}
 }
 
-/* False if the replay at that size is not what happened. */
+/* Returns false if the replay at that size does not match what happened. */
 static bool
 try_size(struct sizing *sizing, uint32_t size)
 {
@@ -216,7 +219,7 @@ try_size(struct sizing *sizing, uint32_t size)
 	capacity->runners = size;
 	capacity->jobs = (int64_t)jobs;
 	capacity->queue_p95 = recorded;
-	/* The present size decides on which side to look, should the curve waver. */
+	/* The curve may not be monotonic, so the present size decides on which side to search. */
 	if (is_enough(sizing, size))
 		BISECT(fewer, size - 1, is_enough(sizing, (uint32_t)fewer + 1));
 	else
@@ -276,7 +279,9 @@ word_detail(struct sizing *sizing)
 		    capacity->detail, sizing->held, text_plural((int64_t)sizing->held));
 }
 
-/* A pool that never fills shows its size only by its runners' names, if each takes one job. */
+/*
+ * If a pool never fills, count its runners' names. That works only if each runs one job at a time.
+ */
 static bool
 try_names(struct sizing *sizing)
 {

@@ -12,7 +12,9 @@
 #define STUDIES_MAX 32 /* the classes that queue most */
 #define ATTEMPTS_MAX 200000 /* that one study reads; its window is shortened to fit */
 #define WINDOW_HOURS (CAPACITY_WINDOW_MS / MS_PER_HOUR)
-/* A study that read so many attempts is reused until the jobs or their queue change by this share.
+/*
+ * A study that read this many attempts is reused until the jobs or their queue change by this
+ * share.
  */
 #define COSTLY_ATTEMPTS 20000
 #define STALE_SHARE 0.02
@@ -20,7 +22,7 @@
 /* How much a class was used in its window, by the projects' results. */
 struct demand {
 	int64_t until;
-	uint64_t revisions; /* a digest of its projects' */
+	uint64_t revisions; /* a digest of its projects' revisions */
 	size_t projects, pipelines, waiting, jobs;
 	double queued;
 	size_t named_runners; /* the most in one project */
@@ -305,7 +307,7 @@ studies_advise(struct arena *arena, Finding *finding)
 	const Capacity *capacity = study != NULL ? study->verdict : NULL;
 	bool at_hours = finding->kind == FINDING__KIND__RECURRING;
 
-	/* Advice to move other runs out of the busy hours holds whatever the pool's size. */
+	/* Advice to move other runs out of the busy hours is valid for any pool size. */
 	if (capacity == NULL || (at_hours && strcmp(finding->advice, BUSY_HOURS_ADD_RUNNERS) != 0))
 		return;
 	if (capacity->verdict == CAPACITY__VERDICT__SHORT)

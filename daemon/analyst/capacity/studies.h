@@ -1,5 +1,5 @@
 /*
- * The one verdict on each class of runners, over all projects of its server. Reports and findings
+ * The capacity verdict for each runner class, over all projects of its server. Reports and findings
  * both read it, so they agree.
  */
 #pragma once
@@ -10,12 +10,12 @@
 #include "proto/result.pb-c.h"
 
 /*
- * Reads the jobs of the classes that the results show to be worth it. After a failure the next call
- * goes on where this one stopped.
+ * Loads the jobs of the classes that the results show are worth studying. After a failure, the next
+ * call resumes where this one stopped.
  */
 void studies_refresh(struct query *, const ProjectResult *const *, size_t count);
 /* Adds copies of the verdicts on the classes that a report's selected pipelines used. */
 void studies_choose(struct arena *, Capacities *, const struct period *, const Inquiry *);
-/* Brings a finding's advice to add runners in line with the verdict. Call it once for each. */
+/* Adjusts a finding's advice to add runners to match the verdict. Call it once per finding. */
 void studies_advise(struct arena *, Finding *);
 void studies_clear(void);

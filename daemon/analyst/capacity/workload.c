@@ -9,10 +9,10 @@
 
 struct usual_job {
 	period_name runner_class; /* on which it last ran */
-	float seconds, passes; /* the mean of those that passed, and their number */
+	float seconds, passes; /* the mean duration of its passes, and their number */
 };
 
-/* Of one project. */
+/* The state for reading one project. */
 struct reading {
 	struct workload *workload;
 	period_name runner_class;
@@ -44,7 +44,7 @@ usual_of_job(const struct period_job *job)
 	return usual;
 }
 
-/* One that was canceled in the queue would have taken a runner, had there been more. */
+/* An attempt that was canceled in the queue would have taken a runner, had there been more. */
 static bool
 is_in_pool(const struct reading *reading, const struct period_attempt *attempt)
 {
@@ -116,8 +116,10 @@ add_pipeline(struct reading *reading, const struct period_pipeline *pipeline)
 			ARENA_PUSH(
 			    &workload->arena, needed->followers, needed->n_followers, first + i);
 		}
-		/* Its unknown time in the queue would otherwise pass for a gap that no runner
-		 * shortens. */
+		/*
+		 * Otherwise its unknown queue time would count as a gap that more runners cannot
+		 * shorten.
+		 */
 		if (task.ran && !attempt->queue_known && !attempt->by_hand)
 			task.ready =
 			    fmin(task.ready, fmax(needs_ended, (double)pipeline->created / 1000));
@@ -139,7 +141,7 @@ uses_pool(const struct reading *reading, const struct period_pipeline *pipeline)
 	return false;
 }
 
-/* A push's other pipelines come too, since one of them may be what its author waited for. */
+/* A push's other pipelines are added too, since one of them may be what its author waited for. */
 static void
 add_project(struct workload *workload, struct period *period)
 {

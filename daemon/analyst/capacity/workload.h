@@ -5,7 +5,7 @@
 #include "daemon/analyst/history/period.h"
 #include "daemon/analyst/history/query.h"
 
-/* One that has a name. occupancy_of() fills it in. */
+/* A runner that has a name. occupancy_of() fills it in. */
 struct workload_runner {
 	size_t first, last, jobs; /* the first two are indexes of starts */
 	double busy_until;
@@ -13,9 +13,9 @@ struct workload_runner {
 
 /* An attempt of a pipeline that used the class. Times are Unix seconds. */
 struct task {
-	double ready, started, finished; /* as they were */
+	double ready, started, finished; /* as recorded */
 	double deadline; /* when it is canceled however far it has got; else INFINITY */
-	float seconds; /* that it needs. Outside the pool, with its time in the queue */
+	float seconds; /* its run time; outside the pool, including its queue time */
 	float gap; /* from the end of its last need to `ready` */
 	uint32_t n_needs, n_followers;
 	uint32_t *followers; /* the tasks that need it */
@@ -24,7 +24,7 @@ struct task {
 	struct workload_runner *runner; /* or NULL */
 	bool in_pool; /* it asked for a runner of the class */
 	bool ran; /* and got one */
-	bool counts; /* its time in the queue is known, and a matter of this pool */
+	bool counts; /* its queue time is known, and depends on this pool */
 	bool automated; /* a bot or a schedule started it */
 
 	/* See occupancy_explain(). */
@@ -36,7 +36,7 @@ struct workload_push {
 	double wait, ended, replaced;
 };
 
-/* Set the first three. */
+/* The caller sets the first three members. */
 struct workload {
 	const char *runner_class;
 	int64_t since, until; /* Unix milliseconds */
@@ -49,8 +49,8 @@ struct workload {
 	bool hosted; /* some of its runners are the CI vendor's */
 };
 
-/* By the name that it gave. */
+/* Whether a runner is the CI vendor's, judging by its name. */
 bool workload_is_hosted(const char *runner);
-/* Reads a project's pipelines. `since` moves on if they do not fit in memory. */
+/* Reads a project's pipelines. `since` is moved later if they do not fit in memory. */
 void workload_add(struct workload *, struct query *, int64_t project);
 void workload_free(struct workload *);

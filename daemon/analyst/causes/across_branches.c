@@ -3,7 +3,9 @@
 #include "common/model.h"
 #include "daemon/analyst/causes/cost.h"
 
-/* The one that goes on, or else the costlier, keeps its sentences and takes the other's cost. */
+/*
+ * The ongoing finding, or else the costlier, keeps its sentences and takes over the other's cost.
+ */
 static Finding *
 join(struct arena *arena, Finding *a, Finding *b)
 {

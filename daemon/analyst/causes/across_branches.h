@@ -1,7 +1,7 @@
-/* Each long-lived branch is searched apart, but a cause that several of them show is one. */
+/* Long-lived branches are searched separately, but a cause that several show is one finding. */
 #pragma once
 
 #include "daemon/analyst/causes/finding.h"
 
-/* Makes one of a project's findings that have the same id. Each branch's break stays its own. */
+/* Merges a project's findings that have the same id. Broken branches stay separate findings. */
 void across_branches_join(struct search *);

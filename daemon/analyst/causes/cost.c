@@ -84,7 +84,7 @@ cost_list_job(struct arena *arena, Charges *charges, const struct period_job *jo
 	ARENA_PUSH(arena, charges->jobs, charges->n_jobs, listed);
 }
 
-/* Never 0, so that an edit of no size has a part too. */
+/* Never 0, so that an edit of no size still gets a share. */
 static double
 size_of(const struct replay_edit *edit)
 {

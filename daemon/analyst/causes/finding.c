@@ -144,7 +144,7 @@ finding_blame(struct search *search, Finding *finding, struct blame blame)
 	char *shas[COMMITS_MAX];
 	size_t between = list_commits(search, blame.previous, likeliest, shas);
 
-	/* Where no push was reported, a schedule's commit may stand for others. */
+	/* Where no push was reported, a schedule's commit may include earlier commits. */
 	finding->confidence = between == 0
 	    ? 0
 	    : blame.chance / (double)(between + !was_pushed(search->period, likeliest));
@@ -238,7 +238,7 @@ finding_date(struct arena *arena, int64_t unix_ms)
 	return arena_printf(arena, "%.10s", text_time(unix_ms).text);
 }
 
-/* A backtick would end the name early, and let the rest pass for our own words. */
+/* A backtick would end the name early, and let the rest be read as our own text. */
 static const char *
 quoted(struct arena *arena, const char *name)
 {
@@ -312,7 +312,7 @@ cost_words(struct arena *arena, const Finding *finding)
 	    text_duration(wait).text, text_duration(runner).text, where);
 }
 
-/* Its sign is its own: a job may become faster by moving to costlier runners. */
+/* The cost has its own sign: a job may become faster by moving to costlier runners. */
 static const char *
 bill_words(struct arena *arena, const Finding *finding)
 {

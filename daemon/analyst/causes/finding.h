@@ -12,7 +12,7 @@
 #define FINDING_LIST_SHOWN 3 /* items, in a sentence */
 #define FINDING_TESTS_SHOWN FINDING_LIST_SHOWN
 
-/* Of one project's whole history. */
+/* The search of one project's whole history. */
 struct search {
 	struct arena *arena; /* what the result points to may live here, or in the period */
 	const struct period *period;
@@ -26,7 +26,10 @@ struct search {
 	size_t n_items;
 };
 
-/* Of all projects. The findings are shallow copies of theirs, to change, remove or add to. */
+/*
+ * The state of the join across all projects. The findings are shallow copies of theirs, to change,
+ * remove or add to.
+ */
 struct joint {
 	struct arena *arena;
 	const ProjectResult **results;
@@ -41,7 +44,9 @@ struct cause {
 	void (*search)(struct search *);
 	/* Works on all projects' results, for what several of them share. */
 	void (*join)(struct joint *);
-	/* Completes the sentences, once a filter has chosen the cost. NULL: finding_word_cost(). */
+	/*
+	 * Completes the sentences, once the filtered cost is known. NULL means finding_word_cost().
+	 */
 	void (*word)(struct arena *, Finding *);
 };
 
@@ -50,7 +55,7 @@ char *finding_id(struct arena *, uint32_t cause, const char *server, const char 
 /* Adds a finding about a series. Its id is made of the project, the cause and `subject`. */
 Finding *finding_add(
     struct search *, uint32_t cause, const struct period_series *, const char *subject);
-/* Names a job as one that shows it. The first also becomes `job`, unless that is set. */
+/* Adds a job that shows the finding. The first also becomes `job`, unless that is set. */
 void finding_add_job(struct search *, Finding *, const struct period_job *);
 /* The same for a further job, of which only the name is at hand. The name is not copied. */
 void finding_add_name(struct arena *, Finding *, const char *job);
@@ -58,13 +63,13 @@ void finding_add_name(struct arena *, Finding *, const char *job);
 void finding_show_in(struct search *, Finding *, const struct period_pipeline *example);
 /* Runs of what changed, on the branch whose commit is blamed, in order. */
 struct blame {
-	const struct period_pipeline *good; /* it surely came after this */
+	const struct period_pipeline *good; /* the change certainly came after this run */
 	const struct period_pipeline *previous; /* the run before `likeliest` */
-	const struct period_pipeline *likeliest, *bad; /* it had surely come by the second */
-	double chance; /* that `likeliest` is the first run that had it */
+	const struct period_pipeline *likeliest, *bad; /* it had certainly come by `bad` */
+	double chance; /* that `likeliest` is the first run with the change */
 };
 
-/* Of a sudden change in these samples. */
+/* The blame for a sudden change in these samples. */
 struct blame finding_blame_of(const struct period *, const struct sample *, const struct change *);
 /*
  * Sets the commit, the range, the confidence, the title and their links. Commits between two runs

@@ -106,7 +106,7 @@ pipeline_for(const struct period_push *push, const struct account_family *family
 	return push->pipelines[0];
 }
 
-/* Each later push is charged the mean. Returns the pipeline that was waited for longest. */
+/* Each later push is charged the mean. Returns the pipeline with the longest wait. */
 static const struct period_pipeline *
 charge(struct search *search, const struct account *account, struct part part)
 {
@@ -265,7 +265,7 @@ rise_from(const Charges *charges, const Finding *part)
 	return touches ? rise : NAN;
 }
 
-/* Another finding is about the same thing, or together they leave less than half of it. */
+/* Whether another finding is about the same thing, or all together explain more than half of it. */
 static bool
 is_explained(Finding *const *findings, size_t count, const Finding *part)
 {

@@ -1,6 +1,6 @@
 /*
  * A large part of the rise in a project's wait, from one window to its latest, that no other
- * finding explains. It is what keeps a cause from hiding for want of a detector.
+ * finding explains. This reports causes that have no detector.
  */
 #pragma once
 

@@ -136,7 +136,7 @@ count_requests(struct baseline *baseline)
 	baseline->beside_requests = count >= BASELINE_REQUESTS_LEAST || !branch_passed;
 }
 
-/* What is known of a family while the pipelines are read, oldest first. */
+/* What is known about a family while the pipelines are read, oldest first. */
 struct family_state {
 	const struct period_attempt *longest;
 	bool failed;
@@ -168,7 +168,7 @@ setup_of(const struct period_attempt *attempt)
 	return LESSER(seconds, period_ran(attempt));
 }
 
-/* A slow setup is the CI system's doing, unless the last pass of the same kind had it too. */
+/* A slow setup is blamed on the CI system, unless the last pass of the same kind had it too. */
 static float
 take_stall(const struct baseline *baseline, struct family_state *state,
     const struct period_attempt *attempt)

@@ -5,7 +5,7 @@
 #include "daemon/analyst/history/query.h"
 #include "daemon/analyst/history/usual.h"
 
-/* Whose a pipeline is: the target branch's, another merge request's, or this one's. */
+/* Where a pipeline comes from: the target branch, another merge request, or this one. */
 enum baseline_source { BASELINE_BRANCH, BASELINE_REQUESTS, BASELINE_OWN, BASELINE_SOURCES };
 
 /* A family's run is that of its longest job, in a pipeline where all of them passed. */
@@ -13,7 +13,7 @@ struct baseline_family {
 	struct variation_runs runs[BASELINE_SOURCES]; /* its own only up to the subject */
 	const struct period_attempt *longest; /* in the subject, if it passed there */
 	float stall; /* of that attempt's setup. The runs leave stalls out */
-	bool present; /* in the subject, whatever became of it */
+	bool present; /* in the subject, whatever its result */
 	bool known; /* from any pipeline but the merge request's own */
 	bool standard; /* nearly every comparable pipeline has it */
 	double usual_queue;
@@ -33,5 +33,5 @@ struct baseline {
 	double standard_wait; /* until the last standard job usually ends */
 };
 
-/* False unless it is the last to have passed in its merge request. Free the period either way. */
+/* False unless `root` is its merge request's last passed pipeline. Free the period either way. */
 bool baseline_load(struct baseline *, struct query *, int64_t root);

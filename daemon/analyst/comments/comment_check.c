@@ -13,7 +13,7 @@
 #include "proto/tasks.pb-c.h"
 
 #define INTERVAL_MAX_MS 15000
-#define SETTLE_MS 250 /* so that no later commit bears the same time */
+#define SETTLE_MS 250 /* so that no later commit has the same timestamp */
 #define STEPS_WAIT_MS 20000
 #define NEW_MS MS_PER_DAY
 #define NEW_MAX 300 /* in one check */
@@ -53,7 +53,9 @@ by_added(const void *a, const void *b)
 	    : strcmp(x->workflow, y->workflow);
 }
 
-/* Workflows run side by side, so the figures are the worst one's. The others add their causes. */
+/*
+ * Workflows run in parallel, so the figures are the worst workflow's. The others add their causes.
+ */
 static Remark *
 sum_up(struct arena *arena, RequestMemo *memo)
 {
@@ -197,7 +199,10 @@ forget_old(struct check *check)
 	" || ' ' || j.id || ' ' || p.id || '!')"
 #define AWAITS_STEPS "(" HAS_TASK("?4") " OR " HAS_TASK("?5") ")"
 
-/* The new pipelines' roots, up to one whose steps are about to come. Moves `judged` past them. */
+/*
+ * The new pipelines' roots, up to the first whose steps are still being fetched. Moves `judged`
+ * past them.
+ */
 static void
 read_new_roots(struct check *check, RequestsMemo *progress, struct lookup *roots)
 {
@@ -247,7 +252,7 @@ comment_check(struct check *check)
 	read_new_roots(check, progress, &roots);
 	if (roots.count == 0)
 		return;
-	/* First, so that what this check remembers prevails. */
+	/* This comes first, so that it cannot delete what this check saves. */
 	if (llabs(check->now - progress->swept) > MS_PER_DAY) {
 		forget_old(check);
 		progress->swept = check->now;

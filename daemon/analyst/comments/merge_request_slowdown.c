@@ -34,7 +34,7 @@ seconds_of(const struct baseline_family *family)
 	return period_ran(family->longest) - family->stall;
 }
 
-/* The wait with usual queues, no retries, and no job slower than usual but these suspects. */
+/* The wait with usual queues, no retries, and no job slower than usual except these suspects. */
 static double
 wait_with(struct study *study, size_t first, size_t count)
 {
@@ -99,7 +99,9 @@ is_renamed(struct arena *arena, const struct period_attempt *attempt)
 	    identity_stem(arena, attempt->name), identity_stem(arena, attempt->job->family->name));
 }
 
-/* Where standard jobs are missing, unknown ones are likelier renamed, or of an older branch. */
+/*
+ * If standard jobs are missing, unknown jobs were probably renamed, or come from an older branch.
+ */
 static bool
 is_new(const struct study *study, const struct baseline_family *family)
 {
@@ -147,7 +149,8 @@ find_suspects(struct study *study)
 
 /*
  * Among many jobs, now and then one stalls. So a single run of a job that is usually far from the
- * critical path counts only where none has stalled, and if it dwarfs all that any has done.
+ * critical path counts only if no job has stalled before, and if it is far worse than any job's
+ * worst run.
  */
 static void
 excuse_stalls(struct study *study)
@@ -175,7 +178,7 @@ excuse_stalls(struct study *study)
 	study->n_suspects = kept;
 }
 
-/* Only a pipeline that ran what was blamed, or is whole without it, can clear it. */
+/* Only a pipeline that ran the blamed jobs, or is complete without them, can clear the comment. */
 static bool
 can_clear(struct study *study)
 {
@@ -232,7 +235,7 @@ explain(struct study *study, const struct suspect *suspect)
 	return cause;
 }
 
-/* The added wait is shared by what each would add alone; if none would, by size. */
+/* The added wait is split by what each suspect would add alone; if none would add any, by size. */
 static void
 name_causes(struct study *study, Remark *remark)
 {

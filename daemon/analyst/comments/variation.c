@@ -44,7 +44,8 @@ level_around(struct variation_runs runs, int64_t moment, size_t count, double sh
 
 /*
  * How much slower the job is on merge requests than on the branch at the same time. The oldest
- * third is measured apart: those that lag behind a slowdown of the branch must not hide it.
+ * third is measured separately, since merge requests that lag behind a slowdown of the branch must
+ * not hide it.
  */
 static double
 offset_of(struct arena *arena, struct variation_runs branch, struct variation_runs requests)
@@ -62,7 +63,7 @@ offset_of(struct arena *arena, struct variation_runs branch, struct variation_ru
 	return fmax(at_first, sample_quantile(offsets, requests.count, 0.5));
 }
 
-/* That of the run nearest to a moment, unless there have been several like it. */
+/* The level of the run nearest to a moment; -INFINITY if several runs have been like it. */
 static double
 novel_level(struct variation_runs runs, int64_t moment)
 {
@@ -155,7 +156,10 @@ count_strays(const struct variation *variation)
 	return count;
 }
 
-/* It lies beyond all runs, or between two usual durations, as of a warm and a cold cache. */
+/*
+ * Whether a level is above all runs, or between two usual durations, such as those of a warm and a
+ * cold cache.
+ */
 static bool
 is_clear(const struct variation *variation, double level)
 {
@@ -180,7 +184,7 @@ is_clear(const struct variation *variation, double level)
 	    count_between(variation, level - VARIATION_BEYOND, level) == 0;
 }
 
-/* Of a run as slow; or for one that stands out, of a run like it. */
+/* The probability of a run this slow; or, for a run that stands out, of a run like it. */
 static double
 chance_of(const struct variation *variation, double level)
 {
@@ -193,7 +197,7 @@ chance_of(const struct variation *variation, double level)
 	return as_slow / (double)(variation->count + 1);
 }
 
-/* Fisher's method: the chance that `count` chances multiply to as little. */
+/* Fisher's method: the chance that `count` chances have a product this small. */
 static double
 chance_together(double product, size_t count)
 {

@@ -24,13 +24,13 @@ struct variation {
 	size_t count;
 	double middle, spread;
 	double shift; /* of everyone's runs at that moment */
-	double branch_now; /* not brought to scale; -INFINITY if unknown */
+	double branch_now; /* not rescaled; -INFINITY if unknown */
 	double branch_novel; /* its nearest run, if that is of a new kind; else -INFINITY */
 };
 
 enum variation_evidence {
 	VARIATION_NONE,
-	VARIATION_ONE_RUN, /* the latest is like no run of others */
+	VARIATION_ONE_RUN, /* the latest run is unlike any run of others */
 	VARIATION_SEVERAL_RUNS,
 };
 

@@ -21,7 +21,7 @@ ids_is_of_runners(const Finding *finding)
 	return finding->cause == CAUSE_RUNNERS || finding->cause == CAUSE_INFRASTRUCTURE;
 }
 
-/* One change in a job's work may be read as any of three causes. */
+/* One change in a job's work may be classified as any of three causes. */
 static uint32_t
 sort_of(const Finding *finding)
 {
@@ -114,7 +114,7 @@ pair_unmoved(struct carry *carry)
 {
 	struct lookup found_as = {0};
 
-	/* Backwards, so that the first of namesakes stays. */
+	/* Backwards, so that the first of several with one name wins. */
 	for (size_t i = carry->old.count; i-- > 0;)
 		*(size_t *)lookup_record(
 		    &found_as, LOOKUP_KEY(0, carry->old.items[i]->found_as), sizeof(i)) = i;

@@ -19,5 +19,5 @@ struct entries ids_carry(struct arena *, struct entries previous, Finding **, si
 Listed *ids_find(struct entries, const char *id);
 /* Whether it is about the runners or the CI system, and not about a project's own work. */
 bool ids_is_of_runners(const Finding *);
-/* The same sort of trouble, in the same place, at the same time. */
+/* Whether two entries are the same kind of problem, in the same place, at the same time. */
 bool ids_is_same_cause(const Listed *old, const Listed *new);

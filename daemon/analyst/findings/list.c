@@ -14,7 +14,7 @@ struct searched {
 };
 
 struct projects {
-	struct searched *items; /* by their keys */
+	struct searched *items; /* sorted by key */
 	size_t count;
 };
 
@@ -125,8 +125,9 @@ join_projects(struct arena *arena)
 }
 
 /*
- * A finding that the search has lost keeps its id, in case it is found again. It is shown only if
- * it was seen to end, since otherwise it may have been chance, or have become the normal.
+ * A finding that the search no longer finds (a lost one) keeps its id, in case it is found again.
+ * It is shown only if it was seen to end, since otherwise it may have been chance, or have become
+ * normal.
  */
 static bool
 is_shown(const Listed *entry)

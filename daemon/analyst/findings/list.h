@@ -6,12 +6,12 @@
 #include "proto/result.pb-c.h"
 
 struct list {
-	Finding **items; /* with their charges: share.h makes one fit to show */
+	Finding **items; /* with their charges: share.h prepares one for display */
 	size_t count;
 };
 
 /*
- * Searches again the projects whose history has changed, and no other. The list is valid until the
+ * Repeats the search for only those projects whose history has changed. The list is valid until the
  * next call to this module, and empty if the query has failed.
  */
 struct list list_refresh(struct query *);
@@ -20,11 +20,11 @@ struct entries list_entries(void);
 
 /* False until a refresh has succeeded. */
 bool list_is_loaded(void);
-/* It moves whenever the list may have changed. */
+/* A number that changes whenever the list may have changed. */
 uint64_t list_version(void);
 /* Each result of a search can be taken once, to be stored. */
 bool list_has_new_result(void);
 const ProjectResult *list_take_new_result(void);
 
-/* Forgets all that it keeps in memory, as when the database may be another. */
+/* Frees all that is kept in memory, for example when the database may have been replaced. */
 void list_clear(void);

@@ -95,7 +95,7 @@ level_ended_at(struct arena *arena, const struct period *period, const struct pe
 
 	if (count < LOST_END_RUNS)
 		return 0;
-	/* A quiet weekend ends no shortage of runners. */
+	/* A quiet weekend does not end a shortage of runners. */
 	if (of_queue &&
 	    period->times[runs.items[runs.count - 1].at] - period->times[runs.items[end].at] <
 		LEVEL_QUEUE_DAYS * MS_PER_DAY)

@@ -1,8 +1,8 @@
-/* Sees the end of an episode that has too few runs for the search to find once it is over. */
+/* Detects the end of an episode that has too few runs for the search to find once it is over. */
 #pragma once
 
 #include "daemon/analyst/history/period.h"
 #include "proto/finding.pb-c.h"
 
-/* When the runs of an earlier finding's job were as before again, or ceased; else 0. */
+/* When an earlier finding's job returned to normal, or stopped running; else 0. */
 int64_t lost_ended_at(const struct period *, const Finding *);

@@ -7,7 +7,7 @@
 #include "daemon/analyst/history/load.h"
 #include "daemon/analyst/history/settings.h"
 
-/* An entry whose runs have all left the history gets no project, and so leaves the list. */
+/* An entry whose runs have all been deleted gets no project, and so is dropped from the list. */
 static void
 follow_previous(const struct period *period, int64_t project, struct entries previous)
 {
@@ -26,7 +26,7 @@ follow_previous(const struct period *period, int64_t project, struct entries pre
 	}
 }
 
-/* Right after a fix, the runs are too few for a change of their own. */
+/* Right after a fix, there are too few runs to detect it as a change. */
 static void
 end_mended(const struct search *search)
 {

@@ -6,7 +6,7 @@
 #include "proto/result.pb-c.h"
 
 /*
- * The result lives in `arena`. It is void if the query has failed. In case the search has lost
+ * The result lives in `arena`. It is invalid if the query has failed. In case the search has lost
  * them, this also sets `ended` in the project's `previous` findings that are marked as ongoing.
  */
 ProjectResult *project_search(

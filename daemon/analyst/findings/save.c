@@ -26,7 +26,9 @@ labels_of(const Finding *finding)
 	return labels;
 }
 
-/* A row is forgotten with one project, so this keeps only what ids.c needs, and no other name. */
+/*
+ * A row is deleted with only one project, so this keeps only what ids.c needs, and no other name.
+ */
 static Finding
 without_other_projects(const Finding *share)
 {
@@ -138,7 +140,7 @@ write_result(struct check *check, const ProjectResult *result)
 	ARENA_PUSH(arena, check->decided.results, check->decided.n_results, row);
 }
 
-/* Rows count as stored only once the database shows them, so a failed commit is made up for. */
+/* Rows count as stored only once the database shows them, so a failed commit is retried. */
 void
 save_findings(struct check *check)
 {

@@ -3,7 +3,7 @@
 
 #include "daemon/analyst/history/check.h"
 
-/* Offers what has changed. It may leave some results for the next call. */
+/* Sends what has changed to the ledger. It may leave some results for the next call. */
 void save_findings(struct check *);
-/* Whether something has not yet been offered. */
+/* Whether something has not been sent yet. */
 bool save_is_needed(void);

@@ -181,7 +181,7 @@ share_of_finding(struct arena *arena, const Finding *finding, const Inquiry *inq
 	return has_job_asked_for(arena, finding, share, inquiry) ? share : NULL;
 }
 
-/* A branch that holds people up now comes first, improvements late, and what is muted last. */
+/* A branch that is broken now comes first, improvements late, and what is muted last. */
 static int
 tier(const Finding *finding)
 {

@@ -6,10 +6,10 @@
 
 /*
  * A finding with the costs of the pipelines that pass the filter, its sentences complete, and no
- * charges. NULL if it touched none of them. It may point into the list.
+ * charges. NULL if it affected none of them. It may point into the list.
  */
 Finding *share_of_finding(struct arena *, const Finding *, const Inquiry *);
-/* The same of each in a list, in the order of their rank. */
+/* The same for each finding in a list, in order of rank. */
 struct list share_of_list(struct arena *, struct list, const Inquiry *);
 
 struct share_jobs {
@@ -17,5 +17,7 @@ struct share_jobs {
 	size_t count;
 };
 
-/* The jobs that a whole finding touched, in the projects and workflows that pass the filter. */
+/*
+ * The jobs that an unfiltered finding affected, in the projects and workflows that pass the filter.
+ */
 struct share_jobs share_list_jobs(struct arena *, const Finding *, const Inquiry *);

@@ -1,4 +1,4 @@
-/* Sets one pipeline's jobs and steps beside their usual times. */
+/* Compares one pipeline's jobs and steps with their usual times. */
 #pragma once
 
 #include "daemon/analyst/live/delays.h"

@@ -64,9 +64,9 @@ by_share(const void *a, const void *b)
 }
 
 /*
- * The wait that a replay without any of them saves is shared by what each would have added alone,
- * so a slow job that another only just hides has its part. What they add only together goes by size
- * to those on the critical path.
+ * The total is the wait that a replay without any delay saves. It is split by what each delay would
+ * have added alone, so a slow job that another only just hides gets a share. What the delays add
+ * only in combination is split by size among those on the critical path.
  */
 void
 delays_weigh(const struct period_pipeline *pipeline, struct delay *delays, size_t count)
@@ -95,7 +95,7 @@ delays_weigh(const struct period_pipeline *pipeline, struct delay *delays, size_
 	replay_free(&replay);
 }
 
-/* A push loses only the part of a pipeline's delay that outlasts its other pipelines. */
+/* A push loses only the part of a pipeline's delay that extends past its other pipelines. */
 static void
 share_among_pipelines(struct arena *arena, const Shown *shown, struct delays *delays)
 {

@@ -18,7 +18,7 @@ struct delay {
 	const struct period_attempt *last; /* of that job */
 	double seconds; /* beyond the usual, whether or not anyone waited for them */
 	const char *detail; /* the step or the cache */
-	const char *step; /* behind most of it, with or without a cache; or NULL */
+	const char *step; /* the step behind most of it, with or without a cache; or NULL */
 	double share;
 };
 

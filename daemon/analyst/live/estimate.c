@@ -74,7 +74,10 @@ estimate_pipeline(struct arena *arena, const struct estimate_pipeline *open,
 		const struct period_attempt *attempt = *found;
 		struct usual_job usual = usual_of(basis, attempt->job);
 
-		/* As in the usual, waiting for another job is not waiting for a runner. */
+		/*
+		 * As in the usual times, waiting for another job does not count as waiting for a
+		 * runner.
+		 */
 		if (!job->running && attempt->hidden_need)
 			job->seconds = period_queued(attempt);
 		/* GitLab names no runner until one has taken the job. */

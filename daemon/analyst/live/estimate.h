@@ -1,4 +1,7 @@
-/* Sets unfinished pipelines beside the usual: which jobs are late, and when each should end. */
+/*
+ * Compares unfinished pipelines with their usual times: which jobs are late, and when each should
+ * end.
+ */
 #pragma once
 
 #include "daemon/analyst/history/query.h"

@@ -8,7 +8,7 @@
 
 #define SEARCHED_MAX "1000" /* of a project's latest pipelines, for flakes */
 #define RECALLED_MAX "48" /* of them are loaded */
-#define TESTS_MAX 100 /* once so many are listed, each further failure lists one */
+#define TESTS_MAX 100 /* once this many tests are listed, each further failure lists only one */
 
 /* Two failures at different steps are different faults. */
 static bool
@@ -18,7 +18,10 @@ may_be_alike(const char *step, const struct period_attempt *other)
 	    model_same(step, other->failed_step);
 }
 
-/* The job's last earlier run there that says something about the code, if it failed alike. */
+/*
+ * The job's last earlier run on the default branch that says something about the code, if it failed
+ * in the same way.
+ */
 static const struct period_attempt *
 failure_on_default(const struct period_attempt *failed)
 {
@@ -80,7 +83,7 @@ failures_add(struct failed_tests *tests, Shown *shown, const struct period_attem
 	    last->failure_reason[0] == '\0' && last->result != RESULT__FAILURE
 		? model_result_name(last->result)
 		: last->failure_reason);
-	/* A test that a dying runner took with it is not to blame. */
+	/* A test that failed because its runner died is not to blame. */
 	failure->tests =
 	    last->infrastructure ? NULL : failed_tests_of(tests, last, failure_on_default(last));
 	failure->blame = blame_of(last, failure->tests);

@@ -1,11 +1,13 @@
-/* Says of a job that failed its pipeline whether the change is to blame. */
+/* Decides whether the change is to blame for a job that failed its pipeline. */
 #pragma once
 
 #include "daemon/analyst/history/choose.h"
 #include "daemon/analyst/tests/failed_tests.h"
 #include "proto/show.pb-c.h"
 
-/* To a root's choices, adds pipelines from beyond the usual ones in which its failed jobs flaked.
+/*
+ * Adds to a root's choices further pipelines, beyond the usual ones, in which its failed jobs
+ * flaked.
  */
 void failures_choose_flakes(struct choices *, int64_t root);
 /* `last` is the last attempt of the answer's last job. Adds nothing unless it is such a failure. */

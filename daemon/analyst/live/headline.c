@@ -78,7 +78,7 @@ opening(const Shown *shown)
 				 : "It has taken %s so far";
 }
 
-/* A job's largest delay takes in those that go unnamed, so that the figures are the table's. */
+/* A job's largest delay includes its unnamed delays, so that the figures match the table. */
 static double
 share_named(const struct delays *all, size_t index, size_t named)
 {
@@ -101,7 +101,7 @@ timing(struct arena *arena, const Shown *shown, enum usual_kind kind, const stru
 	const char *where = arena_printf(arena, kinds[kind], shown->default_branch);
 	double more = shown->wait_seconds - shown->usual_seconds,
 	       negligible = fmax(DELAYS_LEAST_SECONDS, DELAYS_LEAST_SHARE * shown->usual_seconds);
-	/* What has not come to its end is not fast. */
+	/* A pipeline that did not run to its end must not be called fast. */
 	bool partial = !model_same(shown->result, "success");
 	char *text = arena_printf(arena, opening(shown), text_duration(shown->wait_seconds).text);
 	size_t named = 0;
@@ -132,7 +132,7 @@ timing(struct arena *arena, const Shown *shown, enum usual_kind kind, const stru
 	    named == 0 && more >= negligible ? ", and no one job stands out" : "");
 }
 
-/* The wait counts them, but the usual is of one run. */
+/* The wait includes repeated runs, but the usual time is that of one run. */
 static const char *
 repeats(struct arena *arena, const Shown *shown)
 {

@@ -9,7 +9,7 @@
 #include "daemon/analyst/live/estimate.h"
 #include "daemon/store/columns.h"
 
-#define DEPTH_MAX 8 /* of children; it also ends a circle */
+#define DEPTH_MAX 8 /* of child pipelines; it also stops a cycle */
 
 struct reader {
 	struct query *query;
@@ -117,7 +117,10 @@ take_job(struct query *query, sqlite3_stmt *row)
 	return job;
 }
 
-/* No source dates a hold. It counts from the job's creation, or the end of the other stages. */
+/*
+ * No source reports when a hold began. It counts from the job's creation, or the end of the other
+ * stages.
+ */
 static void
 read_held_jobs(struct reader *reader, struct open_pipeline *open)
 {
@@ -145,7 +148,10 @@ read_held_jobs(struct reader *reader, struct open_pipeline *open)
 
 _Static_assert(COLUMNS_REPEATS_SHIFT == 16, "the query of jobs spells it out");
 
-/* An attempt ended without an event if its pipeline has stopped since, or its job was made anew. */
+/*
+ * An attempt ended without an event if its pipeline has stopped since, or its job was created
+ * again.
+ */
 static void
 read_jobs(struct reader *reader, struct open_pipeline *open)
 {
@@ -319,7 +325,7 @@ by_queue_urgency(const void *a, const void *b)
 				  : ORDER(y->longest_seconds, x->longest_seconds);
 }
 
-/* A child counts through its parent. */
+/* A child pipeline is counted as part of its parent. */
 static double
 remaining_of_all(const struct reader *reader)
 {

@@ -1,4 +1,7 @@
-/* What is unfinished now. The work grows with that, and not with the length of the history. */
+/*
+ * What is unfinished now. The cost grows with the unfinished work, and not with the length of the
+ * history.
+ */
 #pragma once
 
 #include "daemon/analyst/history/query.h"
@@ -6,8 +9,8 @@
 
 #define LIVE_LIMIT_MAX 50000
 
-/* What has had no event for `timeout` milliseconds is left out. */
+/* Anything with no event for `timeout` milliseconds is left out. */
 Live *live_make(struct query *, const LiveInquiry *, int64_t now, int64_t timeout);
-/* The same of some roots, by their keys, with their children: of a push, for one. */
+/* The same for some roots, given by key, and their children: for example, those of one push. */
 Live *live_of_roots(
     struct query *, const int64_t *roots, size_t count, int64_t now, int64_t timeout);

@@ -16,13 +16,13 @@
 	" OR (instance = ?2 AND instr(char(31) || lower(former_paths)," \
 	" char(31) || substr(?3, instr(?3, '/') + 1) || char(31))))"
 #define AWAITED "(3, 1, 2)"
-/* Only a system whose ids are no numbers has numbers beside them. */
+/* Only a system whose ids are not numbers has separate build numbers. */
 #define BY_BARE_NUMBER \
 	FIND "project IN (SELECT key FROM projects WHERE typeof(id) = 'blob'" \
 	" AND ?2 IN ('', instance)) AND p.url LIKE ?1 AND ?3 = '' ORDER BY p.arrived DESC LIMIT 20"
 
 static const char *const queries[] = {
-    /* Where pages go by a number that is not the id, a URL's number must not pass for one. */
+    /* Where URLs use a number that is not the id, that number must not be mistaken for an id. */
     [REFERENCE__KIND__PIPELINE] =
 	FIND "p.id IN (?1, CAST(?1 AS BLOB)) AND ?2 IN ('', p.instance) AND (?3 = '' OR"
 	" typeof(p.id) = 'blob' OR coalesce(p.url, '') = '' OR"
@@ -72,8 +72,8 @@ find(struct query *query, Shown *shown, const Reference *reference, int64_t *key
 }
 
 /*
- * The pipelines of one's commit and ref. Off the default branch, another commit's pipeline parts
- * two pushes of one commit, and ends the wait for the first.
+ * Gathers the pipelines with the same commit and ref. Off the default branch, another commit's
+ * pipeline separates two pushes of one commit, and ends the wait for the first.
  */
 static void
 gather_push(struct query *query, struct located *located, int64_t key)
@@ -104,7 +104,7 @@ gather_push(struct query *query, struct located *located, int64_t key)
 	}
 }
 
-/* Where the project's webhooks do come, they are not to blame. Takes the pasted name. */
+/* Returns a format for the pasted name. It does not blame webhooks if the project's do arrive. */
 static const char *
 why_unknown(struct query *query, const Pasted *pasted)
 {

@@ -7,7 +7,7 @@
 struct located {
 	int64_t *roots; /* their keys, oldest first */
 	size_t n_roots;
-	int64_t replaced; /* as a push has it */
+	int64_t replaced; /* as in struct period_push */
 };
 
 /* Sets the answer's `push`. Or finds none, and sets its outcome, sentence and candidates. */

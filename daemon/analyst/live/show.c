@@ -33,8 +33,8 @@ struct study {
 		bool awaited;
 	} * roots; /* as shown->pipelines */
 	size_t n_roots;
-	uint32_t lead; /* the pipeline that is waited for longest */
-	enum usual_kind kind; /* behind the usual wait */
+	uint32_t lead; /* the pipeline with the longest wait */
+	enum usual_kind kind; /* what the usual wait is based on */
 };
 
 static void
@@ -131,7 +131,7 @@ add_pipeline(struct study *study, const struct period_pipeline *pipeline, bool r
 	beside_usual_pipeline(&study->tests, shown, &study->delays, &basis);
 }
 
-/* Each workflow has its own usual, so each root has its own period. */
+/* Each workflow has its own usual times, so each root has its own period. */
 static void
 study_root(struct study *study, int64_t key)
 {

@@ -1,4 +1,4 @@
-/* One pipeline or one push, beside what is usual. */
+/* One pipeline or one push, compared with its usual times. */
 #pragma once
 
 #include "daemon/analyst/history/query.h"

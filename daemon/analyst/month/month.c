@@ -264,7 +264,7 @@ list_costliest(struct making *making)
 	report->findings_left_out = (int64_t)(count - report->n_findings);
 }
 
-/* A period that is not over is set beside as much time as it has had. */
+/* An unfinished period is compared with an equally long part of the one before. */
 static void
 set_periods(struct making *making, const Inquiry *asked)
 {

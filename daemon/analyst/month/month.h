@@ -1,4 +1,4 @@
-/* A period beside the one of the same length before it, by team. */
+/* Compares a period with the one of the same length before it, by team. */
 #pragma once
 
 #include "daemon/analyst/history/query.h"

@@ -24,7 +24,7 @@ is_incident(const Finding *finding)
 	return finding->cause == CAUSE_BROKEN || finding->is_outage;
 }
 
-/* 0 for what is no fix. An unexplained change has no moment of its own. */
+/* 0 if the finding is not a fix. An unexplained change has no single moment. */
 static int64_t
 fixed_at(const Finding *finding)
 {
@@ -92,7 +92,7 @@ is_same_trouble(const Finding *a, const Finding *b)
 	return a->n_jobs + b->n_jobs == 0;
 }
 
-/* A fix stops saving when its trouble returns, so that a second fix does not save it again. */
+/* A fix stops saving when its problem returns, so that a second fix does not save it again. */
 static struct span
 span_of(const struct savings *savings, const MonthFix *fix, const Charges *charges)
 {
@@ -101,7 +101,7 @@ span_of(const struct savings *savings, const MonthFix *fix, const Charges *charg
 
 	if (!finding->worse && !finding->ongoing && finding->ended != 0)
 		span.end = finding->ended;
-	/* A creep begins at its `start`, and is set beside all that came before. */
+	/* A creep begins at its `start`, and is compared with all that came before. */
 	if (!finding->worse && span.start >= span.fixed)
 		span.start = 0;
 	for (size_t i = 0; finding->worse && i < charges->n_created; i++)
@@ -169,7 +169,7 @@ add_saved(MonthSums *sums, const double each[SAVINGS_MEASURES], const struct sid
 	sums->cost += each[SAVINGS_COST] * after->runs[SAVINGS_COST];
 }
 
-/* What a fix made worse, as more shards do the bill, is negative and counts in full. */
+/* What a fix made worse, such as the bill after adding shards, is negative and counts in full. */
 static void
 reckon(const struct savings *savings, MonthFix *fix, const Charges *charges,
     struct savings_run *runs, size_t count, MonthSums *sum)

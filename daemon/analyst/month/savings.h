@@ -1,13 +1,13 @@
 /*
- * What the fixes of a period saved. A fix saves what its finding accounts for in each run, in each
- * run since, but never more than the project's runs really improved.
+ * What the fixes of a period saved. In each later run, a fix saves what its finding cost per run,
+ * but never more than the project's runs really improved.
  */
 #pragma once
 
 #include "daemon/analyst/findings/list.h"
 #include "proto/month.pb-c.h"
 
-/* Wait is reckoned by the push, and the other two by the pipeline. */
+/* Wait is counted per push, and the other two per pipeline. */
 enum savings_measure { SAVINGS_WAIT, SAVINGS_RUNNER, SAVINGS_COST, SAVINGS_MEASURES };
 
 /* A selected pipeline of either period. */
@@ -19,8 +19,8 @@ struct savings_run {
 
 struct savings {
 	const Inquiry *both; /* the filters, over both periods */
-	struct list findings; /* whole */
-	MonthFix **fixes; /* oldest first; their findings are still whole */
+	struct list findings; /* unfiltered */
+	MonthFix **fixes; /* oldest first; their findings are still unfiltered */
 	size_t n_fixes;
 };
 

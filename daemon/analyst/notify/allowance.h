@@ -12,5 +12,5 @@ struct allowance {
 /* `before` is the stored memo, or NULL. The destination's part is added to `next`. */
 struct allowance allowance_open(
     struct check *, const NewsMemo *before, NewsMemo *next, const Exporter *, bool backfills);
-/* False if today's is used up. */
+/* Returns false if today's allowance is used up. */
 bool allowance_spend(const struct check *, struct allowance);

@@ -34,7 +34,7 @@ last_week_end(const struct check *check)
 	return check->now - (check->now - first) % WEEK;
 }
 
-/* The report's list is cut short, so only the whole one tells how many are muted. */
+/* The report's list is truncated, so muted findings are counted in the full list. */
 static void
 drop_muted(Notice *notice, struct list shares)
 {
@@ -89,7 +89,9 @@ digest_check(struct check *check)
 
 		if (check->query.code != SQLITE_OK || (memo != NULL && end <= memo->after))
 			continue;
-		/* Half a week, so that a change of the day does not bring much the same one again.
+		/*
+		 * Half a week, so that changing the digest's day does not send nearly the same
+		 * digest again.
 		 */
 		next.after = memo != NULL ? end + WEEK / 2 : check->now;
 		check_remember(check, key, 0, &next);

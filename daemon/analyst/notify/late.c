@@ -21,14 +21,14 @@ struct tracked {
 	LiveJob *oldest; /* of those */
 };
 
-/* One destination's jobs on one server. One server's trouble is no cause of another's. */
+/* One destination's jobs on one server. Servers' problems are independent. */
 struct server {
 	const char *name;
 	struct tracked **jobs;
 	size_t count;
 };
 
-/* Of the jobs in one state. */
+/* Counts of the jobs in one state. */
 struct incident {
 	size_t fresh; /* overdue, and not known */
 	size_t open; /* known, and their incident is not over */
@@ -84,7 +84,7 @@ is_fresh(const struct tracked *tracked)
 	return tracked->is_overdue && !tracked->is_known;
 }
 
-/* A queue has recovered when a job of it starts. That its jobs were dropped shows nothing. */
+/* A queue has recovered when one of its jobs starts. Dropped jobs do not show that. */
 static void
 close_what_is_over(const struct server *server, const struct overdue *overdue)
 {
@@ -157,7 +157,7 @@ is_new_hang(
 	    others_pass(query, server, GREATER(queued.joined, hung.joined));
 }
 
-/* Sends none unless there is a fresh job of a kind that it is about. */
+/* Sends nothing unless there is a newly late job of the kind that the notice is about. */
 static void
 send_notice(struct check *check, const Exporter *destination, const struct server *server,
     bool of_queue, bool of_hang)

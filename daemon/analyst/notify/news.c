@@ -95,7 +95,7 @@ send_notice(const struct news *news, const Exporter *destination, Notice__Event 
 	check_send(news->check, destination, &notice);
 }
 
-/* The entry with that id, else one that it has become a part of, else NULL. */
+/* The entry with that id, else one that it was merged into, else NULL. */
 static const Listed *
 entry_of(const struct news *news, const char *id)
 {
@@ -108,7 +108,7 @@ entry_of(const struct news *news, const char *id)
 	return found;
 }
 
-/* A muted finding ends in silence, so that unmuting it brings no stale notice. */
+/* A muted finding ends without a notice, so that unmuting it sends no stale one. */
 static void
 resolve(const struct news *news, FindingMemo *memo, const Finding *finding)
 {
@@ -135,7 +135,7 @@ resolve(const struct news *news, FindingMemo *memo, const Finding *finding)
 	memo->resolved_after = last_run_of(finding);
 }
 
-/* A memo names no project, so that it outlasts any one of a finding's. */
+/* A memo names no project, so that it survives when one of a finding's projects is forgotten. */
 static void
 remember(const struct news *news, const char *key, FindingMemo memo)
 {
@@ -175,7 +175,9 @@ covers(const struct news *news, const Listed *entry, const char *id)
 	    (sent != NULL && sent->lost && ids_is_same_cause(sent, entry));
 }
 
-/* The time from which a finding's runs are news to a destination; INT64_MAX if it knows of them. */
+/*
+ * The time from which a finding's runs are new to a destination; INT64_MAX if it was sent them all.
+ */
 static int64_t
 news_since(const struct news *news, const Listed *entry, const Exporter *destination)
 {
@@ -240,7 +242,7 @@ announce(struct news *news, const Exporter *destination, struct allowance allowa
 	    memo);
 }
 
-/* In the report's order, but what has had no run for long comes last. */
+/* In the report's order, but findings with no recent run come last. */
 static void
 announce_all(struct news *news, const Exporter *destination, struct allowance allowance)
 {

@@ -51,7 +51,7 @@ overdue_has_started(const struct overdue *overdue, uint64_t print, int64_t pipel
 	return latest != NULL && *latest >= pipeline;
 }
 
-/* A queued job whose runner class is unknown may be waiting for any. */
+/* A queued job whose runner class is unknown may be waiting for any class. */
 static bool
 has_runners_at_work(const Live *live, const LiveJob *job)
 {

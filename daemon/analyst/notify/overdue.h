@@ -1,4 +1,6 @@
-/* Which of the live view's late jobs are worth a message, and how the others have fared. */
+/*
+ * Which of the live view's late jobs are worth a message, and which queued jobs have since started.
+ */
 #pragma once
 
 #include "common/buf.h"
@@ -16,7 +18,9 @@ struct overdue {
 	struct overdue_job *jobs; /* in the live view's order */
 	size_t count;
 	struct lookup starts; /* by fingerprint, the latest pipeline in which a job started */
-	/* Whose starts are read: project keys with commas, and the first pipeline key. */
+	/*
+	 * The jobs whose starts are read: comma-separated project keys, and the first pipeline key.
+	 */
 	struct buf projects;
 	int64_t first;
 };

@@ -39,7 +39,7 @@ gather_attempt(struct query *query, const struct period_attempt *attempt)
 	const struct period_pipeline *pipeline = attempt->pipeline;
 	struct gathering own = {.digest = attempt->digest};
 
-	/* Its own pipeline may be a child, which was created between these two. */
+	/* Its own pipeline may be a child, which was created between these two times. */
 	stored_tests_reports(query, pipeline->series->project->key, pipeline->created,
 	    GREATER(attempt->finished_at, pipeline->created), gather, &own);
 	return own;
@@ -96,7 +96,7 @@ blame(struct gathering *own, uint64_t id, FailedTests__Blame whom)
 		failure->blame = whom;
 }
 
-/* There, the test may have run in another shard. */
+/* On the default branch, the test may have run in another shard. */
 static void
 mark_broken(struct test_record *record, const struct period_attempt *failed, struct gathering *own)
 {

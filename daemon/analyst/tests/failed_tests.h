@@ -1,4 +1,4 @@
-/* Says of each test that failed an attempt whether the change is to blame. */
+/* Decides whether the change is to blame for each test that failed an attempt. */
 #pragma once
 
 #include "daemon/analyst/tests/test_flakes.h"

@@ -66,7 +66,7 @@ flaky_tests_charge(struct search *search, struct test_flakes flakes)
 	lookup_free(&shares);
 }
 
-/* A pipeline that was all outage says nothing of the test. */
+/* A pipeline whose runs were all outages says nothing about the test. */
 static struct samples
 runs_of(const struct test_record *record, struct test_flakes group)
 {

@@ -58,7 +58,7 @@ by_cost(const void *a, const void *b)
 					    : ORDER(x->flakes.items->id, y->flakes.items->id);
 }
 
-/* Then no test is to blame, and the advice to look for one would mislead. */
+/* In an outage no test is to blame, and the advice to look for one would mislead. */
 static void
 describe_outages(struct arena *arena, const struct test_record *record, Finding *finding,
     const struct period_family *family)

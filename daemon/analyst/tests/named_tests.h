@@ -3,5 +3,5 @@
 
 #include "daemon/analyst/causes/finding.h"
 
-/* It also adds a finding for a slowed test that no one job shows whole. */
+/* It also adds a finding for a slowed test that no single job fully shows. */
 void named_tests_find(struct search *);

@@ -9,9 +9,9 @@
 
 #define SLICES 32 /* of the period, for choosing the tests to search */
 #define KNOWN_MAX 100000 /* tests with stored times that are followed */
-#define INSTANT 0.001F /* second; a shorter time says nothing of a runner */
+#define INSTANT 0.001F /* seconds; a shorter time says nothing about a runner's speed */
 
-/* A test whose own time some report of the default branch has. */
+/* A test whose own duration is stored in some report of the default branch. */
 struct known {
 	uint64_t id;
 	const struct period_family *family;
@@ -28,16 +28,16 @@ struct watch {
 	struct samples paced;
 	struct slow_tests_pass *passes;
 	size_t n_passes;
-	double raw_sum, paced_sum, count; /* in the pipeline in hand */
+	double raw_sum, paced_sum, count; /* in the current pipeline */
 	bool listed, has_run;
 };
 
-/* Its jobs' reports. */
+/* The reports of one family's jobs. */
 struct family {
 	struct lookup tests;
 	float pipelines[SLICES];
 	const struct period_pipeline *last;
-	double pace_sum, runs; /* these and the next are of the pipeline in hand */
+	double pace_sum, runs; /* these and the next are of the current pipeline */
 	float unlisted;
 };
 
@@ -46,7 +46,7 @@ struct study {
 	struct arena arena;
 	struct family *families; /* by the index of the first job */
 	struct known **slow;
-	size_t n_slow, n_known, n_watched; /* the watched are the first of the slow */
+	size_t n_slow, n_known, n_watched; /* the watched tests are the first of the slow ones */
 	int64_t first_day;
 	size_t n_days;
 	struct slow_tests found;
@@ -103,7 +103,9 @@ note_run(struct study *study, const struct test_run *run, size_t slice)
 	}
 }
 
-/* The largest step in its seconds a pipeline, against the noise that a test so long may have. */
+/*
+ * The largest step in a test's seconds per pipeline, relative to the noise expected at its length.
+ */
 static double
 score_of(const struct known *known, const struct family *family)
 {
@@ -172,7 +174,7 @@ note_day(const struct stored_tests_day *day, void *arg)
 	}
 }
 
-/* How many times their usual time the tests of a run took. It is the runner's doing. */
+/* The ratio of a run's test times to their usual times, which reflects the runner's speed. */
 static double
 pace_of(const struct family *family, struct test_results results)
 {
@@ -301,7 +303,10 @@ level_of(const struct samples *raw, size_t start, size_t end, double *listed)
 	return 2 * absent > end - start ? NAN : sample_median(raw->items + start, end - start);
 }
 
-/* A test that only sleeps seems to change when the runners do, so its plain times must agree. */
+/*
+ * A test that only sleeps seems to change when the runners do, so its raw times must show the
+ * change too.
+ */
 static void
 add_change(struct study *study, const struct known *known, const struct change *change)
 {

@@ -15,7 +15,7 @@ struct slow_test {
 	uint64_t id;
 	double before, after; /* seconds; the first is NaN for a test that is new */
 	bool creeps;
-	int64_t start, time, end; /* of the runs compared; `end` is behind the last */
+	int64_t start, time, end; /* of the runs compared; `end` is after the last */
 	bool ongoing;
 	struct blame blame; /* unless it creeps */
 	struct samples times;

@@ -68,7 +68,7 @@ share_of(const struct test_record *record, const Finding *finding, const struct 
 	return (own[1] / runs[1] - own[0] / runs[0]) / (whole[1] / runs[1] - whole[0] / runs[0]);
 }
 
-/* Whether the finding is of no other jobs than the test's, and mostly that test's doing. */
+/* Whether the finding concerns only the test's jobs, and is mostly caused by that test. */
 static bool
 is_replaced(const struct test_record *record, const Finding *finding, const struct slow_test *test)
 {
@@ -76,7 +76,7 @@ is_replaced(const struct test_record *record, const Finding *finding, const stru
 	    share_of(record, finding, test) >= TESTS_REPLACES_SHARE;
 }
 
-/* Whether two sudden changes may have come at once. */
+/* Whether two sudden changes may have happened at the same time. */
 static bool
 meets(const Finding *finding, const struct slow_test *test)
 {
@@ -117,7 +117,10 @@ add_name(struct search *search, const struct test_record *record, Finding *findi
 		ARENA_PUSH(search->arena, finding->tests, finding->n_tests, name);
 }
 
-/* A test's own times are free of its runner's pace, and so may place the change more surely. */
+/*
+ * A test's own times are corrected for the runner's speed, and so may date the change more
+ * precisely.
+ */
 static void
 sharpen(struct search *search, const struct test_record *record, Finding *finding,
     const struct slow_test *test)
@@ -138,7 +141,7 @@ sharpen(struct search *search, const struct test_record *record, Finding *findin
 	finding->came_by = blame->bad->created;
 }
 
-/* Of the passes since its change. */
+/* Where the test has passed since its change. */
 struct whereabouts {
 	const struct period_job *home; /* that has most of them */
 	bool moves;
@@ -271,7 +274,7 @@ needs_finding(const struct search *search, const struct test_record *record,
 	return true;
 }
 
-/* Those of shards that the test came to, and of those that it left. */
+/* Drops the findings of the shards that the test moved to, and of those that it left. */
 static void
 drop_shards_findings(
     struct search *search, const struct test_record *record, const struct slow_test *test)

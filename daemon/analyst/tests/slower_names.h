@@ -1,4 +1,4 @@
-/* Puts the tests that hold its change into each `slower` finding. */
+/* Adds to each `slower` finding the tests that account for its change. */
 #pragma once
 
 #include "daemon/analyst/causes/finding.h"

@@ -7,7 +7,7 @@
 
 #define LATER_MAX 200 /* runs that are searched for a pass */
 
-/* A fault of the runner, or one that lay outside the job for many commits, is none of a test's. */
+/* A runner's fault, or an outside fault that lasted many commits, is not blamed on a test. */
 static bool
 is_excused(const struct period_attempt *attempt)
 {
@@ -34,8 +34,8 @@ is_rerun(const struct test_record *record, const struct period_attempt *failed,
 }
 
 /*
- * A pass is listed if its report came after the failure's. In the other order, it takes a retry
- * that passed with just as many tests: one that is no longer run has not passed.
+ * A pass is listed if its report came after the failure's. Otherwise we require a retry that passed
+ * with just as many tests, since a test that was removed has not passed.
  */
 static bool
 has_passed(const struct test_run *failed, const struct test_run *later, unsigned outcomes)
@@ -65,7 +65,10 @@ examine(struct test_record *record, struct test_run *run, struct test_flakes *fo
 			continue;
 
 		unsigned outcomes = test_record_outcomes(results, id);
-		/* In a job that failed, the two may be namesakes, or runs in different settings. */
+		/*
+		 * In a job that failed, the two may be different tests of one name, or runs in
+		 * different settings.
+		 */
 		bool rerun =
 		    (outcomes & TEST_RECORD_PASSED) != 0 && run->attempt->result == RESULT__SUCCESS;
 
@@ -94,7 +97,7 @@ examine(struct test_record *record, struct test_run *run, struct test_flakes *fo
 	free(suspects);
 }
 
-/* Tests that flake each by itself seldom do so many more at once than is usual in their job. */
+/* Independent flakes seldom happen many more at once than usual, so such a run is an outage. */
 static void
 mark_outages(const struct test_record *record, const struct period_job *job)
 {

@@ -17,5 +17,5 @@ struct test_flakes {
 
 /* They are in the record's arena. This also marks the runs that were outages, which have none. */
 struct test_flakes test_flakes_find(struct test_record *);
-/* Those of the test and family that the one at `first` has. */
+/* The flakes with the same test and family as the one at `first`. */
 struct test_flakes test_flakes_group(struct test_flakes, size_t first);

@@ -148,7 +148,7 @@ test_record_outcomes(struct test_results results, uint64_t id)
 	return outcomes;
 }
 
-/* Its pipeline may be unfinished or gone. Then the name must do. */
+/* Its pipeline may be unfinished or deleted. Then the job is found by name. */
 const struct period_job *
 test_record_job_of(const struct test_record *record, const struct stored_tests_day *day)
 {

@@ -21,7 +21,7 @@ struct test_run {
 	const struct test_run *again; /* the family's next run on the same code */
 };
 
-/* An attempt's, as stored_tests.h lists them. An id may come several times. */
+/* An attempt's results, as stored_tests.h lists them. An id may appear several times. */
 struct test_results {
 	struct test_result *items; /* sorted by id */
 	size_t count, reports;
@@ -49,7 +49,7 @@ void test_record_free(struct test_record *);
 
 /* NULL for an attempt with no report. */
 struct test_run *test_record_run(const struct test_record *, const struct period_attempt *);
-/* They last until those of another pipeline are asked for. */
+/* The results are valid until those of another pipeline are requested. */
 struct test_results test_record_results(struct test_record *, const struct test_run *);
 /* A bit for each TestOutcome that is listed for the test. */
 unsigned test_record_outcomes(struct test_results, uint64_t id);

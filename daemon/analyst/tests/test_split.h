@@ -11,10 +11,10 @@ struct test_split {
 };
 
 void test_split_add(struct test_split *, const struct test_record *, const struct period_attempt *);
-/* Then only the tests' time moves, and each shard keeps its set-up. Else all of their time does. */
+/* If true, only the tests' time moves and each shard keeps its set-up. Otherwise all time moves. */
 bool test_split_is_timed(const struct test_split *);
 /* Whether one test is longer than an even share. */
 bool test_split_is_bound(const struct test_split *);
-/* By which one of the added attempts would be shorter; negative for longer. */
+/* How much shorter one of the added attempts would be; negative if longer. */
 double test_split_saving(
     const struct test_split *, const struct test_record *, const struct period_attempt *);

@@ -9,7 +9,7 @@
 static char *
 advise_canceling(struct arena *arena, const struct system_cures *cures, struct cure_cancels runs)
 {
-	/* The streak must be much longer than those that came between the earlier misses. */
+	/* The latest streak of canceled runs must be much longer than the earlier streaks. */
 	if (runs.lately >= CURE_CANCELED_LEAST &&
 	    runs.lately * (runs.replaced - runs.canceled) >
 		CURE_CANCELED_LEAST * (runs.canceled - runs.lately))

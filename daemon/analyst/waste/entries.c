@@ -9,7 +9,7 @@ struct build {
 	const struct period_pipeline *first;
 	struct entry entry;
 	struct build *next; /* of its merge request */
-	int64_t ended, failed; /* Unix milliseconds; the second is INT64_MAX if it did not */
+	int64_t ended, failed; /* Unix milliseconds; the second is INT64_MAX if it did not fail */
 	bool merged, passed;
 };
 
@@ -18,7 +18,7 @@ struct queue {
 	struct build **builds; /* oldest first */
 	size_t count;
 	bool *optional; /* by job: the queue has merged in spite of its failure */
-	struct lookup requests, commits; /* each one's latest build, and each one's first */
+	struct lookup requests, commits; /* each request's latest build, and each commit's first */
 };
 
 static struct build **

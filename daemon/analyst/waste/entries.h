@@ -1,6 +1,6 @@
 /*
  * Finds the entries of a merge queue among its builds. A build holds the code of those ahead of it.
- * When one of those leaves the queue, the entry is built again, and its first result is void.
+ * When one of those leaves the queue, the entry is built again, and its first result is discarded.
  */
 #pragma once
 

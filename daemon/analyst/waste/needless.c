@@ -25,8 +25,8 @@ key_of(const struct period_attempt *attempt)
 }
 
 /*
- * Whether each job that ran for the merge request finished, rather than being canceled. They go by
- * name, since its series may be another branch's.
+ * Whether each job that ran for the merge request finished, rather than being canceled. Jobs are
+ * matched by name, since the series may be another branch's.
  */
 static struct lookup
 list_jobs(const struct period_pipeline *request)
@@ -59,7 +59,7 @@ reason_to_retry(const struct period_attempt *attempt)
 	return attempt->flaked ? NEEDLESS_FLAKED : NEEDLESS_RETRIED;
 }
 
-/* Why it need not have started at all. */
+/* Why an attempt need not have started at all. */
 static enum needless_reason
 reason_to_skip(const struct needless_run *run, const struct period_attempt *attempt)
 {
@@ -74,7 +74,7 @@ reason_to_skip(const struct needless_run *run, const struct period_attempt *atte
 	return NEEDLESS_NOT;
 }
 
-/* A cancellation takes its time, which no setting would save. */
+/* A cancellation takes some time, which no setting would save. */
 static bool
 was_canceled(const struct period_attempt *attempt, int64_t replaced)
 {

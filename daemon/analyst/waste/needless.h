@@ -5,7 +5,7 @@
 #include "daemon/analyst/waste/twins.h"
 #include "proto/waste.pb-c.h"
 
-/* A kind of waste has several reasons where they have different cures. */
+/* A kind of waste has several reasons where they have different remedies. */
 enum needless_reason {
 	NEEDLESS_NOT,
 	NEEDLESS_RAN_ON, /* after a newer push */

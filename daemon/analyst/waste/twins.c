@@ -28,7 +28,9 @@ is_side_branch(const struct period_pipeline *pipeline)
 	    model_same(pipeline->branch, "other");
 }
 
-/* With neither a number nor a fork, one from a long-lived branch's namesake may be anybody's. */
+/*
+ * Without a number or a fork, a request from a branch named like a long-lived one may be anybody's.
+ */
 static bool
 is_anonymous(const struct period_pipeline *request)
 {

@@ -14,12 +14,15 @@ struct branch {
 	const struct period_series *series;
 	RunOrigin origin;
 	struct arena arena;
-	struct samples verdicts; /* 1 for a red, and 0 for a green */
+	struct samples verdicts; /* 1 for a failed (red) run, and 0 for a passed (green) one */
 	struct rate_tally streaks; /* how often a red came after a green, or first */
 	bool has_passed; /* on any branch */
 };
 
-/* The verdicts from `start` to before `end`; the one at `end`, if any, is the green that mends. */
+/*
+ * The verdicts from `start` to before `end`; the one at `end`, if any, is the green that ends the
+ * streak.
+ */
 struct streak {
 	size_t start, end;
 };
@@ -43,7 +46,7 @@ is_culprit(const struct period_attempt *attempt)
 	    (attempt->ran || attempt->trigger) && attempt->result != RESULT__ERROR;
 }
 
-/* SUCCESS, FAILURE, or NONE for one that neither breaks nor mends. */
+/* SUCCESS, FAILURE, or NONE for a pipeline that neither breaks nor fixes the branch. */
 static Result
 verdict_of(const struct period_pipeline *pipeline)
 {
@@ -94,7 +97,7 @@ add_culprits(struct branch *branch, struct mishaps *culprits, struct streak stre
 	}
 }
 
-/* An ordinary failure just before the break must not take the blame for it. */
+/* Drops unrelated failures from the streak's start, so that they are not blamed for the break. */
 static struct streak
 without_strays(struct branch *branch, struct streak streak)
 {
@@ -239,7 +242,7 @@ advise(const struct branch *branch, const Finding *finding, bool has_green_befor
 	    finding_commit_words(arena, finding), log);
 }
 
-/* That the streak's first red was the break, and no ordinary failure just before it. */
+/* The probability that the streak's first red was the break, and not an unrelated failure. */
 static double
 chance_of_first(const struct branch *branch, const struct streak *streak)
 {
@@ -324,7 +327,10 @@ examine(struct search *search, const struct period_series *series, RunOrigin ori
 	arena_free(&branch.arena);
 }
 
-/* Schedules may run other jobs than pushes do, so neither mends what the other shows broken. */
+/*
+ * Schedules may run other jobs than pushes do, so a pass of one kind does not end a break of the
+ * other.
+ */
 static void
 find(struct search *search)
 {

@@ -64,8 +64,9 @@ advise(
 }
 
 /*
- * Hangs are often too few to show a change of rate. But a sound job has none, so the calm before
- * the first is evidence too. Beforehand, a start within the history is as likely as one before it.
+ * Hangs are often too few to show a change of rate. But a healthy job has none, so the runs before
+ * the first hang are evidence too. The prior: hangs are as likely to have begun within the history
+ * as before it.
  */
 static void
 blame_first_hang(struct search *search, Finding *finding, struct mishap_family *own)
@@ -82,7 +83,9 @@ blame_first_hang(struct search *search, Finding *finding, struct mishap_family *
 		    all.tries;
 	}
 	own->older = 1 / (1 + odds);
-	/* The stretch was chosen to begin with a hang, so to count that would overstate its rate.
+	/*
+	 * The stretch was chosen to begin with a hang, so counting that hang would overstate the
+	 * rate.
 	 */
 	own->episode.rise = (struct change){.at = first,
 	    .end = own->runs.count,

@@ -8,7 +8,7 @@
 #include "daemon/analyst/stats/rate.h"
 #include "daemon/analyst/stats/thresholds.h"
 
-/* These bound a project's result. Runners that serve one job each would fill it. */
+/* These bound a project's result. Single-use runners would otherwise fill it. */
 #define LISTED_RUNNERS 256
 #define ITEMS 2048
 
@@ -138,7 +138,7 @@ struct unit {
 	size_t n_served;
 };
 
-/* Bad runners leave their class's tally, since they would hide the next worst. */
+/* Bad runners are removed from their class's tally, since they would hide the next worst. */
 static bool
 find_bad_runners(struct unit *class)
 {
@@ -174,7 +174,7 @@ trace_errors(struct timeline *rates, const struct unit *class, bool bad)
 	timeline_finish(rates);
 }
 
-/* Whether these runners have dropped out, while work went on. One stray date proves nothing. */
+/* Whether these runners have disappeared while others kept working. One stray date is ignored. */
 static bool
 is_gone(const struct joint *joint, const struct timeline *rates)
 {

@@ -61,7 +61,7 @@ cost_of_pipeline(const struct period_pipeline *pipeline)
 	return cost;
 }
 
-/* Edits the replay to spare an attempt's waste, and returns the runner time that this saves. */
+/* Edits the replay to remove an attempt's waste, and returns the runner time that this saves. */
 static double
 spare(struct replay *replay, const struct period_attempt *attempt, double usual)
 {
@@ -76,7 +76,10 @@ spare(struct replay *replay, const struct period_attempt *attempt, double usual)
 	return seconds;
 }
 
-/* A pipeline that only waste failed was all for nothing. The attempts that failed it share that. */
+/*
+ * A pipeline that failed only through waste was wholly wasted. The attempts that failed it share
+ * that cost.
+ */
 size_t
 mishap_charge(struct search *search, const struct mishaps *waste)
 {
@@ -145,7 +148,7 @@ mishap_name_jobs(struct search *search, Finding *finding, const struct mishaps *
 	return chief;
 }
 
-/* If what is left after a fall is a pattern too, the waste has lessened and not ended. */
+/* If enough waste remains after a fall to form a pattern, it has lessened but not ended. */
 static bool
 find_episode(struct mishap_family *own, mishap_pattern_fn *is_pattern)
 {
@@ -220,8 +223,9 @@ mishap_name_step(struct search *search, Finding *finding, const struct mishaps *
 }
 
 /*
- * No CI system reports a deleted workflow. A schedule's turns are times. Any other's are the
- * commits that the project's workflows ran for, so that a quiet weekend ends nothing.
+ * No CI system reports a deleted workflow, so count the chances to run that it has missed. For a
+ * schedule these are times. Otherwise they are the commits that the project's workflows ran for, so
+ * that a quiet weekend does not count.
  */
 static bool
 has_ceased(const struct period *period, const struct period_pipeline *like)
@@ -301,8 +305,8 @@ mishap_set_course(struct arena *arena, Finding *finding, const struct rate_episo
 }
 
 /*
- * The log likelihood that a run came after the commit, against before it. A merge request may lack
- * the commit after it, and may fail by its own change before it.
+ * The log likelihood ratio that a run came after the commit rather than before it. A later merge
+ * request may still lack the commit, and an earlier one may fail through its own change.
  */
 static double
 gain_of(const struct change *rise, const struct sample *run, bool on_default)
@@ -321,8 +325,8 @@ gain_of(const struct change *rise, const struct sample *run, bool on_default)
 }
 
 /*
- * The default branch's runs, each with minus the log likelihood that it was the first to have the
- * later rate. Returns the same for none of them.
+ * Lists the default branch's runs, each with the negative log likelihood that it was the first to
+ * have the later rate. Returns that value for the case that none of them was.
  */
 static double
 weigh_runs(const struct period *period, const struct mishap_family *own, struct samples *places)

@@ -1,4 +1,4 @@
-/* What hangs, flakes and failures of the infrastructure share: attempts that were for nothing. */
+/* Shared by hangs, flakes and infrastructure failures, which all waste attempts. */
 #pragma once
 
 #include "daemon/analyst/causes/finding.h"
@@ -20,7 +20,7 @@ struct mishap_family {
 	struct mishaps waste;
 	struct samples runs; /* the pipelines in which it ran: 1 with waste, and 0 without */
 	struct rate_episode episode;
-	double older; /* the chance that its rise is luck, where the test of rates saw none */
+	double older; /* the probability that its rise is chance, if the rate test found none */
 };
 
 static inline enum mishap_kind
@@ -38,15 +38,18 @@ bool mishap_is_blameless(const struct period_attempt *);
 
 /* Gives the edits and costs to cost.h. Returns how many pipelines failed only through waste. */
 size_t mishap_charge(struct search *, const struct mishaps *);
-/* Returns the job with the most attempts, or NULL. A finding, if given, gets all in that order. */
+/*
+ * Returns the job with the most attempts, or NULL. A finding, if given, gets all the jobs in that
+ * order.
+ */
 const struct period_job *mishap_name_jobs(struct search *, Finding *, const struct mishaps *);
 /* Sets `failed_step`, if most attempts ended at one. Returns the last of those, or else of all. */
 const struct period_attempt *mishap_name_step(struct search *, Finding *, const struct mishaps *);
-/* Whether all of its jobs have ceased to run, or its workflow has for runs such as `last`. */
+/* Whether all of these jobs have stopped running, or their workflow has for runs like `last`. */
 bool mishap_is_gone(
     const struct period *, const struct mishaps *, const struct period_pipeline *last);
 
-/* Whether so many pipelines with waste, among so many, are worth a finding. */
+/* Whether this many pipelines with waste, out of this many, are worth a finding. */
 typedef bool mishap_pattern_fn(struct rate_tally);
 /* Visits each family whose waste of this kind makes a pattern, overall or in an episode. */
 void mishap_visit_families(struct search *, enum mishap_kind, mishap_pattern_fn *,
@@ -67,5 +70,5 @@ const char *mishap_count_words(struct arena *, const Finding *);
 /* "the example's log", or "the log of step `Test` in the example". */
 const char *mishap_log_words(struct arena *, const Finding *);
 void mishap_add_detail(struct arena *, Finding *, const char *sentence);
-/* The remedy, or for what is over, a word of that before it. */
+/* Returns the remedy. If the problem has ended, a note that says so comes first. */
 char *mishap_advice(struct arena *, const Finding *, const char *remedy);

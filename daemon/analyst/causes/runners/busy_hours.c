@@ -92,7 +92,7 @@ struct stretch {
 	size_t days, busy_days;
 };
 
-/* The run of days with the greatest sum of margins. */
+/* The consecutive days with the greatest sum of margins. */
 static struct stretch
 worst_stretch(const struct timeline *waits, struct pool_hours hours)
 {
@@ -121,7 +121,7 @@ worst_stretch(const struct timeline *waits, struct pool_hours hours)
 	return stretch;
 }
 
-/* Set the cycle of the hours. */
+/* The caller sets `hours->cycle`. */
 static bool
 find_hours(
     const struct timeline *waits, bool partial, struct pool_hours *hours, struct stretch *stretch)
@@ -130,7 +130,7 @@ find_hours(
 	       days_least = (size_t)BUSY_HOURS_DAYS * (partial ? BUSY_HOURS_PARTIAL : 1);
 	double z;
 
-	/* Most jobs seldom wait so long, and are spared the search. */
+	/* Most jobs seldom wait that long, so the search is skipped for them. */
 	for (size_t i = 0; i < waits->samples.count; i++)
 		long_waits += waits->samples.items[i].value >= BUSY_HOURS_SECONDS;
 	if (partial && long_waits < days_least)

@@ -3,7 +3,7 @@
 
 #include "daemon/analyst/causes/runners/pool.h"
 
-/* The advice, unless other runs than people's fill those hours. */
+/* The advice, unless runs that no person started fill those hours. */
 #define BUSY_HOURS_ADD_RUNNERS "Have more runners ready before those hours begin."
 
 /* Whether one family's waits show such hours. */

@@ -42,7 +42,7 @@ add_job(struct arena *arena, Charges *sum, const Charges__Job *job)
 	ARENA_PUSH(arena, sum->jobs, sum->n_jobs, arena_copy(arena, job, sizeof(*job)));
 }
 
-/* The items are by age. Those of one pipeline become one. */
+/* The items are sorted by age. Items of the same pipeline are merged. */
 static void
 set_items(struct arena *arena, Charges *sum, const struct item *items, size_t count)
 {

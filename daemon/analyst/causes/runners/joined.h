@@ -8,11 +8,11 @@ struct joined_part {
 	const Example *example; /* may be NULL */
 };
 
-/* For a search to leave in its result. */
+/* Makes an example for a search to store in its result. */
 Example *joined_example(struct search *, const struct period_pipeline *);
 /*
  * Adds a finding with copies of the charges, and names the costliest project and its jobs. There
- * must be a part, and one project's parts must be next to each other.
+ * must be at least one part, and one project's parts must be next to each other.
  */
 Finding *joined_add_finding(
     struct joint *, uint32_t cause, const char *subject, const struct joined_part *, size_t count);

@@ -13,18 +13,18 @@
 struct wait {
 	int64_t from, until;
 	size_t queue;
-	int64_t project, created; /* these tell pipelines apart */
+	int64_t project, created; /* these identify the pipeline */
 	bool dropped;
 };
 
-/* A time in which some attempt was always stranded, or about to be dropped. */
+/* A period throughout which some attempt was stranded in the queue, or about to be dropped. */
 struct gap {
 	int64_t from, until;
 	size_t first, end; /* its stranded waits */
 	int64_t *starts; /* within it, of attempts that stood in the same queue */
 	size_t n_starts;
 	bool has_drops, is_outage;
-	bool partial; /* other jobs of the class ran as ever */
+	bool partial; /* other jobs of the class ran normally */
 };
 
 struct outage {
@@ -77,7 +77,9 @@ is_same_pipeline(const struct wait *a, const struct wait *b)
 	return a->project == b->project && a->created == b->created;
 }
 
-/* Pipelines that got no runner have no say in what is usual, even if they are the most. */
+/*
+ * Pipelines that got no runner do not count toward the usual wait, even if they are the majority.
+ */
 static void
 list_stranded(struct outage *outage)
 {
@@ -148,8 +150,8 @@ was_struck(const struct outage *outage, size_t queue, const struct gap *gap)
 }
 
 /*
- * One class may hold runners for different work, and only those could let a job jump the queue. So
- * a prompt start in a project that was spared says nothing against an outage.
+ * A class may hold runners for different work, which lets some jobs skip the queue. So a prompt
+ * start in an unaffected project is no evidence against an outage.
  */
 static void
 note_starts(struct outage *outage, size_t queue, size_t row)
@@ -211,7 +213,7 @@ static void
 pick_outages(struct outage *outage)
 {
 	const struct wait *drop = NULL;
-	bool drops_count = false; /* in one pipeline alone, they may be its own mistake */
+	bool drops_count = false; /* drops in only one pipeline may be its own mistake */
 
 	for (size_t i = 0; i < outage->n_stranded; i++)
 		if (outage->stranded[i].dropped) {

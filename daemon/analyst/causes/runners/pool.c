@@ -7,7 +7,7 @@
 #include "daemon/analyst/causes/runners/joined.h"
 #include "daemon/analyst/stats/thresholds.h"
 
-/* Index 0 is for the rows that serve as the measure, and 1 for those that are judged. */
+/* Index 0 is for the baseline rows, and 1 for the rows that are compared with them. */
 struct sides {
 	double rows[2], level[2], squares[2], attempts[2], queued[2], saving[2];
 	double mean_levels; /* the sum of those that the levels are relative to */
@@ -45,7 +45,7 @@ pool_list(
 	return count;
 }
 
-/* Without the part that findings explain, which is not all of it. */
+/* A row's level without the part that findings explain, which must not be all of it. */
 static float
 level_left(const struct pool_queue *queue, size_t row)
 {
@@ -101,7 +101,7 @@ pool_is_within(struct pool_hours hours, int64_t time)
 	    (pool_hour_of(time) + hours.cycle - hours.from) % hours.cycle < hours.count;
 }
 
-/* A row's loss goes under the name of the job that waited longest. */
+/* A row's loss is charged to the job that waited longest. */
 void
 pool_charge(struct pool *pool, struct pool_queue *queue, size_t row, double lost, double wait,
     bool explains_all)
@@ -134,7 +134,7 @@ pool_charge(struct pool *pool, struct pool_queue *queue, size_t row, double lost
 		queue->explained[row] += (float)lost / rows->queued[row];
 }
 
-/* -1 for a row that takes no part. */
+/* Which side of the comparison a row is on; -1 for neither. */
 static int
 side_of(const struct pool_queue *queue, size_t row, const struct pool_window *window)
 {
@@ -181,7 +181,7 @@ new_share(const double sums[2], const double counts[2], bool rises)
 	return rises ? fmax(share, 0) : fmin(share, 0);
 }
 
-/* One that is too small to tell goes with the others. */
+/* Whether a queue shares in the change. A queue with too few rows to tell is assumed to. */
 static bool
 takes_part(const struct sides *sides, bool rises, struct pool_least least)
 {
@@ -211,7 +211,10 @@ variance(const struct sides *sides, int side)
 	return sides->squares[side] / sides->rows[side] - mean * mean;
 }
 
-/* Either each wait grew in proportion, or by one amount. Then the long ones had other causes. */
+/*
+ * Waits grew either in proportion or by a fixed amount. If the latter, the long waits had other
+ * causes.
+ */
 static void
 charge_judged(struct pool *pool, struct pool_queue *queue, const struct pool_window *window,
     const struct sides *sides, bool rises)

@@ -8,7 +8,7 @@
 struct pool_queue {
 	const ProjectResult *project;
 	const Queue *rows;
-	float *explained; /* by row: the share of its waiting that findings have taken */
+	float *explained; /* by row: the share of its waiting that findings explain */
 	bool has_finding;
 	Charges *charges; /* for the next finding; NULL if there are none */
 	const Example *example; /* the latest among those */
@@ -29,7 +29,7 @@ struct pool {
 /* In hours. A week begins on a Monday, in UTC. */
 enum pool_cycle { POOL_DAY = 24, POOL_WEEK = 7 * 24 };
 
-/* Of each day or week. They may run on into the next. */
+/* Hours of each day or week. They may wrap around into the next. */
 struct pool_hours {
 	enum pool_cycle cycle;
 	int from, count;
@@ -45,14 +45,14 @@ struct pool_window {
 /* By how much two typical waits must differ. */
 struct pool_least {
 	double factor, seconds;
-	bool of_mean; /* instead, any change of the mean wait will do */
+	bool of_mean; /* instead, any change of the mean wait is enough */
 };
 
 /* Groups the projects' queues by server and class. Returns the number of pools. */
 size_t pool_list(struct arena *, const ProjectResult *const *, size_t count, struct pool **pools);
 /* Finishes a timeline of levels that are relative to `mean_level`, and turns them into seconds. */
 void pool_finish_waits(struct timeline *, float mean_level);
-/* Makes `waits` anew. */
+/* Rebuilds `waits`. */
 void pool_trace(struct pool *);
 /* The hours since a Monday long ago. */
 int64_t pool_hour_of(int64_t time);
@@ -66,7 +66,7 @@ void pool_charge(
     struct pool *, struct pool_queue *, size_t row, double lost, double wait, bool explains_all);
 /*
  * Charges the queues that changed in the direction `rises` for their difference, and gives their
- * typical waits: first the measure, then the judged. False if those differ too little.
+ * typical waits: first the baseline's, then the judged rows'. False if those differ too little.
  */
 bool pool_compare(
     struct pool *, struct pool_window, bool rises, struct pool_least, double waits[2]);

@@ -25,7 +25,7 @@ struct summary {
 	float *usual_waits; /* of passing pipelines, by series */
 };
 
-/* A fork may ask for runners that never were, so its wait counts only if one came. */
+/* A fork may ask for runners that do not exist, so its wait counts only if one came. */
 static bool
 has_waited(const struct period_attempt *attempt)
 {
@@ -168,8 +168,9 @@ study_family(struct summary *summary, const struct period_family *family)
 }
 
 /*
- * The part of the push's saving that falls to each second that it spent in this queue. Parallel
- * jobs save only together, so the jobs that do not stand out get what the whole class adds.
+ * The share of the push's saving for each second that it spent in this queue. Parallel jobs save
+ * time only together, so the jobs that do not stand out get the extra saving of removing the whole
+ * class's queue.
  */
 static double
 saving_per_second(struct summary *summary, const Queue *queue, const struct period_push *push)

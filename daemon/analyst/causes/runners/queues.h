@@ -1,4 +1,4 @@
-/* Sums up how one project's jobs waited for runners, for runners_join(). */
+/* Summarizes how one project's jobs waited for runners, for runners_join(). */
 #pragma once
 
 #include "daemon/analyst/causes/finding.h"

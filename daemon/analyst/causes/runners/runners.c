@@ -46,7 +46,10 @@ search_class(struct arena *scratch, struct pool *class, size_t n_classes)
 
 		if (!queue->rows->stands_out)
 			continue;
-		/* What is left of the class's busy hours must not pass for those of some jobs. */
+		/*
+		 * What is left of the class's busy hours must not be mistaken for busy hours of
+		 * only some jobs.
+		 */
 		for (size_t row = 0; row < queue->rows->n_created; row++)
 			queue->explained[row] = queue->explained[row] > 0;
 		ARENA_PUSH(scratch, some.queues, some.n_queues, queue);

@@ -27,7 +27,7 @@ is_surge_sure(const struct samples *waits, double bar, size_t at, size_t end, do
 	return rate_is_sure(rate_evidence(within, outside), false_alarm / (double)waits->count);
 }
 
-/* A steep rise that is too recent or too brief to pass for a change of level, with its end. */
+/* A steep rise that is too recent or too brief to be detected as a change of level, and its end. */
 static size_t
 list_surge(struct change changes[2], const struct timeline *waits, bool partial, double false_alarm)
 {
@@ -148,7 +148,7 @@ describe(struct pool *pool, Finding *finding, const char *former)
 	    : shortage_advice(finding);
 }
 
-/* The change lasted to before the sample `end`. */
+/* The change lasted until just before the sample `end`. */
 static void
 add_finding(struct pool *pool, const struct change *change, size_t end)
 {
@@ -186,7 +186,9 @@ add_finding(struct pool *pool, const struct change *change, size_t end)
 	describe(pool, finding, former_class(pool, change));
 }
 
-/* A rise takes in the changes that follow it, until it is over; a fall, until a rise. */
+/*
+ * A rise absorbs the changes that follow it, until it is over. A fall does so until the next rise.
+ */
 void
 shortage_find(struct pool *pool, size_t searched)
 {
@@ -214,7 +216,8 @@ shortage_find(struct pool *pool, size_t searched)
 		ends[n_episodes] = end;
 		changes[n_episodes++] = whole;
 	}
-	/* The latest goes first, since a finding takes away rows that are the next one's measure.
+	/*
+	 * The latest goes first, since a finding removes rows that are the next finding's baseline.
 	 */
 	while (n_episodes-- > 0)
 		if (ends[n_episodes] > changes[n_episodes].at)

@@ -45,7 +45,7 @@ quantile(struct tail *tail, size_t start, size_t end, double share)
 	return sample_quantile(seconds, end - start, share);
 }
 
-/* The least wait that is far above this one. */
+/* The shortest wait that counts as far above this one. */
 static double
 far_above(double seconds)
 {

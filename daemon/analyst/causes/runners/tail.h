@@ -1,4 +1,4 @@
-/* Long waits became common while the typical one stayed: the runners fall short at the peaks. */
+/* Long waits became common while the typical wait did not change: too few runners at peak times. */
 #pragma once
 
 #include "daemon/analyst/causes/runners/pool.h"

@@ -20,7 +20,7 @@ struct layout_run {
 	float ready, ended; /* `ready` is NaN if unknown */
 	float longest; /* of its jobs' runs; for a workflow, its end */
 	float seconds; /* their sum */
-	const struct period_family *blocker; /* whose end let it be queued; or NULL */
+	const struct period_family *blocker; /* the family whose end let it be queued; or NULL */
 };
 
 struct layout_history {
@@ -131,7 +131,10 @@ layout_pipeline_for(const struct period_push *push, const struct period_series *
 	return found;
 }
 
-/* A failed run may have stopped short of a job, and an unfinished push may yet bring a workflow. */
+/*
+ * A failed run may have ended before a job started, and an unfinished push may still get another
+ * workflow.
+ */
 static bool
 is_complete(const struct period_pipeline *pipeline, const struct layout_trait *trait)
 {
@@ -146,7 +149,7 @@ is_complete(const struct period_pipeline *pipeline, const struct layout_trait *t
 
 /*
  * The pushes from `from` to before `until` that show whether they have the trait. A merge request's
- * pushes all touch much the same files, so its first speaks for them.
+ * pushes all touch much the same files, so only its first push is sampled.
  */
 static struct samples
 sample_pushes(
@@ -173,7 +176,9 @@ sample_pushes(
 	return samples;
 }
 
-/* Goes away from a change, from the sample `nearest` in steps of `step`, which is 1 or -1. */
+/*
+ * Walks away from a change, starting at the sample `nearest` in steps of `step`, which is 1 or -1.
+ */
 static struct layout_side
 survey(const struct layout *layout, const struct layout_trait *trait, const struct sample *nearest,
     ptrdiff_t step, size_t length)
@@ -211,7 +216,9 @@ is_material(const struct layout_change *change)
 				 *high = rises ? &change->after : &change->before;
 	enum layout_kind kind = change->trait.kind;
 
-	/* Where one size ceases another begins. To end after a job by chance is not to wait for it.
+	/*
+	 * When one size becomes rare another becomes common, so only the rise counts. Starting
+	 * after a job by chance is not waiting for it.
 	 */
 	if ((kind == LAYOUT_SIZE && !rises) ||
 	    (kind == LAYOUT_FOLLOWS && high->blocked < LAYOUT_BLOCKED_SHARE))
@@ -351,7 +358,7 @@ study_traits(struct layout *layout, struct layout_trait trait)
 		study_commonest(layout, history, trait, from, until);
 }
 
-/* A family's first change at a commit stands for its others, so the nearest blocker leads. */
+/* Only a family's first change at a commit is kept, so the nearest blocker sorts first. */
 static int
 by_first(const void *a, const void *b)
 {

@@ -26,7 +26,7 @@ struct layout_change {
 	struct layout_side {
 		double share, jobs, longest, seconds;
 		double lag; /* from the end of `other` */
-		double blocked; /* the share of runs that `other` let go */
+		double blocked; /* the share of runs that were waiting for `other` to end */
 	} before, after;
 };
 

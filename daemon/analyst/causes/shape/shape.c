@@ -31,7 +31,7 @@ is_removal(const struct layout_change *change)
 	return change->trait.kind == LAYOUT_RUNS && change->after.share < change->before.share;
 }
 
-/* Branches take a change up late, so it is in a pipeline only if that shows it. */
+/* Branches pick up a change late, so it counts for a pipeline only if that pipeline shows it. */
 static bool
 is_in(const struct event *event, const struct layout_change *change,
     const struct period_pipeline *pipeline)
@@ -43,7 +43,9 @@ is_in(const struct event *event, const struct layout_change *change,
 	    (float)(change->after.share > change->before.share);
 }
 
-/* Of the pushes that ran a family, picks evenly the share that ran it on just one side. */
+/*
+ * Whether this run counts as one that the change in frequency added. Such runs are picked evenly.
+ */
 static bool
 is_extra_run(const struct layout_change *change, const struct period_pipeline *pipeline)
 {
@@ -159,7 +161,7 @@ balance(double cost, double offset)
 
 /*
  * Where a job was split, or two were joined, another job changes by as much the other way. That
- * job's finding is taken out, and the cost that is returned is the balance of the two.
+ * job's finding is removed, and the net cost of the two is returned.
  */
 static struct cost
 take_offset(struct event *event, struct cost each)
@@ -207,7 +209,9 @@ charge_again(struct search *search, const Charges *charges)
 	}
 }
 
-/* What is gone cannot be replayed, so a push without it saves what earlier ones spent on it. */
+/*
+ * Removed jobs cannot be replayed, so a push without them saves what earlier pushes spent on them.
+ */
 static void
 charge_removals(const struct event *event, const struct period_push *push)
 {
@@ -476,7 +480,7 @@ range_of(const struct layout_change *change)
 	return change->blame.bad->push->index - change->blame.good->push->index;
 }
 
-/* Changes whose ranges of commits overlap are taken for one event. */
+/* Changes whose ranges of commits overlap are treated as one event. */
 static void
 examine_all(struct search *search, struct layout *layout)
 {

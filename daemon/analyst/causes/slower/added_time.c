@@ -1,6 +1,6 @@
 /*
  * A run is compared with the run of the same rank before the change. So the added time is right
- * whether all runs slowed down, or only some, as on branches that take up a change one by one.
+ * whether all runs slowed down, or only some, as on branches that pick up a change one by one.
  */
 #include "daemon/analyst/causes/slower/added_time.h"
 
@@ -133,7 +133,7 @@ first_attempt(const struct period_job *job, int64_t time)
 	return i;
 }
 
-/* When the track next changed at once, in the shift's lane. */
+/* When the track's next sudden change came, in the shift's lane. */
 static int64_t
 next_change(const struct shift *shift, int64_t time)
 {
@@ -149,7 +149,7 @@ next_change(const struct shift *shift, int64_t time)
 	return next;
 }
 
-/* A slowdown goes on costing through later ones, until something takes it back. Returns when. */
+/* A slowdown keeps costing through later slowdowns, until a change undoes it. Returns that time. */
 static int64_t
 charge_step(struct search *search, struct shift *shift)
 {
@@ -259,7 +259,7 @@ is_explained(const struct shift_event *event, size_t index)
 	return false;
 }
 
-/* A cache may stop hitting at no cost in time. It still touched the runs. */
+/* A cache may stop hitting at no cost in time. The runs still count as affected. */
 static void
 count_runs(struct search *search, const struct shift *shift)
 {

@@ -1,4 +1,4 @@
-/* How much longer each attempt ran through an event. */
+/* How much longer each attempt ran because of an event. */
 #pragma once
 
 #include "daemon/analyst/causes/cost.h"

@@ -30,7 +30,7 @@ by_sureness(const void *a, const void *b)
 	return x->time != y->time ? ORDER(x->time, y->time) : ORDER(x->track->kind, y->track->kind);
 }
 
-/* What a shift has against the cause's having come with this pipeline. */
+/* The evidence (a loss) that a shift gives against the cause having come with this pipeline. */
 static float
 loss_at(const struct shift *shift, const struct period_pipeline *pipeline)
 {
@@ -65,7 +65,7 @@ misfit(const struct shift_event *event, const struct shift *shift)
 	int64_t leeway = shift->lane == 0 ? 0 : related ? EVENT_FAMILY_APART_MS : EVENT_APART_MS;
 	bool meets = shift->after < surest->until + leeway && surest->after < shift->until + leeway;
 
-	/* What changed a step that jobs have in common need not have changed any other. */
+	/* A change in a step that several jobs share need not have changed any other step. */
 	if (surest->step != NULL && shift->step != NULL &&
 	    surest->step->name != shift->step->name && (surest->is_common || shift->is_common))
 		return INFINITY;

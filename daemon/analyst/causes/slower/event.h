@@ -1,4 +1,4 @@
-/* Gathers the shifts of one project that have one cause, and finds when it came. */
+/* Groups a project's shifts that have the same cause into an event, and finds when it happened. */
 #pragma once
 
 #include "daemon/analyst/causes/slower/shift.h"

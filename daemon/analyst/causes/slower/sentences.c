@@ -29,7 +29,9 @@ shift_of(const struct shift_event *event, const struct period_job *job, enum tra
 	return NULL;
 }
 
-/* The cache is the cause if the jobs whose caches changed bear most of the time. Else NULL. */
+/*
+ * The cache is the cause if the jobs whose caches changed account for most of the time. Else NULL.
+ */
 static const struct shift *
 cache_to_blame(const struct shift_event *event, const struct shift *chief)
 {
@@ -204,7 +206,7 @@ where_time_went(const struct draft *draft)
 				     text_duration(after).text));
 }
 
-/* A commit names its event. Without one, its job and its time must. */
+/* An event is identified by its commit, or else by its job and its time. */
 static const char *
 subject_of(const struct draft *draft)
 {

@@ -18,7 +18,7 @@ has_same_step(const Finding *finding, const Finding *anchor)
 	    factor < SHARED_SLOWDOWN_STEP_FACTOR && 1 < SHARED_SLOWDOWN_STEP_FACTOR * factor;
 }
 
-/* Whether it may have come just when `anchor` had surely come, and in the same way. */
+/* Whether a finding may have begun at the time by which `anchor` had begun, and in the same way. */
 static bool
 came_with(const Finding *finding, const Finding *anchor)
 {
@@ -68,7 +68,7 @@ reword(struct arena *arena, Finding *shared, bool by_step)
 	shared->links->commit = shared->links->compare = "";
 }
 
-/* Whether most of those that came with `anchor` changed in the same step as `one`. */
+/* Whether most of the findings that began with `anchor` changed in the same step as `one`. */
 static bool
 has_common_step(const struct joint *joint, const Finding *one, const Finding *anchor)
 {
@@ -81,8 +81,8 @@ has_common_step(const struct joint *joint, const Finding *one, const Finding *an
 }
 
 /*
- * The costliest with the common step, or else of all, stays and takes over the others' charges.
- * Their places become NULL.
+ * The costliest finding with the common step, or else the costliest of all, stays and takes over
+ * the others' charges. Their places become NULL.
  */
 static void
 merge(struct joint *joint, Finding anchor)

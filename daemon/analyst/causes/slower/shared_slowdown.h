@@ -1,7 +1,7 @@
-/* What slows several projects at one time lies in what they share, and not in their commits. */
+/* If several projects slow down at once, the cause is something they share, not their commits. */
 #pragma once
 
 #include "daemon/analyst/causes/finding.h"
 
-/* Makes one finding of theirs, which blames no commit. */
+/* Merges their findings into one, which blames no commit. */
 void shared_slowdown_join(struct joint *);

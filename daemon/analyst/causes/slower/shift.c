@@ -60,10 +60,16 @@ step_to_blame(const struct shift *shift)
 
 		double share = growth_of(step, shift) / whole;
 
-		/* A step that was only not reported on one side did not change by all its time. */
+		/*
+		 * A step that was merely not reported on one side did not really change by its
+		 * whole duration.
+		 */
 		if (share > 1.5)
 			continue;
-		/* A section and the one around it grow alike; the runner's own says less. */
+		/*
+		 * A section and the one around it grow alike, and the runner's outer section is
+		 * less informative.
+		 */
 		if (script != NULL && model_same(step->name, script))
 			share *= 0.7;
 		if (share > most) {
@@ -135,7 +141,7 @@ chief_ref(const struct shift *shift, size_t start, size_t end)
 	return 3 * count > 2 * (end - start) ? chief : NULL;
 }
 
-/* What one merge request does to a job concerns only its author. */
+/* A change that only one merge request shows concerns only its author. */
 static bool
 is_one_branch(const struct shift *shift)
 {
@@ -145,7 +151,10 @@ is_one_branch(const struct shift *shift)
 	return chief_ref(shift, change->start, middle) != chief_ref(shift, middle, change->end);
 }
 
-/* Keeps a hint clear of the lane's other sudden changes. False if one lies among its places. */
+/*
+ * Keeps a hint clear of the lane's other sudden changes. False if one lies within its range of
+ * candidates.
+ */
 static bool
 narrow(struct change_hint *hint, const struct track_lane *lane, size_t around)
 {
@@ -206,7 +215,7 @@ follows(const struct shift *other, const struct shift *own)
 	    other->time < LESSER(own->over, own->end + SHIFT_EARLY_MS);
 }
 
-/* Whether a time is at a change's level before it (0), after it (1), or at neither (-1). */
+/* Whether a duration is at the level before a change (0), after it (1), or at neither (-1). */
 static int
 side_of(const struct change *change, float value)
 {
@@ -238,7 +247,7 @@ match_levels(struct change *change, const struct shift *other, struct change_hin
 	for (size_t i = known->start; i < known->end; i++)
 		strays[i >= known->at] += side_of(known, runs[i].value) == (i < known->at);
 
-	/* The chance that they would, had the default branch stayed at either level. */
+	/* The probability of such a match if the default branch had stayed at either level. */
 	double chance = pow(strays[0] / (double)(known->at - known->start + 1), hint.end - at) +
 	    pow(strays[1] / (double)(known->end - known->at + 1), at - hint.start);
 
@@ -249,7 +258,7 @@ match_levels(struct change *change, const struct shift *other, struct change_hin
 	return chance <= SHIFT_CONFIRM_ALARM;
 }
 
-/* Looks on the default branch for what another lane has shown. */
+/* Searches the default branch for a change that another lane has shown. */
 static struct shift *
 trace_back(struct arena *arena, const struct shift *other)
 {
@@ -284,8 +293,8 @@ undoes(const struct change *change, const struct change *earlier)
 }
 
 /*
- * Takes in a change of another lane. The track's shifts so far begin at `first`. One that is no
- * finding by itself can still help to place the default branch's.
+ * Adds a change from another lane. The track's shifts so far begin at `first`. A change that is not
+ * a finding by itself can still help to date the default branch's change.
  */
 static void
 add_other(struct shift_list *found, size_t first, struct shift other, bool may_stand_alone)
@@ -324,7 +333,7 @@ matters_to_job(const struct shift *step)
 	    fmax(SHIFT_STEP_SECONDS, SHIFT_STEP_SHARE * sample_rate(runs.items, runs.count));
 }
 
-/* A lane's part in its project's chance of a false alarm. 0 if it is not searched. */
+/* A lane's share of its project's false alarm rate. 0 if it is not searched. */
 static double
 weight_of(const struct track *track, size_t lane)
 {
@@ -368,7 +377,10 @@ find_in_track(struct shift_list *found, struct track *track, double all_weights)
 			}
 			if (i + 1 < count && undoes(&changes[i + 1], &changes[i]))
 				shift.over = shift_pipeline(&shift, changes[i + 1].at)->created;
-			/* An episode's end is no second finding, and a few bad hours are none. */
+			/*
+			 * An episode's end is not a second finding, and a few bad hours are not a
+			 * finding at all.
+			 */
 			add_other(found, first, shift,
 			    (shift.worse || !undoing) &&
 				shift.over - shift.time >= SHIFT_EPISODE_MS);
@@ -376,7 +388,7 @@ find_in_track(struct shift_list *found, struct track *track, double all_weights)
 	}
 }
 
-/* Whether a job's change is better explained by its steps, since other changes lie in its way. */
+/* Whether a job's change is better explained by its steps, which changed at different times. */
 static bool
 is_sum_of_steps(const struct shift *total, struct shift *const *parts, size_t count)
 {

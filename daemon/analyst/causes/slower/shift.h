@@ -9,9 +9,9 @@ struct shift {
 	struct track *track;
 	size_t lane;
 	struct change *change;
-	int64_t start, time, end; /* of the runs compared; `end` is behind the last */
-	int64_t after, until; /* it came after the one, and no later than the other */
-	int64_t over; /* when another lane shows that it was taken back; else INT64_MAX */
+	int64_t start, time, end; /* of the runs compared; `end` is after the last */
+	int64_t after, until; /* it came after `after`, and no later than `until` */
+	int64_t over; /* when another lane shows that it was undone; else INT64_MAX */
 	const struct track *step; /* in which most of it lies; NULL if unknown */
 	bool is_common; /* that step changed in another family too */
 	period_name class_before, class_after; /* of runners; NULL unless the job moved */
@@ -22,7 +22,7 @@ struct shift {
 };
 
 struct shift_event {
-	struct shift **shifts; /* the first is the one that places it */
+	struct shift **shifts; /* the first is the one that dates the event */
 	size_t n_shifts;
 	const struct period_pipeline *first;
 	struct blame blame; /* set where the default branch shows when it came */
@@ -37,7 +37,9 @@ struct shift_list {
 
 /* Adds the changes in a project's jobs. `tracks` has each job's first. */
 void shift_find(struct shift_list *, struct track *const *tracks, size_t n_jobs);
-/* Whether `track` changed with an event too, though too little to be found alone. Else NULL. */
+/*
+ * The shift by which `track` also changed with an event, if too small to be found alone; or NULL.
+ */
 struct shift *shift_confirm(
     struct arena *, struct track *, const struct shift_event *, double false_alarm);
 /* A track's typical value on one side of a shift: for a creep, in its first or its last quarter. */

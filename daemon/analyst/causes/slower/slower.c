@@ -35,7 +35,7 @@ slower_find(struct search *search)
 		const struct shift *chief = added_time_charge(search, &events[i]);
 		Charges *charges = cost_settle(search);
 
-		/* A slowdown that was taken back is one finding, which has ended. */
+		/* A slowdown that was undone is one finding, which has ended. */
 		if (charges != NULL && (chief->worse || !is_revert(&events[i])))
 			sentences_write(search, &events[i], chief, charges);
 	}

@@ -48,7 +48,9 @@ track_value(const struct track *track, const struct period_attempt *attempt)
 	return -1;
 }
 
-/* Steps keep their order, so the search begins behind the last one's track. NULL if too many. */
+/*
+ * Steps keep their order, so the search starts after the previous step's track. NULL if too many.
+ */
 static struct track *
 track_for(struct arena *arena, struct track *previous, const struct period_step *step)
 {
@@ -103,7 +105,7 @@ track_gather(struct arena *arena, const struct period *period, const struct peri
 			struct track *own = track_for(arena, track, step);
 			float weight = step->is_cache ? (float)step->hits + (float)step->misses : 1;
 
-			/* A failure cuts a duration short, but not a lookup. */
+			/* A failure cuts a duration short, but not a cache lookup. */
 			if (own != NULL && (passed || step->is_cache))
 				add(arena, &(track = own)->lanes[lane].samples,
 				    (struct sample){at, value_of(step), weight});

@@ -5,7 +5,10 @@
 #include "daemon/analyst/stats/level.h"
 #include "daemon/analyst/stats/sample.h"
 
-/* Lane 0 is the default branch. The others are branch labels, of which the last takes any more. */
+/*
+ * Lane 0 is the default branch. The others are branch labels, and the last lane takes all further
+ * labels.
+ */
 #define TRACK_LANES 5
 
 enum track_kind { TRACK_DURATION, TRACK_CACHE, TRACK_STEP };
