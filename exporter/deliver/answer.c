@@ -84,7 +84,7 @@ answer_from_failure(struct answer *answer, CURLcode code, const char *error)
 	    {0, ANSWER_PAUSE, "check tls.cert_file and tls.key_file"}};
 
 	*answer = (struct answer){0};
-	/* libcurl has no code for a refused client certificate, only OpenSSL's words. */
+	/* libcurl has no code for a refused client certificate, only OpenSSL's message. */
 	judge(answer,
 	    strstr(error, " alert ") != NULL &&
 		    (strstr(error, "certificate") != NULL || strstr(error, "unknown ca") != NULL)

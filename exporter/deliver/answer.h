@@ -13,11 +13,11 @@
 
 enum answer_kind {
 	ANSWER_DELIVERED,
-	ANSWER_RETRY, /* a passing fault */
-	ANSWER_RETRY_LESS, /* cut short or out of time, as a smaller request may not be */
-	ANSWER_PAUSE, /* a fault that the operator must mend */
-	ANSWER_DENIED, /* a destination's "no", which may be to this notice or to all */
-	ANSWER_REFUSED, /* this data, as it is, will never be taken */
+	ANSWER_RETRY, /* a temporary fault */
+	ANSWER_RETRY_LESS, /* cut short or timed out; a smaller request may succeed */
+	ANSWER_PAUSE, /* a fault that the operator must fix */
+	ANSWER_DENIED, /* a destination refused this notice, or perhaps all */
+	ANSWER_REFUSED, /* this data, as it is, will never be accepted */
 };
 
 struct answer {

@@ -1,7 +1,8 @@
 /*
- * Keeps one cleartext HTTP/2 connection open. Told to use prior knowledge, libcurl 7.88 stacks a
+ * Keeps one cleartext HTTP/2 connection open. With prior knowledge set, libcurl 7.88 stacks a
  * second HTTP/2 session on a connection that it reuses, and the request fails (curl's pull request
- * 10643). So there only a request that connects is told so, and the others may not connect.
+ * 10643). So with that version, only a request that connects sets it, and the others may not
+ * connect.
  */
 #pragma once
 
@@ -16,5 +17,8 @@ struct h2c {
 
 void h2c_init(struct h2c *, CURL *);
 
-/* Readies the handle after a transfer. True if that found the connection gone: start it again. */
+/*
+ * Resets the handle after a transfer. True if the connection was gone, so the transfer must be
+ * restarted.
+ */
 bool h2c_finish(struct h2c *, CURLcode);

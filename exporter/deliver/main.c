@@ -67,7 +67,7 @@ main(void)
 	role_confine();
 
 	queue_start();
-	/* A certificate's end is watched while the process that holds its key runs. */
+	/* A certificate's expiry is watched only while the process that holds its key runs. */
 	if (!metric_push_has_rounds() && role_config->n_certificates == 0)
 		role_allow_rest(is_busy);
 	role_ready();

@@ -1,6 +1,6 @@
 /*
- * Pushes metrics. They are cumulative, so nothing is queued or retried: a round that fails is
- * made good by the next.
+ * Pushes metrics. They are cumulative, so nothing is queued or retried: the next round makes up for
+ * one that fails.
  */
 #pragma once
 
@@ -13,5 +13,5 @@ void metric_push_setup(void);
 bool metric_push_has_rounds(void);
 /* Takes the channel from the metrics worker. */
 void metric_push_accept(enum role peer, uint32_t id, int fd);
-/* Calls `done` when the rounds in hand have been sent. */
+/* Calls `done` when the pending rounds have been sent. */
 void metric_push_stop(void (*done)(void));

@@ -40,7 +40,7 @@ mask_credentials(const Exporter *exporter, char *text)
 		const char *value = exporter->headers[i]->value, *space = strrchr(value, ' ');
 		const char *secret = space != NULL ? space + 1 : value;
 		size_t length =
-		    LESSER(strlen(secret), 16); /* the text may have been cut within it */
+		    LESSER(strlen(secret), 16); /* the text may be cut off in the middle of it */
 
 		for (char *at = text;
 		     length >= 6 && (at = memmem(at, strlen(at), secret, length)) != NULL;)
@@ -66,7 +66,7 @@ on_done(struct transfer *transfer, CURLcode code)
 	curl_easy_getinfo(transfer->curl, CURLINFO_HTTP_CONNECTCODE, &from_proxy);
 	curl_easy_getinfo(transfer->curl, CURLINFO_OS_ERRNO, &os_error);
 	/*
-	 * A status stands even if the rest was cut short, or the server refused before reading all.
+	 * A status counts even if the rest was cut short, or the server refused before reading all.
 	 */
 	if (destination_is(post->exporter) && (status >= 200 || from_proxy == 407)) {
 		receipt_from_http(&answer, status >= 200 ? status : from_proxy, retry_after);
@@ -116,7 +116,7 @@ post_init(struct post *post, const Exporter *exporter, const char *url,
 		if (text_after(url, "http://") != NULL)
 			h2c_init(&post->h2c, post->transfer.curl);
 	} else if (exporter->type == EXPORTER__TYPE__PUSHGATEWAY) {
-		/* PUT replaces the whole group, so expired series go. */
+		/* PUT replaces the whole group, so expired series are removed. */
 		curl_easy_setopt(post->transfer.curl, CURLOPT_CUSTOMREQUEST, "PUT");
 		headers = transfer_header(NULL, "Content-Type", METRIC_TEXT_TYPE);
 	} else if (destination_is(exporter)) {

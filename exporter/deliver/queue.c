@@ -24,7 +24,7 @@
 #define BATCH_MAX (48 * MIB)
 #define WINDOW_MAX 65536
 #define SLACK_PACE_MS 1000 /* its limit for an incoming webhook is a message a second */
-#define NOTICE_GRACE_MS 1000 /* at a stop, for a notice under way, which else is sent again */
+#define NOTICE_GRACE_MS 1000 /* at a stop, for a notice in flight; else it is sent again */
 
 struct batched {
 	int64_t seq;
@@ -37,7 +37,7 @@ struct queue {
 	struct event *retry;
 
 	/*
-	 * The batch in hand. Records from `next` on are undelivered, and `window` go in one
+	 * The current batch. Records from `next` on are undelivered, and `window` go in one
 	 * request.
 	 */
 	struct buf bytes;
@@ -46,7 +46,7 @@ struct queue {
 	size_t window_max; /* halved when size may be the fault, and doubled by a success */
 	uint64_t epoch;
 
-	Ack delivered; /* the latest, said again to a restarted ledger */
+	Ack delivered; /* the latest, resent to a restarted ledger */
 	int64_t backoff_ms; /* 0 while all is well */
 	int64_t failing_since;
 	int64_t not_before; /* on the steady clock */
@@ -148,7 +148,7 @@ send_window(struct queue *queue)
 		post_send(&queue->post, buf_text(&queue->bytes) + start, size);
 }
 
-/* A notice is fetched anew for each try: the ledger may have dropped it, or choose another. */
+/* A notice is fetched again for each try: the ledger may have dropped it, or choose another. */
 static void
 on_retry(evutil_socket_t unused, short what, void *arg)
 {
@@ -206,8 +206,8 @@ set_window_aside(struct queue *queue, const char *reason)
 	aside.refusal = (char *)reason;
 	tell(SPOOL_ACK, &aside);
 	/*
-	 * The rest is fetched anew: were this message lost, a later acknowledgement would cover the
-	 * records.
+	 * The rest is fetched again. Otherwise, if this message were lost, a later acknowledgement
+	 * would cover the records.
 	 */
 	fetch(queue);
 }

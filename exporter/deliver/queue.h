@@ -10,7 +10,7 @@ void queue_setup(void);
 
 /* Links to the ledger and starts to deliver. */
 void queue_start(void);
-/* Whether a batch is in hand. */
+/* Whether a batch is being delivered. */
 bool queue_is_busy(void);
 
 /* Finishes the requests under way, and with `flush` whatever can be delivered; then exits. */

@@ -1,6 +1,6 @@
 /*
- * What a destination's answer means for a notice. Its URL is a secret, which a reply may quote and
- * libcurl's complaints name in part, so the words are made of the status or the error's code alone.
+ * What a destination's answer means for a notice. Its URL is a secret, which a reply or libcurl's
+ * error text may quote, so messages are built only from the status or the error code.
  */
 #pragma once
 

@@ -10,17 +10,19 @@
 #include "proto/notice.pb-c.h"
 
 #define SHOWN_MAX 200 /* bytes of a reply */
-#define TELLING 6 /* so many bytes in a row give away part of a secret */
+#define TELLING 6 /* this many bytes in a row reveal part of a secret */
 
 struct sampler {
 	struct post post;
-	struct chan *guest; /* that awaits the answer, unless it has left */
+	struct chan *guest; /* the client that awaits the answer, unless it has left */
 };
 
 static struct sampler *samplers;
 static size_t n_samplers;
 
-/* Stars out of `shown` each piece of `secret` that the reply holds, however it was cut or quoted.
+/*
+ * Replaces with stars in `shown` each piece of `secret` that the reply holds, however it was cut or
+ * quoted.
  */
 static void
 mask(char *shown, const struct buf *reply, const char *secret)
@@ -32,7 +34,7 @@ mask(char *shown, const struct buf *reply, const char *secret)
 			memset(shown + at, '*', LESSER(piece, SHOWN_MAX - at));
 }
 
-/* Mattermost's errors name the hook, and many a server's 404 names the path. */
+/* Mattermost's errors name the hook, and many servers' 404 pages name the path. */
 static char *
 start_of_reply(struct arena *arena, const struct post *post)
 {

@@ -1,4 +1,4 @@
-/* Posts what "pipetracectl notify --test" brings, once and beside the queues. */
+/* Posts the samples of "pipetracectl notify --test", once each, bypassing the queues. */
 #pragma once
 
 #include "common/chan.h"

@@ -117,7 +117,7 @@ fill(struct buf *url, const char *template, const Query *query)
 	return true;
 }
 
-/* On a server of one's own, GraphQL stands in place of the REST API's version. */
+/* On a self-hosted server, GraphQL's path replaces the REST API's version. */
 static size_t
 base_length(const char *base, const struct ci_api *ci_api, const struct ci_api_route *route)
 {

@@ -1,4 +1,4 @@
-/* The URLs that the token may be sent to: all there are. */
+/* Builds every URL that the token may be sent to. */
 #pragma once
 
 #include "common/buf.h"

@@ -12,7 +12,7 @@
 #define HOLD_FIRST_MS 1000
 #define HOLD_UNTOLD_GROWTH 60
 #define HOLD_MAX_MS 3600000
-/* A count may miss the requests that were under way with its own, and as many may follow it. */
+/* A reported count may miss the requests that were in flight with it, and as many may follow. */
 #define SCARCE_BELOW (2 * WIRE_QUERIES_MAX)
 
 int64_t
@@ -51,13 +51,16 @@ budget_note(
 
 	if (limit.remaining >= 0)
 		budget->scarce = limit.remaining < SCARCE_BELOW;
-	/* While some requests remain, the reset is that of another limit than the one reached. */
+	/*
+	 * If some requests remain, the reset time is for a different limit than the one that was
+	 * reached.
+	 */
 	if (limit.remaining == 0 || (throttled && limit.remaining < 0))
 		hold = limit.reset_ms;
 	if (throttled && retry_after > 0)
 		hold = LESSER(retry_after, HOLD_MAX_MS) * 1000;
 	if (throttled && hold <= 0 && base_steady_ms() < budget->held_until)
-		return; /* it was on its way when the wait began */
+		return; /* it was in flight when the wait began */
 	if (!throttled)
 		budget->untold_hold = 0;
 	else if (hold <= 0)

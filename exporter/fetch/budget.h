@@ -1,5 +1,6 @@
 /*
- * When the next request may go: by api.requests_per_minute, and by what the API says of its limit.
+ * When the next request may be sent, given api.requests_per_minute and the rate limit that the API
+ * reports.
  */
 #pragma once
 
@@ -9,7 +10,7 @@
 #include "exporter/fetch/headers.h"
 #include "proto/config.pb-c.h"
 
-#define BUDGET_BRIEF_MS 3000 /* an App's request waits no longer in a slot that others need */
+#define BUDGET_BRIEF_MS 3000 /* an App's request waits at most this long in a shared slot */
 
 /* One token's, or one installation's. It starts zeroed but for `receiver`. */
 struct budget {
@@ -21,9 +22,9 @@ struct budget {
 
 /* Spends one request and returns 0, or returns the milliseconds until one may be spent. */
 int64_t budget_spend(struct budget *);
-/* The milliseconds until a limit that was reached lifts. */
+/* The milliseconds until a limit that was reached resets. */
 int64_t budget_held_ms(const struct budget *);
-/* Of our own accord, and for no limit that was reached. */
+/* A pause that we choose, and not because a limit was reached. */
 void budget_pause(struct budget *, int64_t milliseconds);
 /* `retry_after` is in seconds, or 0. */
 void budget_note(struct budget *, bool throttled, const struct headers *, int64_t retry_after);

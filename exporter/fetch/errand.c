@@ -78,7 +78,7 @@ ask_peer(struct errand *errand)
 		chan_send(minter.chan, MINTER_READ, &reply);
 }
 
-/* A peer that has come anew is asked what its predecessor left open. */
+/* A restarted peer is sent the requests that its predecessor left unanswered. */
 static void
 ask_peers_again(void)
 {
@@ -178,7 +178,7 @@ on_reading(struct chan *chan, void *message)
 	return true;
 }
 
-/* Returns whether it differs from what the last JWT went by. */
+/* Returns whether the clock offset differs from the one that the last JWT used. */
 static bool
 learn_clock(struct errand *errand)
 {

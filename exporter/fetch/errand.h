@@ -1,6 +1,6 @@
 /*
- * A request as a GitHub App itself: the signer gives its JWT, and the minter reads its answer.
- * Each App makes one at a time.
+ * A request that authenticates as a GitHub App itself: the signer gives its JWT, and the minter
+ * reads its answer. Each App makes one at a time.
  */
 #pragma once
 
@@ -38,7 +38,7 @@ struct errand {
 	SLIST_ENTRY(errand) entry;
 };
 
-/* Takes one whose first four members are set, and whose others are zero. */
+/* The first four members must be set, and the others zero. */
 void errand_init(struct errand *);
 /* `path` follows api.url. With `json` it is a POST. `done` is called later, never from here. */
 void errand_start(struct errand *, const char *path, const char *json);

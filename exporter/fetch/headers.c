@@ -39,7 +39,9 @@ number_at(const char *text)
 	return LESSER(number, NUMBER_MAX);
 }
 
-/* Of the link to the next page only its number is taken, so that it cannot lead elsewhere. */
+/*
+ * Only the page number is taken from the link to the next page, so that it cannot lead elsewhere.
+ */
 static int64_t
 linked_page(char *links)
 {

@@ -7,7 +7,7 @@
 
 #include "common/ci_api.h"
 
-#define HEADERS_CLOCK_SLACK 30 /* seconds by which a Date may be off without a clock being so */
+#define HEADERS_CLOCK_SLACK 30 /* seconds that a Date may be off with no clock wrong */
 
 /* Each is -1 where absent. */
 struct headers {
@@ -15,7 +15,7 @@ struct headers {
 	struct headers_limit {
 		int64_t remaining;
 		int64_t reset_ms; /* from now */
-		int64_t reset_time; /* Unix seconds, if it was told so; else 0 */
+		int64_t reset_time; /* Unix seconds, if it was sent in that form; else 0 */
 	} limits[CI_API_LIMITS_MAX];
 	int64_t date; /* Unix seconds */
 };
@@ -26,5 +26,5 @@ struct headers {
 struct curl_slist *headers_to_send(const struct ci_api *, const char *token, bool sends_json);
 
 void headers_read(struct headers *, const struct ci_api *, const char *data, size_t size);
-/* The limit with the fewest requests left; of several, the one that lifts last. */
+/* The limit with the fewest requests left; of several, the one that resets last. */
 struct headers_limit headers_tightest(const struct headers *);

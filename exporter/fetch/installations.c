@@ -17,7 +17,7 @@
 #define RENEW_EARLY_MS 300000
 #define DELAY_MIN_MS 1000
 #define DELAY_MAX_MS 300000
-#define FAULT_MAX_MS 10000 /* so that a mended installation is soon seen by new work */
+#define FAULT_MAX_MS 10000 /* so that new work soon sees a fixed installation */
 
 /* A refusal that is repeated for a while without asking. Times are steady milliseconds. */
 struct fault {
@@ -226,7 +226,7 @@ on_minted(struct installations *all, const struct errand_outcome *outcome)
 		return;
 	}
 	note_refusal(all, &all->minting->fault, outcome);
-	/* An App that is installed again gets a new id, which a second look may find at once. */
+	/* An App that is installed again gets a new id, which a second lookup may find at once. */
 	for (size_t i = 0; i < all->n_places && outcome->status == 404; i++)
 		if (all->places[i].installation == all->minting)
 			all->places[i].until = all->places[i].asked_at = 0;
@@ -262,7 +262,9 @@ on_errand(void *owner, const struct errand_outcome *outcome)
 	base_arm(all->wake, 0);
 }
 
-/* What was learnt since a request began holds for it, however long its other errands take. */
+/*
+ * What was learned since a request began stays valid for it, however long its other errands take.
+ */
 static struct installations_access
 access_at(struct installations *all, struct place *place, int64_t began)
 {

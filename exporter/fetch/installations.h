@@ -15,11 +15,11 @@ struct installations_subject {
 	int64_t moved_at; /* when the owner's installation did not find it, or 0 */
 };
 
-/* Valid until the event loop goes on. */
+/* Valid until the event loop runs again. */
 struct installations_access {
 	enum { ACCESS_PENDING, ACCESS_GRANTED, ACCESS_REFUSED } state;
 
-	/* If granted. The budget is the installation's, and lasts. */
+	/* If granted. The budget is the installation's, and stays valid. */
 	const char *token;
 	uint64_t token_serial;
 	struct budget *budget;

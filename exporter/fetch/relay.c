@@ -25,7 +25,7 @@
 #define JSON_MAX (16 * MIB)
 #define REFUSAL_MAX (64 * KIB)
 #define STREAM_MAX (128 * MIB) /* of a log or a test report, which the parser never holds whole */
-#define STREAM_TIMEOUTS 20 /* one may take this many times api.timeout, as long as it flows */
+#define STREAM_TIMEOUTS 20 /* a stream may take this many times api.timeout while data flows */
 #define THROTTLES_MAX 10
 
 struct request {
@@ -34,7 +34,7 @@ struct request {
 	struct transfer transfer;
 	bool is_log, is_stream, is_write, is_optional, paused, too_large;
 	bool may_redirect, is_redirected;
-	bool was_throttled; /* as the parser found, which no budget has heard yet */
+	bool was_throttled; /* as the parser found; no budget has recorded it yet */
 	int throttles;
 	struct budget *budget; /* of the token that it was last sent with */
 	struct curl_slist *sent;
@@ -123,7 +123,7 @@ on_body(char *data, size_t unit, size_t size, void *arg)
 		return CURL_WRITEFUNC_PAUSE;
 	}
 	request->passed += size;
-	/* Only its body tells a 403 of the token from one of a project. */
+	/* Only the body shows whether a 403 is about the token or about a project. */
 	chunk.refusal = status_of(request) == 403 && request->passed <= REFUSAL_MAX &&
 	    !request->is_redirected && !is_throttled(request);
 	if (status_of(request) == 200 || chunk.refusal) {
@@ -220,7 +220,7 @@ judge_status(struct buf *reason, const struct api *api, long status)
 	return verdict != NULL ? verdict->code : DONE__CODE__FAILED;
 }
 
-/* That host has no token to refuse, and its trouble holds up nothing but logs and test reports. */
+/* The redirect's host gets no token, and its failures block only logs and test reports. */
 static Done__Code
 judge_redirected(struct buf *reason, const struct request *request, CURLcode result)
 {
@@ -283,7 +283,7 @@ conclude(struct request *request, CURLcode result)
 
 /*
  * An App's token may have been revoked (401) or suspended (403), or the repository may have moved
- * (404). So such an answer is held back, once, until the installation has been asked for anew.
+ * (404). So such an answer is held back, once, until the installation has been looked up again.
  */
 static bool
 doubt(struct request *request)
@@ -311,7 +311,7 @@ on_done(struct transfer *transfer, CURLcode result)
 	long status = status_of(request);
 	bool throttled = is_throttled(request);
 
-	/* If the limit is not the optional route's alone, the next request will hear of it. */
+	/* If the limit applies beyond the optional route, the next request will run into it. */
 	if (!request->is_redirected && (!request->is_optional || status == 200))
 		budget_note(request->budget, throttled, &request->headers, retry_after_of(request));
 	if (request->is_write)

@@ -142,7 +142,7 @@ transfer_stop(struct transfer *transfer)
 const char *
 transfer_error(const struct transfer *transfer, CURLcode code)
 {
-	/* libcurl keeps only its first complaint, and this one comes before the telling one. */
+	/* libcurl keeps only its first error, and this one comes before the useful one. */
 	if (strstr(transfer->error, "getpeername()") != NULL)
 		return "the server reset the connection as soon as it was made; it may be "
 		       "restarting, or may want a client certificate";

@@ -44,7 +44,7 @@ bkbuild_project(struct arena *arena, const cJSON *object, char **instance)
 	return project;
 }
 
-/* A blocked build keeps a state of its step's choosing, and says `blocked` beside it. */
+/* A blocked build has whatever state its step chose, and also sets `blocked`. */
 static State
 state_of(const cJSON *build, bool finished)
 {

@@ -24,7 +24,7 @@ add_pipeline(struct assignment *assignment, const cJSON *object)
 	assignment_follow(assignment, TASK__KIND__LIST, project->id)->page = 1;
 }
 
-/* With a `cut` the list begins anew, and ends there. */
+/* With a `cut`, a new list begins, which ends at that time. */
 static void
 end_page(struct assignment *assignment, const cJSON *list, int64_t cut)
 {
@@ -83,7 +83,7 @@ find_pipeline(struct assignment *assignment)
 		assignment_ask(assignment, QUERY__KIND__PROJECT, 0, on_pipeline, NULL);
 }
 
-/* Routes go by path, and a webhook may have named another since the filter judged this one. */
+/* Routes use the path, and a webhook may have changed it since the filter checked it. */
 static void
 pin_path(struct assignment *assignment)
 {
@@ -109,7 +109,8 @@ created_ms(const cJSON *build)
 
 /*
  * Buildkite refuses a deep page. So the list, newest first, is cut after the second in which the
- * page's last build was created, and another takes those before the cut. 0 if that gets no further.
+ * page's last build was created, and a new list gets the builds before the cut. Returns 0 if that
+ * makes no progress.
  */
 static int64_t
 cut_of(const struct assignment *assignment, const cJSON *builds)
@@ -163,7 +164,7 @@ locate_build(struct assignment *assignment)
 		task->number = slash + 1;
 	if (task->number[0] != '\0')
 		return true;
-	assignment_end(assignment, DONE__CODE__FINISHED, ""); /* its history has been given up */
+	assignment_end(assignment, DONE__CODE__FINISHED, ""); /* its history has been deleted */
 	return false;
 }
 

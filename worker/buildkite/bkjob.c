@@ -22,8 +22,8 @@ bkjob_id(struct arena *arena, const cJSON *object, const char *name)
 }
 
 /*
- * A command may hold secrets. A step with neither label nor key goes by a digest of it, and one
- * whose label repeats it by its program and that digest.
+ * A command may hold secrets. A step with neither label nor key is named by a digest of its
+ * command. A step whose label repeats the command is named by its program and that digest.
  */
 static char *
 label_of(struct arena *arena, const cJSON *job)

@@ -11,7 +11,7 @@
 #define CACHE_KEY "cache plugin" /* which prints no key, and on a miss no path either */
 
 struct reader {
-	struct joblog log; /* first, as its `lines` are in it */
+	struct joblog log; /* must be first: its `lines` pointer is cast to this */
 	char traced[LINES_KEPT + 1]; /* the last line of bash's `set -x` in this hook, or "" */
 };
 

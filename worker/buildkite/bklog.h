@@ -1,4 +1,4 @@
-/* An agent's job log: its groups are steps, and its output tells how caches did. */
+/* An agent's job log: its groups are steps, and its output shows cache results. */
 #pragma once
 
 #include "worker/joblog/joblog.h"

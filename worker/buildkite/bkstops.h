@@ -1,4 +1,4 @@
-/* The API tells only of a build's last stop. Its earlier ones are told from its jobs. */
+/* The API reports only a build's last stop. Earlier stops are inferred from its jobs. */
 #pragma once
 
 #include "common/arena.h"

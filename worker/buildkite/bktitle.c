@@ -38,7 +38,7 @@ length_before_arguments(const char *title)
 	return (size_t)(end - title);
 }
 
-/* ":hammer:", or the picture itself. A colon that stands alone is a command of the shell. */
+/* ":hammer:", or the emoji itself. A colon that stands alone is a command of the shell. */
 static bool
 starts_with_emoji(const char *title)
 {

@@ -60,7 +60,7 @@ job_of_page(struct arena *arena, struct url *url)
 	return last + 1;
 }
 
-/* Its pages also answer to a provider's short name, which its webhooks spell out. */
+/* Its pages also accept a provider's short name, which its webhooks spell out. */
 static char *
 spelled_out(struct arena *arena, char *path)
 {

@@ -10,7 +10,7 @@
 
 #define UUID_LENGTH 36
 
-/* Of workflows and of jobs. A workflow on hold has not stopped: no hook tells of it. */
+/* Of workflows and of jobs. A workflow on hold has not stopped: no hook reports it. */
 static const struct status {
 	const char *word;
 	State state;

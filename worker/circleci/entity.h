@@ -19,12 +19,12 @@ Project *entity_project(
 
 /* Returns the fault, or NULL. */
 const char *entity_workflow(struct arena *, Pipeline *, const cJSON *workflow);
-/* Adds what CircleCI's own pipeline tells, to a workflow that has its project. */
+/* Adds what CircleCI's own pipeline says, to a workflow that has its project. */
 void entity_around(struct arena *, const Receiver *, Pipeline *, const cJSON *around);
 /* Of that, only the ref and the commit. */
 void entity_revision(struct arena *, const Receiver *, Pipeline *, const cJSON *around);
 
-/* NULL without an id. `ended` serves a job that is over and does not say since when. */
+/* NULL without an id. `ended` is used for a job that is over but has no end time. */
 Attempt *entity_attempt(struct arena *, const Pipeline *, const cJSON *job, Source, int64_t ended);
 
 /* "Rerun from failed" makes a new workflow, which lists the jobs that had passed in the old one. */

@@ -150,7 +150,7 @@ ask_for_workflows(struct assignment *assignment, char *cursor)
 	assignment_send(assignment);
 }
 
-/* One that is still going is followed too, since a later list will not go back to it. */
+/* A workflow that is still running is followed too, since a later list will not return it. */
 static void
 on_workflows(struct assignment *assignment, const cJSON *answer)
 {

@@ -70,14 +70,15 @@ attempt_of(struct arena *arena, const struct gitea_rerun *job, const cJSON *task
 	attempt->name = job->latest->name;
 	attempt->url = job->latest->url;
 	attempt->created = job->latest->created;
-	if (job->latest->runner != NULL) { /* its labels; which runner it was is not told */
+	/* Its labels; the API does not say which runner it was. */
+	if (job->latest->runner != NULL) {
 		attempt->runner = arena_copy(arena, job->latest->runner, sizeof(Runner));
 		attempt->runner->id = attempt->runner->description = "";
 	}
 	return attempt;
 }
 
-/* A task names its job only by name, so of several namesakes none gets it. */
+/* A task names its job only by name, so if several jobs have that name, none gets the task. */
 static struct gitea_rerun *
 job_of(struct assignment *assignment, const cJSON *task)
 {

@@ -9,7 +9,7 @@
 #include "worker/github/conversation.h"
 #include "worker/github/repositories.h"
 
-/* Only a backfill of an owner needs further scopes, and their lack must not hold up the rest. */
+/* Only a backfill of an owner needs further scopes, so missing ones must not block other work. */
 static const char *
 token_refusal(struct arena *arena, const cJSON *answer, bool comments)
 {

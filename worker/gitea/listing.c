@@ -3,7 +3,7 @@
 #include "worker/gitea/objects.h"
 #include "worker/trace/label.h"
 
-/* Runs are listed by their ids alone. So those of a day before are looked at for re-runs. */
+/* Runs are listed only by id. So runs from the day before are checked for re-runs. */
 #define LOOK_BACK_MS MS_PER_DAY
 
 /* After a re-run, the end may still be the earlier one. */
@@ -13,7 +13,7 @@ gitea_run_updated(const cJSON *run)
 	return GREATER(json_time(run, "started_at"), json_time(run, "completed_at")) / NS_PER_MS;
 }
 
-/* One that is still going is followed too, since a later list will not go back to it. */
+/* A run that is still running is followed too, since a later list will not return it. */
 static void
 add_run(struct assignment *assignment, const cJSON *object)
 {

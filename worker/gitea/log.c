@@ -25,7 +25,10 @@ on_job(struct assignment *assignment, const cJSON *job)
 		assignment_end(assignment, DONE__CODE__FINISHED, "");
 }
 
-/* Asked after the log, so that a re-run cannot begin between the check and the reading. */
+/*
+ * This is asked after the log is read, so that a re-run cannot begin between the check and the
+ * read.
+ */
 static void
 ask_whose_it_was(struct assignment *assignment)
 {

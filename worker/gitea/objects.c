@@ -47,7 +47,10 @@ gitea_project(struct arena *arena, const cJSON *repository, char **instance)
 	return project;
 }
 
-/* `path` is FILE@REF, and alone tells of a tag or a pull request. Both parts may hold an @. */
+/*
+ * `path` is FILE@REF, and is the only field that shows a tag or a pull request. Both parts may hold
+ * an @.
+ */
 static void
 read_path(struct arena *arena, Pipeline *pipeline, const cJSON *run)
 {
@@ -136,7 +139,7 @@ gitea_attempt_id(struct arena *arena, int64_t job, int64_t number)
 	return arena_printf(arena, "%" PRId64 "-%" PRId64, job, number);
 }
 
-/* Each step bears its job's conclusion, which is its own only if it passed or ran alone. */
+/* Each step carries its job's conclusion, which is its own only if it passed or ran alone. */
 static void
 read_steps(struct arena *arena, Attempt *attempt, const cJSON *job)
 {

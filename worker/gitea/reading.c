@@ -14,7 +14,7 @@ struct reading {
 	int64_t n_jobs;
 };
 
-/* Each stop that is not yet known makes an event, such as its hooks would have. */
+/* Each stop that is not yet known makes an event, like the one that its hooks would have sent. */
 static void
 hand_in(struct assignment *assignment)
 {

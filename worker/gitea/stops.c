@@ -64,7 +64,9 @@ stop_after(struct arena *arena, const Event *last, size_t count, int64_t began, 
 	return event;
 }
 
-/* The run had stopped where nothing was running, and a job that had run since began again. */
+/*
+ * An earlier stop is a time when nothing was running, after which a job that had run began again.
+ */
 Event **
 gitea_earlier_stops(struct arena *arena, Event *last, int64_t known, size_t *count)
 {

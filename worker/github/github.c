@@ -29,7 +29,7 @@ check_body(const Receiver *receiver, const struct request *request)
 	    : "X-Hub-Signature-256 is wrong";
 }
 
-/* A form that is badly encoded stays, to be refused as no JSON. */
+/* A badly encoded form is left as it is, and is then refused as invalid JSON. */
 static void
 unwrap(struct buf *body)
 {

@@ -6,10 +6,10 @@
 /* A list that has a filter ends after 1,000 runs, whatever its total_count. */
 #define SEARCH_MAX 1000
 #define SEARCH_PAGES (SEARCH_MAX / 100)
-/* Runs are listed by their creation alone. So those of a day before are looked at for re-runs. */
+/* Runs are listed only by creation time. So runs from the day before are checked for re-runs. */
 #define LOOK_BACK_MS MS_PER_DAY
 
-/* One that is still going is followed too, since a later list will not go back to it. */
+/* A run that is still running is followed too, since a later list will not return it. */
 static void
 add_run(struct assignment *assignment, const cJSON *object)
 {
@@ -45,7 +45,10 @@ list_on(struct assignment *assignment, int64_t page, int64_t until)
 	next->until = until;
 }
 
-/* The newest come first. Where a list is cut off, another takes up from the second of the cut. */
+/*
+ * The newest come first. Where a list is cut off, another list continues from the second of the
+ * cut.
+ */
 static void
 on_runs(struct assignment *assignment, const cJSON *answer)
 {

@@ -15,7 +15,7 @@
 enum place { ELSEWHERE, AFTER_TITLE, IN_HEADING };
 
 struct reader {
-	struct joblog log; /* first, as its `lines` are in it */
+	struct joblog log; /* must be first: its `lines` pointer is cast to this */
 	enum place place;
 	bool marks_steps; /* else a cache's time runs from its own first line */
 	bool in_script; /* whose output is no action's, whatever it says */

@@ -21,7 +21,7 @@ says(const cJSON *object, const char *name, const char *word)
 	return strcmp(json_raw(object, name), word) == 0;
 }
 
-/* A conclusion that is new ends its run, job or step as a cancellation does. */
+/* An unknown conclusion ends its run, job or step as a cancellation does. */
 State
 github_state(const cJSON *object)
 {
@@ -119,7 +119,7 @@ path_of(struct arena *arena, const cJSON *run)
 	return arena_strndup(arena, path, strcspn(path, "@"));
 }
 
-/* The workflow's file. Its name will not do, since `run-name` can change that for each run. */
+/* The workflow's file. Its name cannot be used, since `run-name` can change that for each run. */
 static char *
 workflow_of(struct arena *arena, const cJSON *run)
 {
@@ -148,7 +148,7 @@ may_be_same(const cJSON *repository, const cJSON *other)
 	return id == 0 || other_id == 0 || id == other_id;
 }
 
-/* A head's `sha` follows later pushes, so only its branch and repository tell. */
+/* A head's `sha` follows later pushes, so only its branch and repository are compared. */
 static bool
 has_head_of(const cJSON *pull, const cJSON *run)
 {
@@ -318,7 +318,7 @@ github_runner(struct arena *arena, const cJSON *job)
 	return runner;
 }
 
-/* Adds a name to `names`. One that comes again gets its count, since history and ids go by name. */
+/* Adds a name to `names`. A repeated name gets a number, since history and ids use names. */
 static char *
 numbered(struct arena *arena, char **names, size_t n_names, char *name)
 {

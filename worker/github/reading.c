@@ -28,7 +28,7 @@ query_round(struct assignment *assignment, Query__Kind kind, uint32_t round, int
 	return query;
 }
 
-/* Gates the jobs that were slow to begin, or only counts them. */
+/* Marks the jobs that were slow to begin as gated, or only counts them. */
 static size_t
 slow_to_begin(const Event *event, bool gate)
 {
@@ -124,7 +124,7 @@ event_of(struct assignment *assignment, const cJSON *run)
 		return NULL;
 	}
 	pipeline->instance = task->instance;
-	/* A name that is known saves a request, and the API forgets a closed pull request. */
+	/* Reusing the stored name saves a request, and the API forgets a closed pull request. */
 	if (history != NULL) {
 		pipeline->name = history->pipeline->name;
 		pipeline->merge_request = history->pipeline->merge_request;

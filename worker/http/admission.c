@@ -1,11 +1,11 @@
 /*
- * Received bytes pay for a connection's time at FAIR_RATE, and its lag is the time not paid for,
- * so a trickle lags almost as silence does. Those who lag by STALLED_US give way first. A crowd
- * that keeps reconnecting never lags that long, so among the rest a source that has authenticated
- * is spared, and lag is weighed by how many connections the source holds or has lately wasted.
- *
- * Seats are ranked only when a limit is hit, and a ranking frees a share of that limit, so its cost
- * is spread over the bytes or connections that fill that share again.
+ * Decides which connection is evicted. Received bytes pay for a connection's time at FAIR_RATE, and
+ * its lag is the time not paid for, so a trickle lags almost as much as silence. Connections that
+ * lag by STALLED_US are evicted first. Clients that keep reconnecting never lag that long. So among
+ * the rest, a source that has authenticated is spared, and lag is weighted by how many connections
+ * the source holds or has recently wasted. Seats are ranked only when a limit is hit, and each
+ * ranking frees a share of that limit, so its cost is spread over the bytes or connections that
+ * fill that share again.
  */
 #include "worker/http/admission.h"
 
@@ -22,24 +22,27 @@
 #define PREPAID_MAX_US US_PER_S
 #define PREPAID_MAX_AT ((int64_t)MIB) /* a request of this size may pay that far ahead at once */
 #define STALLED_US (2 * US_PER_S)
-#define LAG_FLOOR_US 10000 /* so that size and crowd still count among those who keep up */
+#define LAG_FLOOR_US 10000 /* so that size and crowding still rank connections with no lag */
 #define PROVEN_US (3600 * US_PER_S)
 #define WASTE_HALF_LIFE_US (10 * US_PER_S)
 #define BYTES_SHARE 32
 #define SEATS_SHARE 64
 #define SLOT_BITS 12
 
-/* What is known of the sources with one hash. Strangers can neither grow nor flush this table. */
+/*
+ * What is known of the sources with one hash. Strangers (unauthenticated peers) can neither grow
+ * nor flush this table.
+ */
 struct admission_slot {
 	LIST_HEAD(, admission_seat) seats;
 	int64_t strangers;
 	int64_t wasted,
-	    wasted_at; /* connections that were evicted, or left amid an unproven body */
+	    wasted_at; /* connections that were evicted, or closed during an unauthenticated body */
 	uint8_t proven[16];
 	int64_t proven_until;
 };
 
-/* Later ones give way first. */
+/* Later ones are evicted first. */
 enum standing { KEPT, FRIEND_SENDING, FRIEND_RESTING, OF_PROVEN_SOURCE, STRANGER, STALLED };
 
 struct candidate {
@@ -165,7 +168,7 @@ admission_shed(const char *limit)
 	return shed_seats(ranking, size, limit);
 }
 
-/* With a `ranking`, also fills it. */
+/* Counts a source's seats. With a `ranking`, also fills it. */
 static size_t
 seats_of(const struct network *address, struct candidate *ranking)
 {
@@ -200,7 +203,7 @@ admission_make(const struct network *address)
 	return count < limits.seats || admission_shed(in_all) ? NULL : in_all;
 }
 
-/* False if it is the turn of `asking` before the rest fits. */
+/* Returns false if `asking` itself would be evicted before the rest fits. */
 static bool
 shed_bodies(const struct admission_seat *asking)
 {

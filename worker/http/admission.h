@@ -1,4 +1,6 @@
-/* The connections and body memory that all listeners share, and who gives way when either runs out.
+/*
+ * The connections and body memory that all listeners share, and which connection is evicted when
+ * either runs out.
  */
 #pragma once
 
@@ -15,9 +17,9 @@ enum admission_activity {
 
 /* One connection's place. */
 struct admission_seat {
-	enum admission_activity activity; /* the owner keeps this true */
+	enum admission_activity activity; /* the owner keeps this up to date */
 
-	/* admission.c */
+	/* Private to admission.c. */
 	void *owner;
 	LIST_ENTRY(admission_seat) among_all, in_slot;
 	struct admission_slot *slot;
@@ -40,22 +42,24 @@ void admission_setup(
 
 /* Frees a seat for a newcomer from `address`, if need be. NULL, or the limit that forbids it. */
 const char *admission_make(const struct network *address);
-/* Frees a seat whatever the count. False if nobody can go. */
+/* Frees a seat even below the limit. False if no connection can be evicted. */
 bool admission_shed(const char *limit);
 
 void admission_enter(struct admission_seat *, void *owner, const struct network *address);
 void admission_leave(struct admission_seat *);
 
-/* A request begins, and its progress is judged afresh. */
+/* A request begins, and its progress is measured from now. */
 void admission_begin(struct admission_seat *);
 void admission_received(struct admission_seat *, size_t size);
 
-/* The peer has authenticated. That also speaks, for a while, for others from its address. */
+/* The peer has authenticated. For a while, this also favors other connections from its address. */
 void admission_trust(struct admission_seat *);
 
-/* Sets the size of the body that a seat holds, evicting others. False if it must go itself. */
+/*
+ * Sets the size of the body that a seat holds, evicting others. False if it must be evicted itself.
+ */
 bool admission_charge(struct admission_seat *, size_t size, bool verified);
 
 int64_t admission_count(void);
-/* `visit` must not make anyone leave. */
+/* `visit` must not close any connection. */
 void admission_each(void (*visit)(void *owner));

@@ -206,7 +206,7 @@ receive(struct conn *conn)
 static bool
 has_read_ahead(const struct conn *conn)
 {
-#ifdef LIBRESSL_VERSION_NUMBER /* which cannot tell */
+#ifdef LIBRESSL_VERSION_NUMBER /* LibreSSL cannot report this */
 	return conn->early.length > 0 || conn->ssl != NULL;
 #else
 	return conn->early.length > 0 || (conn->ssl != NULL && SSL_has_pending(conn->ssl));
@@ -391,7 +391,7 @@ conn_wind_down(struct conn *conn, int64_t grace_ms)
 	bool silent = conn->stage == CONN_IDLE || conn->stage == CONN_LINGER ||
 	    (conn->stage <= CONN_HEAD && conn->ssl == NULL && conn->began == 0);
 
-	/* A reply under way has promised to keep the connection; the server asks again later. */
+	/* A reply in progress has promised keep-alive, so the server calls this again later. */
 	if (conn->stage == CONN_REPLY || conn->wound_down)
 		return;
 	if (silent)

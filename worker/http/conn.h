@@ -26,7 +26,9 @@ struct conn;
 /* Takes a body in parts, where it is too large to hold. The service's body() gets the last. */
 struct conn_reader {
 	size_t part_size; /* at least */
-	/* Takes request.body away, and must not reply. Nothing is read until conn_resume(). */
+	/*
+	 * Takes ownership of request.body, and must not reply. Nothing is read until conn_resume().
+	 */
 	void (*part)(struct conn *);
 	/* The request has had its reply, or the connection is gone. */
 	void (*over)(struct conn *);
@@ -46,13 +48,13 @@ struct conn {
 	const struct conn_reader *reader; /* may stay NULL */
 	void *reader_context;
 
-	/* conn.c */
+	/* Private to conn.c. */
 	int fd;
 	SSL_CTX *tls;
 	SSL *ssl;
 	enum conn_stage stage;
 	struct event *readable, *writable, *deadline;
-	struct buf early; /* received ahead of its turn */
+	struct buf early; /* pipelined bytes of the next request */
 	struct buf out;
 	size_t sent;
 	bool advancing, unread_input, paused;
@@ -67,13 +69,16 @@ struct conn_service {
 	void (*head)(struct conn *);
 	/* Must reply, now or later. The connection stays until then, but the body does not. */
 	void (*body)(struct conn *);
-	/* Learns of each reply. May be NULL. */
+	/* Called after each reply. May be NULL. */
 	void (*replied)(const struct conn *, int status, const char *line);
 };
 
 void conn_setup(const struct conn_service *);
 
-/* Takes `fd` and a seat in the room. Nothing is read before the loop's next turn. */
+/*
+ * Takes ownership of `fd`, and takes a seat (admission.h). Nothing is read before the loop's next
+ * turn.
+ */
 struct conn *conn_open(int fd, SSL_CTX *, const struct network *address, const char *peer);
 void conn_free(struct conn *);
 
@@ -82,7 +87,7 @@ void conn_reply(struct conn *, int status, const char *headers, const char *line
 void conn_send(struct conn *, int status, const char *headers, const char *type, const void *body,
     size_t size);
 
-/* Reads on after a part. The time in between does not count against body_timeout. */
+/* Resumes reading after a part. The time in between does not count against body_timeout. */
 void conn_resume(struct conn *);
 
 /* The next reply is the last, and a connection with no request under way has `grace_ms` left. */

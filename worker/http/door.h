@@ -10,5 +10,5 @@ void door_setup(const Listener *, const struct conn_service *);
 /* Accepts from now on, or with TLS once the signer has proved its key; then calls role_ready(). */
 void door_open(void);
 
-/* For the service's head(). Replies 401 and gives false if a token is due and was not given. */
+/* For the service's head(). Replies 401 and returns false if a required token is missing. */
 bool door_admits(struct conn *);

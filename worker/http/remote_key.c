@@ -33,7 +33,7 @@ drop(evutil_socket_t unused, short what, void *arg)
 	on_change();
 }
 
-/* Between requests the signer says nothing, so a readable socket means that it is gone. */
+/* Between requests the signer sends nothing, so a readable socket means that it is gone. */
 static void
 take(int fd)
 {
@@ -108,7 +108,7 @@ sign(const Signing *blank, const unsigned char *data, int size, bool padded, uns
 		length = (int)answer->data.len;
 	} else {
 		log_limited(LOG_LEVEL_ERROR, "the signer gave no signature");
-		drop(-1, 0, NULL); /* a late answer would be taken for the next one's */
+		drop(-1, 0, NULL); /* a late answer would be mistaken for the next one */
 	}
 	arena_free(&arena);
 	return length;

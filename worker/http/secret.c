@@ -26,7 +26,7 @@ secret_is_among(char *const *secrets, size_t count, const char *given)
 	uint8_t theirs[SHA256_DIGEST_LENGTH], ours[SHA256_DIGEST_LENGTH];
 	bool found = false;
 
-	/* Digests are compared, so that not even a length shows. */
+	/* Digests are compared, so that not even the length leaks. */
 	if (given == NULL || !digest(given, theirs))
 		return false;
 	for (size_t i = 0; i < count; i++)

@@ -1,4 +1,4 @@
-/* Compares what a peer presents with secrets, in a time that tells nothing about them. */
+/* Compares what a peer presents with secrets, in constant time. */
 #pragma once
 
 #include "worker/http/request.h"

@@ -114,7 +114,10 @@ accept_one(const struct port *port)
 	return true;
 }
 
-/* One a turn: workers share the load, and a newcomer is heard before a crowd can push it out. */
+/*
+ * One accept per turn, so workers share the load, and a new connection is read before a flood can
+ * evict it.
+ */
 static void
 on_acceptable(evutil_socket_t unused, short what, void *arg)
 {
@@ -160,7 +163,8 @@ on_accept_again(evutil_socket_t unused, short what, void *arg)
 void
 server_adopt(int fd)
 {
-	static const struct network nowhere = {{0xff}, 128}; /* multicast, so no peer's */
+	/* Multicast, so it is no peer's address. */
+	static const struct network nowhere = {{0xff}, 128};
 
 	evutil_make_socket_nonblocking(fd);
 	struct conn *conn = conn_open(fd, NULL, &nowhere, "pipetracectl");

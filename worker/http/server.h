@@ -6,7 +6,7 @@
 struct server_listener {
 	int fd;
 	SSL_CTX *tls; /* NULL for plain HTTP */
-	struct network *allowed; /* none lets everyone in */
+	struct network *allowed; /* empty allows everyone */
 	size_t n_allowed;
 };
 
@@ -26,7 +26,7 @@ void server_adopt(int fd);
 /* Stops accepting, and calls `done` when the open requests are answered or time is up. */
 void server_drain(bool ending, void (*done)(void));
 
-/* The peer has authenticated, so strangers make way before it does. */
+/* The peer has authenticated, so unauthenticated connections are evicted before it. */
 void server_trust(struct conn *);
 
 /* Sets the size of the body that a connection holds; false if there is no room. */

@@ -9,7 +9,10 @@
 #define LOWER "abcdefghijklmnopqrstuvwxyz"
 #define ALPHANUMERIC LOWER "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
-/* Only for these is the first argument known to be a verb. That of any other may be a secret. */
+/*
+ * Only for these programs is the first argument known to be a subcommand. For any other it may be a
+ * secret.
+ */
 static const char has_subcommands[] =
     " ansible-galaxy apk apt apt-get aws az bazel bazelisk brew buildah buildctl bun bundle cabal "
     "cargo composer conan conda cosign crane dart deno dnf docker docker-compose dotnet flutter "

@@ -1,6 +1,6 @@
 /*
- * What a job's log tells: its sections and commands, and how its caches did. The log is untrusted,
- * so each of these is capped, and all times lie within the job's.
+ * What a job's log shows: its sections, commands and cache results. The log is untrusted, so each
+ * of these is capped, and all times lie within the job's.
  */
 #pragma once
 
@@ -18,7 +18,7 @@
 #define JOBLOG_SECTIONS_MAX 200
 #define JOBLOG_COMMANDS_MAX 200
 #define JOBLOG_NAMES_MAX 50
-#define JOBLOG_RESERVE 20 /* more of both for the top level, the runner's */
+#define JOBLOG_RESERVE 20 /* more of both for the runner's own top level */
 #define JOBLOG_DEPTH_MAX 16
 #define JOBLOG_SPANS_MAX (JOBLOG_SECTIONS_MAX + JOBLOG_RESERVE + JOBLOG_COMMANDS_MAX)
 
@@ -59,7 +59,7 @@ struct joblog {
 
 /* Everything lives in `arena`, and is bounded. */
 struct joblog *joblog_new(struct arena *, const Attempt *, bool keeps_command_lines);
-/* Prepares a zeroed one for the lines of another runner than GitLab's. */
+/* Prepares a zeroed joblog for the lines of a runner other than GitLab's. */
 void joblog_init(struct joblog *, struct arena *, const Attempt *, const struct lines_events *);
 /* For a log whose sections have no end markers: ends the open one now, and opens another. */
 void joblog_next_section(struct joblog *, const char *title, const char *name);

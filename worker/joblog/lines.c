@@ -59,7 +59,7 @@ lines_time(const struct lines *lines)
 	return seconds != 0 ? seconds + 1000 * micros : 0;
 }
 
-/* Takes `text` for a marker if it is "start:SECONDS:NAME[OPTIONS]" or "end:…" up to `end`. */
+/* Reads `text` as a marker if it is "start:SECONDS:NAME[OPTIONS]" or "end:…" up to `end`. */
 static bool
 read_marker(struct lines *lines, const char *text, const char *end)
 {
@@ -130,7 +130,7 @@ keep(struct lines *lines, const char *data, size_t size)
 		stream->length = LINES_KEPT;
 		offer(lines);
 		/*
-		 * The start has had its turn. What follows is kept only in case it ends in a
+		 * The line's start has been handled. What follows is kept only in case it ends in a
 		 * marker.
 		 */
 		stream->understood = true;
@@ -239,7 +239,9 @@ lines_feed(struct lines *lines, const char *data, size_t size)
 		take_text(lines, data, stop);
 		if (newline == NULL)
 			break;
-		/* Offered now, since its stream may not speak again for long. */
+		/*
+		 * Pass the line on now, since its stream may have no more output for a long time.
+		 */
 		if (lines->stream != NULL)
 			offer(lines);
 		lines->in_text = false;

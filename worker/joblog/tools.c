@@ -14,7 +14,7 @@
 
 const char *const tools_names[TOOLS] = {"go_test", "bazel", "gradle", "turborepo", "nx"};
 
-/* These three take and give NULL for a text that does not match, so that they chain. */
+/* These three accept and return NULL for a text that does not match, so that they chain. */
 static const char *
 after(const char *text, const char *prefix)
 {
@@ -144,7 +144,7 @@ read_bazel(struct tools *tools, const char *line)
 	    read_bazel_test(tools, line);
 }
 
-/* "> Task :app:test FROM-CACHE". A task that is up to date or skipped asks no cache. */
+/* "> Task :app:test FROM-CACHE". A task that is up to date or skipped makes no cache lookup. */
 static bool
 read_gradle_task(struct tools *tools, const char *line)
 {

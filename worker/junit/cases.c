@@ -65,7 +65,7 @@ cases_free(struct cases *cases)
 	free(cases);
 }
 
-/* Of the whole names, so that those that are alike once they are cut stay apart. */
+/* Uses the full names, so that names that are equal once truncated stay distinct. */
 static struct table_key
 key_of(const char *suite, const char *name)
 {

@@ -12,7 +12,7 @@
 #define DEPTH_MAX 100
 #define EXPAT_MEMORY_MAX (24 * MIB) /* it may take six times the size of an unfinished tag */
 
-/* What a <testcase> has been seen to hold. Later ones prevail. */
+/* What a <testcase> has been seen to hold. Later ones take precedence. */
 enum sign { SIGN_NONE, SIGN_FLAKY, SIGN_SKIPPED, SIGN_NOT_PASSED, SIGN_ERROR, SIGN_FAILURE };
 
 struct word {
@@ -24,7 +24,7 @@ static const struct word children[] = {{"failure", SIGN_FAILURE}, {"error", SIGN
     {"rerunFailure", SIGN_NOT_PASSED}, {"rerunError", SIGN_NOT_PASSED}, {"skipped", SIGN_SKIPPED},
     {"flakyFailure", SIGN_FLAKY}, {"flakyError", SIGN_FLAKY}, {0}};
 
-/* CTest and GoogleTest tell of a disabled test by its status alone. */
+/* CTest and GoogleTest report a disabled test by its status alone. */
 static const struct word statuses[] = {{"disabled", SIGN_SKIPPED}, {"notrun", SIGN_SKIPPED},
     {"skipped", SIGN_SKIPPED}, {"fail", SIGN_NOT_PASSED}, {"failed", SIGN_NOT_PASSED}, {0}};
 

@@ -1,4 +1,4 @@
-/* One JUnit XML document, read as its bytes come. Only names, outcomes and times are looked at. */
+/* One JUnit XML document, read as its bytes come. Only names, outcomes and times are used. */
 #pragma once
 
 #include "worker/junit/cases.h"
@@ -16,7 +16,7 @@ struct document_faults {
 struct document *document_new(struct cases *, struct document_faults *);
 void document_free(struct document *);
 
-/* False once there is a status. Expat reads an unfinished tag anew each time, so bring plenty. */
+/* False once there is a fault. Expat rereads an unfinished tag each time, so pass large chunks. */
 bool document_feed(struct document *, const char *data, size_t size, bool last);
 
 size_t document_memory(const struct document *);

@@ -72,7 +72,7 @@ parse_slice(struct junit *junit, bool last)
 	junit->filled = 0;
 }
 
-/* An empty file among others is passed over. */
+/* An empty file among others is skipped. */
 static void
 end_member(struct junit *junit)
 {

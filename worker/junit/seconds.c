@@ -51,7 +51,7 @@ seconds_read(const char *text, char *mark, double *seconds)
 		point = *mark == '.';
 		comma = *mark == ',';
 	} else if (point && strchr(text, '.') != NULL) {
-		*mark = '.'; /* the format's own, so "1.234" is never a thousand and more */
+		*mark = '.'; /* the format's default, so "1.234" is never 1234 */
 	} else if (comma && strchr(text, ',') != NULL) {
 		*mark = ',';
 	}

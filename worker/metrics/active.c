@@ -10,10 +10,10 @@
 #include "proto/live.pb-c.h"
 
 #define WAIT_MS 250
-#define LIFE_MS 120000 /* of an answer: it bridges a scrape or two */
+#define LIFE_MS 120000 /* of an answer: long enough for a scrape or two */
 
 static struct chan *analyst;
-static bool asking; /* of the analyst, or of the ledger for the way there */
+static bool asking; /* the analyst, or the ledger for a channel to it */
 static struct event *patience;
 static void (*done)(void);
 static struct arena arena;
@@ -110,7 +110,7 @@ active_on_ledger_lost(void)
 	asking &= analyst != NULL;
 }
 
-/* An analyst that still owes the last answer is not waited for again. */
+/* If the analyst has not answered the last query, do not wait for it again. */
 void
 active_ask(struct chan *ledger)
 {

@@ -10,7 +10,7 @@
 void active_setup(void (*done)(void));
 void active_ask(struct chan *ledger);
 
-/* The handler of the ledger's CONTROL_ANALYST; and the end of any hope of that. */
+/* The handler of the ledger's CONTROL_ANALYST; and what to call when the ledger is lost. */
 bool active_on_referral(struct chan *ledger, void *message);
 void active_on_ledger_lost(void);
 

@@ -76,7 +76,7 @@ on_impatience(evutil_socket_t unused, short what, void *arg)
 	advance();
 }
 
-/* A question that the last ledger left open goes to this one. */
+/* A question that the previous ledger left unanswered is sent to the new one. */
 static void
 on_up(void)
 {

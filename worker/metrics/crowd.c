@@ -51,7 +51,7 @@ enrol(struct crowd *crowd, enum kind kind, char *const *labels)
 	return member;
 }
 
-/* Whether the project has this class, which it gets if it has not too many. */
+/* Whether the project has this class. The class is added unless the project has too many. */
 static bool
 admit_class(struct crowd *crowd, char *const *labels)
 {
@@ -83,7 +83,7 @@ learn_classes(struct crowd *crowd, const Tally *counted)
 	}
 }
 
-/* Rewrites the labels as far as the limits call for. */
+/* Rewrites the labels as far as the limits require. */
 static void
 place(struct crowd *crowd, char **labels)
 {

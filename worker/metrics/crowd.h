@@ -6,6 +6,6 @@
 
 /*
  * The analyst's series, folded. `counted`, the ledger's, says which runner classes each project
- * has, so that ever-new ones do not pass from scrape to scrape. Either may be NULL.
+ * has, so that each scrape cannot bring new ones. Either may be NULL.
  */
 const Tally *crowd_fold(struct arena *, const Tally *active, const Tally *counted);

@@ -16,7 +16,7 @@ struct writer {
 	struct buf *out;
 	const struct snapshot *snapshot;
 	bool open;
-	struct buf name, labels; /* of the series in hand */
+	struct buf name, labels; /* of the current series */
 };
 
 /* An empty label is the same as none. */

@@ -74,7 +74,7 @@ on_linked(void)
 		role_ready();
 }
 
-/* A scraper's idle connection is not worth a gap in which nobody accepts. */
+/* Drains quickly: waiting for a scraper's idle connection would leave nobody accepting. */
 static void
 on_last_round(void)
 {

@@ -42,7 +42,7 @@ send_parcel(const Exporter *target, const struct snapshot *snapshot)
 	arena_free(&arena);
 }
 
-/* An exporter that has not read one round gets no other on top of it, except the last. */
+/* An exporter that has not read the previous round gets no new one, except the final round. */
 static void
 on_snapshot(void *last_round, const struct snapshot *snapshot)
 {

@@ -20,7 +20,7 @@ struct packer {
 	Parcel *parcel;
 	Otlp__Resource *resource;
 	Otlp__ScopeMetrics scoped;
-	Otlp__Metric *metric; /* for the family in hand, or NULL */
+	Otlp__Metric *metric; /* for the current family, or NULL */
 	size_t size, max_size;
 };
 

@@ -6,6 +6,6 @@
 #include "proto/metrics.pb-c.h"
 #include "worker/metrics/snapshot.h"
 
-/* Adds as many bodies to the parcel as `max_size` calls for. */
+/* Adds as many bodies to the parcel as `max_size` requires. */
 void points_pack(
     struct arena *, Parcel *, const struct snapshot *, const Config *, size_t max_size);

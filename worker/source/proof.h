@@ -1,4 +1,4 @@
-/* Checks signatures, in a time that tells nothing about the keys. */
+/* Checks signatures, in constant time. */
 #pragma once
 
 #include <stdbool.h>

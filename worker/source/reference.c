@@ -53,7 +53,7 @@ reference_add_at(
 		reader->arena, "%s%.*s", url->instance, (int)(marker_at - url->path), url->path)));
 }
 
-/* A project's own path may hold a marker, so each place counts. */
+/* A project's own path may hold a marker, so every occurrence is tried. */
 void
 reference_add_pages(
     struct reference_reader *reader, const struct reference_page *pages, size_t count)

@@ -1,4 +1,6 @@
-/* What a CI system's folder gives to the rest of the worker: how its webhooks are proven and read.
+/*
+ * What a CI system's folder gives to the rest of the worker: how its webhooks are authenticated and
+ * read.
  */
 #pragma once
 
@@ -29,7 +31,7 @@ struct source {
 	    const Receiver *, const struct request *, int64_t now_s, bool *proven);
 	const char *(*check_body)(const Receiver *, const struct request *);
 
-	/* Leaves the JSON alone in a body that wraps it. May be NULL. */
+	/* Reduces a body that wraps JSON to that JSON. May be NULL. */
 	void (*unwrap)(struct buf *body);
 	/* Whether a JSON object is one of this system's deliveries, of any kind. */
 	bool (*recognizes)(const cJSON *body);
@@ -42,7 +44,9 @@ struct source {
 	void (*read_pasted)(struct reference_reader *);
 };
 
-/* GitHub names an app's account so, and the systems that build its repositories pass that on. */
+/*
+ * GitHub names an app's account this way, and the systems that build its repositories pass that on.
+ */
 static inline bool
 source_is_app(const char *login)
 {

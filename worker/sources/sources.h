@@ -8,8 +8,8 @@ const struct source *sources_of(System);
 struct hook sources_read(struct arena *, const Receiver *, struct buf *body);
 /*
  * Reads a saved body, or a recording's {"body": ...}, and finds the receiver that it is for.
- * Without one of its system, the first stands in if `any` is set. With an event, `receiver` is NULL
- * if none speaks for its instance.
+ * Without one of its system, the first is used if `any` is set. With an event, `receiver` is NULL
+ * if none covers its instance.
  */
 struct hook sources_read_saved(
     struct arena *, const Config *, bool any, struct buf *body, const Receiver **receiver);

@@ -43,7 +43,10 @@ query_to_send(const struct assignment *assignment)
 				    : assignment->query;
 }
 
-/* Comments go one at a time, so that none is looked for while a lost ledger's is being written. */
+/*
+ * Comments are sent one at a time, so that none is searched for while one from a lost ledger is
+ * still being written.
+ */
 static void
 send_waiting(void)
 {
@@ -255,7 +258,7 @@ read_json(struct assignment *assignment, assignment_step *then)
 	arena_free(&trees);
 }
 
-/* Why a 403 holds for every request, or NULL. Sets `throttled` if that will pass. */
+/* Why a 403 applies to every request, or NULL. Sets `throttled` if it is temporary. */
 static const char *
 read_refusal(struct assignment *assignment, bool *throttled)
 {
@@ -275,7 +278,7 @@ read_refusal(struct assignment *assignment, bool *throttled)
 	    : NULL;
 }
 
-/* One that has expired, or that was never stored, as when a runner is lost. It reads as empty. */
+/* A log that has expired, or that was never stored, as when a runner is lost. It reads as empty. */
 static bool
 is_absent_log(const struct assignment *assignment, const Ending *ending)
 {
@@ -308,7 +311,7 @@ on_ending(struct chan *chan, void *message)
 	assignment_step *then = assignment->then;
 	assignment->then = NULL;
 	assignment->query.request = 0;
-	/* Pages follow one another. Any other number could go round in a circle. */
+	/* Pages follow one another. Any other number could cause a loop. */
 	assignment->next_page =
 	    ending->next_page > query_to_send(assignment).page ? assignment->query.page + 1 : 0;
 	bool refused = ending->code == DONE__CODE__REFUSED, throttled = false;

@@ -44,7 +44,7 @@ struct assignment {
 	struct paging paging;
 	int64_t next_page; /* of the last answer, or 0 */
 
-	assignment_stage *confirmed; /* what follows once its project or branch is */
+	assignment_stage *confirmed; /* the stage after its project or branch is confirmed */
 	struct joblog *log;
 	Event *event;
 	Event **earlier; /* still to be submitted before `event` */

@@ -22,7 +22,7 @@ typedef void assignment_stage(struct assignment *);
 struct client {
 	/* By Task.Kind, for those that read the API. With NULL there is nothing to do. */
 	assignment_stage *begin[TASK__KIND__REPORT + 1];
-	/* Asks the API which project has the task's project_id, and tells confirm_take(). */
+	/* Asks the API which project has the task's project_id, and calls confirm_take(). */
 	assignment_stage *identify;
 	bool goes_by_path; /* so every task identifies its project, which may have moved */
 	/* Reads a repository for worker/github/repositories.h; else NULL. */
@@ -34,7 +34,7 @@ struct client {
 	const struct thread_reader *thread; /* NULL where there are no comments */
 
 	/* These two take a 403's body, or NULL, and may be NULL. */
-	/* Why no project will do, with api.token or with comments.token. */
+	/* Why the token is refused for every project; `comments` says which token. */
 	const char *(*token_refusal)(struct arena *, const cJSON *, bool comments);
-	bool (*is_throttled)(const cJSON *); /* by a limit of which no header told */
+	bool (*is_throttled)(const cJSON *); /* by a limit that no header reported */
 };

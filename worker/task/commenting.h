@@ -1,6 +1,6 @@
 /*
- * Brings the one comment on a merge request up to date. Nothing is remembered of it: every try
- * looks for it first, so one that was written without an answer is found and edited.
+ * Brings the one comment on a merge request up to date. Its id is not stored: every try searches
+ * for it first, so a comment whose answer was lost is found and edited.
  */
 #pragma once
 

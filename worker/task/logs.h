@@ -4,5 +4,5 @@
 #include "worker/task/assignment.h"
 
 void logs_read(struct assignment *);
-/* For a client that fetches the log itself: ends the assignment with what the log told. */
+/* For a client that fetches the log itself: ends the assignment with the log's results. */
 void logs_hand_in(struct assignment *, struct joblog *);

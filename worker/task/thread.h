@@ -1,4 +1,4 @@
-/* How a system's API tells of a merge request and its comments. Texts are "" where absent. */
+/* How a system's API describes a merge request and its comments. Texts are "" where absent. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,7 +13,7 @@ struct thread_target {
 
 struct thread_reader {
 	struct thread_target (*target)(struct arena *, const cJSON *merge_request);
-	/* These two name an account alike. Nobody is the author of what the system itself notes. */
+	/* These two must name an account the same way. System notes have no author. */
 	char *(*account)(struct arena *, const cJSON *answer);
 	char *(*author)(struct arena *, const cJSON *comment);
 	bool has_apps; /* whose tokens are refused COMMENT_AUTHOR, and ask COMMENT_APP */

@@ -87,7 +87,7 @@ main(int argc, char *argv[])
 	    (config = role_read_config(&memory.arena, ROLE_FD_MASTER)) == NULL)
 		log_fatal("this program is started by pipetracectl translate");
 	format = argv[1];
-	/* The format stands in for the configured exporters. */
+	/* The format replaces the configured exporters. */
 	for (size_t i = 0; i < config->n_receivers; i++) {
 		config->receivers[i]->prints_waterfalls = strcmp(format, "tree") == 0;
 		config->receivers[i]->sends_spans = !config->receivers[i]->prints_waterfalls;

@@ -150,8 +150,8 @@ account_of(const Receiver *receiver, const char *event)
 }
 
 /*
- * By kind, since job events may pass while every pipeline's is refused. One that is unfinished or
- * filtered does not show that a stop would pass.
+ * Refusals are counted by kind, since job events may be accepted while every pipeline event is
+ * refused. An unfinished or filtered event does not show that a stop would be accepted.
  */
 static void
 note_refusal(const struct conn *conn, const Receiver *receiver, int status, const char *reply)

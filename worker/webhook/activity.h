@@ -1,5 +1,6 @@
 /*
- * Tells the ledger what became of webhooks: counts by outcome, and spans if daemon.tracing is on.
+ * Reports the outcomes of webhooks to the ledger: counts by outcome, and spans if daemon.tracing is
+ * on.
  */
 #pragma once
 

@@ -8,7 +8,7 @@
 /* Whether allow_from lets this address post to the receiver. */
 bool auth_allows(const Receiver *, const struct network *address);
 
-/* All that can be judged before the body is read. `proven` says whether that is enough. */
+/* All that can be checked before the body is read. `proven` says whether that is enough. */
 const char *auth_check_head(const Receiver *, const struct request *, int64_t now_s, bool *proven);
 
 /* The signature, if one is configured. */

@@ -26,7 +26,10 @@ socket_of(const char *endpoint, const char *list, size_t size)
 	log_fatal("the new endpoint %s needs a restart", endpoint);
 }
 
-/* Whom any of its receivers lets in. Each receiver judges again, once the path has named it. */
+/*
+ * Gathers the addresses that any of the listener's receivers allows. Each receiver checks again,
+ * once the path has selected it.
+ */
 static void
 gather_allowed(size_t index)
 {

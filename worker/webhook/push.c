@@ -117,7 +117,7 @@ read_quoted(char **at)
 	return value;
 }
 
-/* Labels other than `wanted` are passed over: the job's own come from the CI system. */
+/* Labels other than `wanted` are ignored: the job's own come from the CI system. */
 static bool
 read_labels(char **at, const char *wanted, const char **found)
 {

@@ -89,7 +89,10 @@ webhook_head(struct conn *conn)
 	    ? auth_check_head(receiver, &conn->request, base_wall_ms() / 1000, &proven)
 	    : NOT_ALLOWED;
 
-	/* Anyone can claim a signature, so only a token vouches for a body not yet read. */
+	/*
+	 * Anyone can claim a signature, so only a token authenticates a request before its body is
+	 * read.
+	 */
 	conn->verified = refusal == NULL && proven;
 	conn->max_body = (size_t)receiver->max_body_size;
 	if (refusal != NULL)
@@ -112,7 +115,10 @@ instance_of(const Event *event)
 	return event->pipeline->instance;
 }
 
-/* An event from pipetracectl came by no receiver. If one filters it, a later one may have it. */
+/*
+ * An event from pipetracectl has no receiver. If one receiver filters it out, a later one may
+ * accept it.
+ */
 struct saved {
 	struct conn *conn;
 	struct buf body;
@@ -212,7 +218,7 @@ takes_job_token(const Receiver *receiver, const struct conn *conn)
 
 /*
  * Receivers may share a job token, so the ledger decides among those that the job may be from.
- * False if the token is none of that CI system's.
+ * False if the token does not belong to that CI system.
  */
 static bool
 list_receivers(struct arena *arena, const struct conn *conn, Push *push)
@@ -232,7 +238,10 @@ list_receivers(struct arena *arena, const struct conn *conn, Push *push)
 	return takes_system;
 }
 
-/* Every job has this token, so its holders stay strangers, who make way for webhooks. */
+/*
+ * Every job has this token, so its holders count as unauthenticated and are evicted before
+ * webhooks.
+ */
 static void
 job_head(struct conn *conn)
 {
@@ -292,7 +301,7 @@ steps_body(struct conn *conn)
 	arena_free(&arena);
 }
 
-/* Whether it is gzipped is told by the body's first bytes, which tools leave unlabelled. */
+/* The body's first bytes show whether it is gzipped, since tools often omit the header. */
 static bool
 is_bare_or_gzipped(const struct request *request)
 {
@@ -399,7 +408,10 @@ on_replied(const struct conn *conn, int status, const char *line)
 {
 	if (kind_of(conn) == ROUTE_WEBHOOK)
 		activity_note(conn, receiver_of(conn), status, line);
-	/* Strangers have a limit of their own, so that they cannot crowd out what matters. */
+	/*
+	 * Unauthenticated peers have their own log limit, so that they cannot crowd out what
+	 * matters.
+	 */
 	if (status == 200)
 		log_debug("%s: %d %s", conn->peer, status, line);
 	else if (conn->verified)

@@ -1,7 +1,7 @@
 /*
- * All reports together get one slice of parsing in each turn of the loop, so webhooks pass them.
- * Once they hold SHARED_MEMORY, the largest goes on alone until it is answered, and the others'
- * connections are not read. Memory thus stays near that of one report, however many come.
+ * All reports together get one slice of parsing in each turn of the loop, so webhooks are not
+ * delayed. Once they hold SHARED_MEMORY, the largest continues alone until it is answered, and the
+ * others' connections are not read. Memory thus stays near that of one report, however many come.
  */
 #include "worker/webhook/upload.h"
 

@@ -5,11 +5,11 @@
 #include "daemon/store/db.h"
 
 #define ROW_BYTES 512 /* of a step's budget; a generous guess */
-#define PIPELINE_ROWS 4 /* what a pipeline's own row is worth */
+#define PIPELINE_ROWS 4 /* a pipeline's own row counts as this many rows */
 #define PACKED_ROW_BYTES 24 /* about what a row takes in a record */
 #define STEP_MS 20
 
-/* Returns what is left of `rows`. If that is positive, the pipeline has no more. */
+/* Returns what is left of `rows`. If that is positive, the pipeline has no rows left. */
 static int64_t
 delete_rows(int64_t key, int64_t rows)
 {
@@ -28,8 +28,9 @@ delete_rows(int64_t key, int64_t rows)
 }
 
 /*
- * SQLite gives out the highest key again once it is free, and a new pipeline would inherit the rows
- * that remain. So the highest row moves up by one instead, blank and under an id that no event has.
+ * SQLite reuses the highest key once it is free, and a new pipeline would inherit the remaining
+ * rows. So the highest row is not deleted: it moves up by one, blank and with an id that no event
+ * has.
  */
 static void
 leave_remains(int64_t key)

@@ -1,6 +1,7 @@
 /*
- * Deletes pipelines in steps of bounded size. A pipeline's own row goes first, so that it is wholly
- * unknown from then on. Rows that a step leaves behind go in the next ones, even after a restart.
+ * Deletes pipelines in steps of bounded size. A pipeline's own row is deleted first, so that the
+ * pipeline is unknown from then on. Rows that a step leaves behind are deleted in later steps, even
+ * after a restart.
  */
 #pragma once
 
@@ -11,10 +12,10 @@
 #define ERASE_NOT_YET (-1)
 
 /*
- * `next` gives a key of pipelines, or one of the above, after a little work. False once nothing is
- * left. The caller commits.
+ * `next` does a little work, and returns a pipeline's key or one of the values above. Returns false
+ * once nothing is left. The caller commits.
  */
 bool erase_step(int64_t (*next)(void *), void *);
 
-/* Deletes a step of the rows that were left behind. False if there are none. */
+/* Deletes one batch of the rows that were left behind. False if there are none. */
 bool erase_remains(void);

@@ -17,7 +17,7 @@
 #define STEP_KEYS 4096
 #define STEP_ATTEMPTS 20000
 
-/* A project that was deleted and made again has two ids under one path. */
+/* A project that was deleted and created again has two ids under one path. */
 #define NAMED " FROM projects WHERE instance = ?1 AND path = ?2"
 
 static void
@@ -49,7 +49,7 @@ count_some(Forgotten *answer, const Forget *request)
 	}
 }
 
-/* API work goes first, or it would load the history again. */
+/* API tasks are canceled first, or they would load the history again. */
 static bool
 cancel_some(struct arena *arena, const char *server, const char *path)
 {
@@ -94,7 +94,10 @@ delete_some(struct arena *arena, Forgotten *answer, const Forget *request)
 	    drop_some_tests(answer->servers[0], request->path);
 }
 
-/* Series and notices keep the path of their time, unless another project has it now. */
+/*
+ * Series and notices use the path that the project had at the time. A former path is skipped if
+ * another project has it now.
+ */
 static char **
 paths_of(struct arena *arena, const char *server, char *latest, size_t *count)
 {
@@ -127,7 +130,7 @@ cancel_backfills(const char *server, const char *path)
 	}
 }
 
-/* What came before anything else was heard of its job is known by the path alone. */
+/* Steps and reports that arrived before any event of their job are identified only by the path. */
 static void
 drop_early(char *server, char *path)
 {
@@ -138,7 +141,7 @@ drop_early(char *server, char *path)
 	db_write(&tests, "i", allowance_share(0, server, path));
 }
 
-/* Last, so that a command that was cut short can be repeated. */
+/* This comes last, so that an interrupted command can be repeated. */
 static void
 delete_rest(const char *server, const char *path)
 {
@@ -147,7 +150,7 @@ delete_rest(const char *server, const char *path)
 	    {"DELETE FROM pushed WHERE share IN (SELECT key" NAMED ")"},
 	    {"DELETE" NAMED},
 	};
-	/* What the analyst is deciding just now may still name the project. */
+	/* A check that the analyst is running now may still name the project. */
 	DB_QUERY(outdate_check,
 	    "INSERT INTO meta VALUES ('memos', 1) ON CONFLICT DO UPDATE SET value = value + 1");
 

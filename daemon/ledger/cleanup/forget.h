@@ -1,4 +1,6 @@
-/* Counts or deletes all that is kept of one project, a step at a time. Its spooled spans stay. */
+/*
+ * Counts or deletes everything stored about one project, a step at a time. Its spooled spans stay.
+ */
 #pragma once
 
 #include "common/arena.h"

@@ -12,7 +12,7 @@
 #include "proto/tasks.pb-c.h"
 
 #define ROW_BYTES 1024 /* of a step's budget: a row's index entries lie on scattered pages */
-#define MEMO_ROWS 8 /* what a memo is worth */
+#define MEMO_ROWS 8 /* a memo counts as this many rows */
 #define DOOMED " FROM tasks WHERE id > ?1 AND id <= ?2 AND kind BETWEEN ?3 AND ?4"
 
 /* A walk over the tasks, oldest first. Ids only rise, so it never has to start over. */
@@ -35,7 +35,7 @@ is_over_share(enum share_id id)
 	return share_held(id) > share_limit(id);
 }
 
-/* A backfill that lacks tasks must not pass for complete, nor be resumed. */
+/* A backfill that lost tasks must not be reported as complete, or be resumed. */
 static void
 tell_backfills(const struct pass *pass, int64_t last)
 {
@@ -75,7 +75,10 @@ advance(struct pass *pass)
 	return true;
 }
 
-/* Logs go first, since reading their pipeline queues them again. Pushed steps need no API. */
+/*
+ * Log tasks are dropped first, since reading their pipeline queues them again. Pushed steps need no
+ * API.
+ */
 bool
 optional_drop_tasks(void)
 {
@@ -127,7 +130,7 @@ optional_drop_result(void)
 	return db_write(&drop, "") > 0;
 }
 
-/* The analyst offers a finding's row again at each check, so even those may go. */
+/* The analyst resends a finding's row at each check, so even those rows may be deleted. */
 bool
 optional_drop_findings(void)
 {
@@ -146,7 +149,7 @@ optional_drop_findings(void)
 	return false;
 }
 
-/* The latest row goes first, so that what remains is an earlier state. */
+/* The latest row is deleted first, so that what remains is an earlier state. */
 bool
 optional_drop_series(void)
 {

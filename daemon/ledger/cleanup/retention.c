@@ -17,8 +17,8 @@
 #define STEP_PAUSE_MS 2
 #define PERIOD_MAX_MS 3600000
 #define PATIENCE_MS (30 * MS_PER_DAY)
-#define REVISIT_MS 600000 /* spared pipelines are looked at again after this */
-#define REVISIT_PRESSED_MS 10000 /* or after this, if there is nothing else */
+#define REVISIT_MS 600000 /* skipped pipelines are checked again after this */
+#define REVISIT_PRESSED_MS 10000 /* or after this, if nothing else can be deleted */
 #define SEARCH_KEYS 1024
 
 /* clang-format off */
@@ -26,7 +26,10 @@
 #define WAITS \
 	"EXISTS (SELECT 1 FROM attempts WHERE pipeline = p.key AND run = 0 AND finished > 0)"
 
-/* Pipeline `p` may not be given up. ?2 is a day ago; waiting counts if it was heard of since ?3. */
+/*
+ * Pipeline `p` must not be deleted. ?2 is a day ago. A waiting attempt counts if the pipeline has
+ * had an event since ?3.
+ */
 #define NEEDED \
 	"NOT p.filtered AND ((p.arrived >= ?3 AND " WAITS ") OR (p.arrived >= ?2 AND (p.active > 0" \
 	" OR p.history IS NULL OR EXISTS (SELECT 1 FROM attempts WHERE pipeline = p.key" \
@@ -45,13 +48,13 @@
 /* clang-format on */
 
 /*
- * A walk over the pipelines, from the one that has been unheard of for longest. One that is spared
- * stays behind it, and comes in front again with its next event.
+ * A walk over the pipelines, ordered by their last event, oldest first. A pipeline that is skipped
+ * is not seen again until its next event moves it ahead of the walk.
  */
 struct sweep {
-	int64_t arrived, key; /* the last that it looked at */
-	int64_t before; /* it ends at those heard of since */
-	int64_t waiting_since; /* attempts that have waited since before this are let go */
+	int64_t arrived, key; /* the last pipeline that it checked */
+	int64_t before; /* it ends at pipelines with an event since this time */
+	int64_t waiting_since; /* attempts that have waited since before this may be deleted */
 };
 
 static struct event *timer;

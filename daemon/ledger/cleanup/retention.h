@@ -1,4 +1,4 @@
-/* Decides which history goes, by age or for room. The spool is never touched. */
+/* Decides which history is deleted, by age or to make room. The spool is never touched. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,11 +6,13 @@
 
 void retention_setup(void);
 
-/* Gives up a step of the oldest finished history, whatever its age. False if none may go. */
+/*
+ * Deletes one batch of the oldest finished history, whatever its age. False if none may be deleted.
+ */
 bool retention_shrink(void);
 
 /*
- * Deletes a step of the pipelines that meet an SQL condition, whatever they await. `cursor` starts
- * at 0. The caller commits, and calls again until this is false.
+ * Deletes one batch of the pipelines that meet an SQL condition, even if they await export.
+ * `cursor` starts at 0. The caller commits, and calls again until this is false.
  */
 bool retention_erase_step(const char *condition, int64_t *cursor);

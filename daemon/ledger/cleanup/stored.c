@@ -9,14 +9,12 @@
 #include "daemon/ledger/tests/old_tests.h"
 
 /*
- * Short of room, the rows are asked from the top, and each gives up what it holds beyond its share.
- * When none can, new events get a 503. What cannot be given up must not outgrow its share: its
- * writer asks share_limit() first.
- *
- * History's half counts all that is not the spool, so the other shares together must stay within
- * it. A test holds them to that, and fails for a table of the database that is not named here.
- * Test results are the exception: they are held to their share at all times, and all of them may go
- * if history cannot get back to its half.
+ * When space is short, the rows of this table are tried from the top, and each deletes what it
+ * holds beyond its share. When none can, new events get a 503. Data that cannot be deleted must not
+ * outgrow its share, so its writer checks share_limit() first. History's half includes everything
+ * but the spool, so the other shares together must fit in it. A test checks that, and fails if a
+ * database table is not named here. Test results are the exception: they are kept within their
+ * share at all times, and all of them may be deleted if history cannot get back to its half.
  */
 /* clang-format off */
 const struct share stored_shares[SHARE_COUNT] = {

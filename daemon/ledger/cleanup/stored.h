@@ -1,4 +1,4 @@
-/* Everything that is stored, its share of storage.max_size, and how it gives way. */
+/* Everything that is stored, its share of storage.max_size, and how it is evicted. */
 #pragma once
 
 #include "daemon/ledger/size_limit/share.h"

@@ -12,7 +12,7 @@
 
 #define STEP_MS 20
 #define EXAMINED_MAX "1000" /* of the latest open pipelines, for the status */
-#define SIGNS_MIN 3 /* fewer may have begun before the daemon did */
+#define SIGNS_MIN 3 /* fewer may just have begun before the daemon started */
 #define STOP_DUE_MS 3600000 /* after its last job, where a pipeline's only event is its stop */
 
 #define OPEN " FROM pipelines p INDEXED BY pipelines_open WHERE active IS NOT 0"
@@ -29,10 +29,13 @@ struct place {
 	int64_t arrived, key;
 };
 
-/* First the strays are weighed from the latest back, until the share is full. The rest may go. */
+/*
+ * First the strays' sizes are added up, newest first, until the share is full. The rest may be
+ * deleted.
+ */
 static struct {
 	enum { RESTING, WEIGHING, ERASING } phase;
-	struct place kept, erased; /* the last that each walk has looked at */
+	struct place kept, erased; /* the last that each walk has checked */
 	int64_t weight; /* of those kept */
 	int64_t began, due; /* by capacity_charged() */
 } review;
@@ -73,7 +76,9 @@ weigh_some(void)
 			review.phase = ERASING;
 		else if (!weigh_next())
 			review.phase = RESTING;
-	/* They cannot outgrow the share sooner; and each byte that arrives pays for four weighed.
+	/*
+	 * The strays cannot outgrow the share sooner. This also limits the work to four bytes
+	 * weighed for each byte that arrives.
 	 */
 	review.due = review.began + GREATER(limit - review.weight, limit / 4);
 }
@@ -120,7 +125,10 @@ strays_give_way(void)
 	return review.phase != RESTING;
 }
 
-/* A sign is a stray with a finished job, in a project that has had no pipeline's event since. */
+/*
+ * A sign of a missing hook is a stray with a finished job, in a project that has had no pipeline
+ * event since.
+ */
 void
 strays_describe(struct arena *arena, Status *status)
 {

@@ -1,6 +1,6 @@
 /*
- * A stray is a pipeline that only its jobs' events have named. Most soon get their own event, but
- * those of a hook that sends none would wait for ever. So only the latest are sure of their room.
+ * A stray is a pipeline that is known only from job events. Most soon get a pipeline event, but if
+ * the hook sends none they would wait forever. So only the latest are sure to be kept.
  */
 #pragma once
 
@@ -9,8 +9,8 @@
 #include "common/arena.h"
 #include "proto/wire.pb-c.h"
 
-/* A step towards giving up the oldest of those beyond the share. False if there are none. */
+/* One step of deleting the oldest strays beyond the share. False if there are none. */
 bool strays_give_way(void);
 
-/* Names the receivers whose hooks seem to lack the pipeline's event. */
+/* Names the receivers whose hooks seem not to send pipeline events. */
 void strays_describe(struct arena *, Status *);

@@ -1,4 +1,4 @@
-/* Counts what was lately given up for room, for the status. */
+/* Counts what was recently deleted to make room, for the status. */
 #pragma once
 
 #include <stdint.h>

@@ -21,7 +21,7 @@
 
 static struct event *tick;
 static void (*reload)(void);
-static bool called; /* the next round is as near as it gets */
+static bool called; /* the next round is already scheduled as soon as possible */
 
 static void
 on_tick(evutil_socket_t unused, short what, void *arg)
@@ -35,7 +35,7 @@ on_tick(evutil_socket_t unused, short what, void *arg)
 	commit_now();
 	if (capacity_broken() && capacity_mend())
 		reload();
-	/* A commit each, to keep the log short. */
+	/* One commit for each chore, to keep the log short. */
 	for (size_t i = 0; i < COUNT(chores) && !capacity_broken(); i++) {
 		more |= chores[i]();
 		commit_now();

@@ -1,8 +1,10 @@
-/* The ledger's round: recovery from a failed commit, and a step of each kind of clean-up. */
+/*
+ * The ledger's periodic work: recovery from a failed commit, and a step of each kind of clean-up.
+ */
 #pragma once
 
-/* `reload` brings what is in memory back in line with a file that was rolled back. */
+/* `reload` rebuilds the state in memory after a rollback. */
 void upkeep_setup(void (*reload)(void));
-/* Bring the next round forward: after a failed commit, and when there is work for it. */
+/* These run the next round sooner: after a failed commit, and when there is work for it. */
 void upkeep_hurry(void);
 void upkeep_soon(void);

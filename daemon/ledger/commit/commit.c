@@ -29,7 +29,8 @@ static size_t n_answers;
 static struct event *turn_end;
 static void (*after)(int);
 static int64_t gather_until;
-static int64_t lazy_changes = -1; /* SQLite's count of changes, while all that are open are lazy */
+/* SQLite's count of changes, while all uncommitted ones are lazy. */
+static int64_t lazy_changes = -1;
 static bool crowded; /* the last commit answered several requests */
 
 void

@@ -1,6 +1,6 @@
 /*
- * Group commit. Everything that peers asked for in one turn of the loop shares a transaction and
- * a sync, and no answer that rests on that transaction leaves before the sync has returned.
+ * Group commit. Everything that peers asked for in one turn of the loop shares a transaction and a
+ * sync, and no answer that depends on that transaction is sent before the sync has returned.
  */
 #pragma once
 

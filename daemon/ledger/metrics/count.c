@@ -25,7 +25,7 @@
 
 #define RUN_LABELS "pipelines.instance, path, branch, name, iif(parent_id != 0, 'child', 'root')"
 
-/* The observations of one change. */
+/* The observations that one change makes. */
 struct batch {
 	struct arena arena;
 	Tally tally;
@@ -36,7 +36,7 @@ struct batch {
 
 static size_t snapshot_bytes, journal_bytes;
 
-/* A row may leave as much again unused, up to a page. */
+/* The space that a row takes: it may leave as much again unused, up to a page. */
 static size_t
 footprint(const Tally *tally)
 {
@@ -107,7 +107,7 @@ load(void)
 void
 count_load(void)
 {
-	/* What an earlier configuration counted is kept, but within the share too. */
+	/* What an earlier configuration counted is kept, but must also fit the share. */
 	if (!role_config->counts_metrics && share_held(SHARE_SERIES) <= share_limit(SHARE_SERIES))
 		return;
 	load();
@@ -160,7 +160,10 @@ begin(struct batch *batch, int64_t key)
 static void
 finish(struct batch *batch)
 {
-	/* Stored as placed, so that a replay under another limit moves no count. */
+	/*
+	 * Stored after folding, so that a replay under a different limit puts each count in the
+	 * same series.
+	 */
 	for (size_t i = 0; i < batch->tally.n_observations; i++) {
 		series_place(batch->tally.observations[i], batch->tally.time);
 		series_observe(batch->tally.observations[i], batch->tally.time);
@@ -206,7 +209,10 @@ seconds(int64_t ns)
 	return (double)ns / NS_PER_S;
 }
 
-/* Zeroes are observed too, so that a job's first retry or flake is a rise and not a birth. */
+/*
+ * Zeroes are observed too, so that a job's first retry or flake shows as an increase and not as a
+ * new series.
+ */
 static void
 observe_attempt(struct batch *batch, const Attempt *attempt)
 {
@@ -328,7 +334,9 @@ count_steps(int64_t key, const Attempt *attempt, Step *const *steps, size_t coun
 	finish(&batch);
 }
 
-/* Asked of the history each time, so that no lost event can leave the number wrong for good. */
+/*
+ * Queried from the history each time, so that a lost event cannot leave the number wrong forever.
+ */
 static void
 count_active(struct arena *arena, int64_t now)
 {

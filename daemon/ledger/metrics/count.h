@@ -20,7 +20,7 @@ void count_load(void);
 void count_commit(int64_t key, const Commit *);
 /* Takes the steps that were new to the attempt. */
 void count_steps(int64_t key, const Attempt *, Step *const *steps, size_t count, bool traced);
-/* All series as they are now. The result lasts until the next change. */
+/* All series as they are now. The result is valid until the next change. */
 Tally *count_read(struct arena *);
 /* The number of series with these two labels, which it may also delete. */
 size_t count_of_project(const char *server, const char *repo, bool deletes);

@@ -45,10 +45,14 @@ struct group {
 	char text[];
 };
 
-/* A label whose values are rationed. The key of `values` is that of `series` without the value. */
+/*
+ * A label with a limited number of values. The key of `values` is that of `series` without the
+ * value.
+ */
 struct ration {
 	int series, values;
-	size_t label, n_owners; /* the values belong to that many first labels */
+	/* The limit is for each combination of the first `n_owners` labels. */
+	size_t label, n_owners;
 	int64_t most;
 	char *rest;
 };
@@ -68,7 +72,7 @@ members(struct table_key key)
 	return group != NULL ? group->members : 0;
 }
 
-/* Returns whether that begins or ends the group. */
+/* Returns whether that creates or removes the group. */
 static bool
 change_group(struct table_key key, int64_t change)
 {
@@ -137,8 +141,7 @@ fold_of(char *const *labels, size_t count)
 	return model_same(labels[REPO], METRIC_FOLDED_VALUE) ? FOLD_PROJECT : FOLD_DETAIL;
 }
 
-/* It must not change while the series lives, so a bucket is taken for two bytes, whatever it holds.
- */
+/* A series' weight must not change while it exists, so each bucket counts as two bytes. */
 static int64_t
 weight_of(const Series *series)
 {
@@ -216,7 +219,7 @@ fold_is_full(uint32_t family)
 bool
 fold_is_overweight(enum fold fold)
 {
-	/* The last series that begins may reach beyond the room. */
+	/* The last series that was created may exceed the limit. */
 	return vacant_bytes(fold) < -(int64_t)(16 * KIB);
 }
 
@@ -266,7 +269,7 @@ fold_apply(Observation *observation, enum fold fold)
 
 	if (fold != FOLD_CLASS || class != 0)
 		warn_once(observation, fold);
-	/* The class is kept longest, for the queue's alert needs it. */
+	/* The class is kept longest, because the queue alert needs it. */
 	for (size_t i = fold == FOLD_PROJECT ? SERVER : BRANCH; i < family->n_free; i++)
 		if (fold != FOLD_DETAIL || i != class)
 			observation->labels[i] = METRIC_FOLDED_VALUE;

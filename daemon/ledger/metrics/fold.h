@@ -1,7 +1,7 @@
 /*
- * What a new series gives up when its metric, its project or the storage has no room for it, and
- * the operator's account of that. A series that exists is never moved, for its counter must not go
- * back.
+ * Folding: which labels a new series loses when its metric, its project or the storage has no room
+ * for it, and how the operator is informed. An existing series is never folded, because its counter
+ * must not go back.
  */
 #pragma once
 
@@ -16,13 +16,13 @@ enum fold { FOLD_NONE, FOLD_DETAIL, FOLD_CLASS, FOLD_PROJECT, FOLD_COUNT };
 
 /* How far a series with these labels is folded. */
 enum fold fold_of(char *const *labels, size_t count);
-/* Is told of each series that comes (1) or goes (-1). */
+/* Call it for each series that is added (1) or removed (-1). */
 void fold_account(const Series *, int change);
-/* Whether a new series with these labels, which are folded that far, may begin. */
+/* Whether a new series with these labels, which are folded that far, may be created. */
 bool fold_has_room(const Observation *, enum fold);
 /* Whether the metric has metrics.max_series in full detail. */
 bool fold_is_full(uint32_t family);
-/* Whether the series outweigh the room in which those of that fold may begin. */
+/* Whether the series exceed the space within which series of that fold may be created. */
 bool fold_is_overweight(enum fold);
 /* Rewrites the labels. */
 void fold_apply(Observation *, enum fold);

@@ -1,4 +1,4 @@
-/* What became of the requests since the ledger started. */
+/* Counts the outcomes of requests since the ledger started. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-/* Which pages of the database have been written, as the write-ahead log tells. */
+/* Which pages of the database have been written, according to the write-ahead log. */
 #pragma once
 
 #include <protobuf-c/protobuf-c.h>
@@ -21,7 +21,7 @@ void changes_end(struct changes *);
 bool changes_are_complete(const struct changes *);
 
 void changes_mark(struct changes *, uint32_t page);
-/* Whether a page is marked, which it then no longer is. */
+/* Returns whether a page is marked, and clears the mark. */
 bool changes_take(struct changes *, uint32_t page);
 
 /* After each commit and before any checkpoint, with the length of the log. */

@@ -10,8 +10,11 @@
 
 extern int files_fd[WALFILE_COUNT];
 
-/* Once the database is open for good. Exits on failure. */
+/* Call it once the database is open and will not be reopened. Exits on failure. */
 void files_open(void);
 
-/* Another process that has locked one of `count` bytes of the index, or -1. 0 has no id here. */
+/*
+ * The pid of another process that has locked one of `count` bytes of the index, or -1. It is 0 if
+ * that process has no pid in this namespace.
+ */
 pid_t files_locker(int index_fd, int first, int count);

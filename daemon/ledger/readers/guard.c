@@ -19,7 +19,7 @@
 
 #define WRITER_LOCKS (WALFILE_LOCK_READERS - WALFILE_LOCK_WRITE)
 #define BUSY_MS 2000 /* how long a write waits for another writer, such as an operator's */
-#define DYING_MS 200 /* how long a commit waits for the killed analyst's locks to go */
+#define DYING_MS 200 /* how long a commit waits for the killed analyst's locks to be released */
 #define RETRY_MS 250
 #define COMPLAIN_MS 60000
 
@@ -145,7 +145,7 @@ on_retry(evutil_socket_t unused, short what, void *arg)
 		enforce();
 }
 
-/* It acts when one more commit like this one would pass the limit. */
+/* Acts when one more commit like this one would pass the limit. */
 static int
 on_commit(void *arg, sqlite3 *db, const char *name, int logged)
 {

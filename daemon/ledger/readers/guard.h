@@ -1,5 +1,5 @@
 /*
- * Keeps readers from harming the writer. The write-ahead log cannot start over while one is open,
+ * Keeps readers from harming the writer. The write-ahead log cannot restart while a read is open,
  * so at the log's limit a backup is told to give up and an analyst is killed.
  */
 #pragma once
@@ -20,7 +20,7 @@ bool guard_empty_log(void);
 /* Whether a reader keeps the log at its limit. */
 bool guard_log_is_full(void);
 
-/* Learns which processes are the analysts. */
+/* Records which processes are the analysts. */
 void guard_note_roster(const Roster *);
 
 /* After a commit. If a checkpoint is due, it sends the answers first, and then runs it. */

@@ -88,7 +88,9 @@ cell_list(const uint8_t *page)
 	return page[0] == INDEX_LEAF || page[0] == TABLE_LEAF ? LEAF_HEADER : 0;
 }
 
-/* The room before the cells, and the gaps between them. A gap begins with the next, and its size.
+/*
+ * Wipes the space before the cells, and the gaps between them. A gap begins with the next gap's
+ * offset and its own size.
  */
 static bool
 wipe_tree(struct pages *pages)
@@ -147,7 +149,7 @@ overflow_of(const struct pages *pages, const uint8_t *cell, uint32_t first)
 	    : 0;
 }
 
-/* Only the last page of a chain has room to spare, and only the chain's cell tells how much. */
+/* Only the last page of a chain has unused space, and only the chain's cell shows how much. */
 static bool
 wipe_overflow(struct pages *pages, uint32_t first)
 {

@@ -19,8 +19,8 @@
 #define WAITING_PAUSE_MS 1000
 
 /*
- * In meta, 'scrub' says that a pass is owed. 'scrub after' is the time of the last spans then, and
- * stays until a pass has begun with no spans of that age in the spool.
+ * In meta, 'scrub' means that a pass is due. 'scrub after' is the time of the newest spans at the
+ * request. It stays until a pass begins with no spans that old in the spool.
  */
 static struct {
 	struct changes unclean; /* at first all; a page that is written may have been moved */

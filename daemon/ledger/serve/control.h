@@ -1,4 +1,6 @@
-/* The control socket, on which pipetracectl asks. File permissions are its authentication. */
+/*
+ * The control socket, which takes pipetracectl's requests. File permissions are its authentication.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -7,6 +9,9 @@
 
 /* Binds in the working directory. */
 void control_listen(void);
-/* Before exiting. A socket that stays and refuses tells pipetracectl that a successor is due. */
+/*
+ * Call it before exiting. A socket that remains but refuses connections tells pipetracectl that the
+ * ledger is restarting.
+ */
 void control_close(bool for_good);
 void control_refuse(struct chan *, const char *reason);

@@ -55,7 +55,10 @@ reserve(size_t bytes)
 	return true;
 }
 
-/* Rows of a project that has just been forgotten are not stored. Cached results make way. */
+/*
+ * Rows of a project that has just been forgotten are not stored. Cached results are evicted to make
+ * room.
+ */
 static void
 store_finding(const FindingRow *row)
 {
@@ -82,7 +85,7 @@ store_result(const ResultRow *row)
 		db_write(&put, "bi", row->body, row->project);
 }
 
-/* The size of what is stored whole or not at all. */
+/* The size of the part that must be stored completely or not at all. */
 static size_t
 essential_size(Decided decided)
 {

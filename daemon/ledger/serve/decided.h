@@ -1,6 +1,6 @@
 /*
  * What the analyst asks of the ledger: to store what it decided at one check, with the list of
- * findings; and to commit the latest news before it reads.
+ * findings; and to commit the latest job events before it reads.
  */
 #pragma once
 

@@ -20,12 +20,12 @@
 #include "daemon/store/schema.h"
 #include "proto/wire.pb-c.h"
 
-/* The exporter's standing with one queue. */
+/* The exporter's state for one queue. */
 struct reader {
 	bool waiting, at_once;
 	int64_t delivered; /* the last acknowledgement, unless it set a record aside */
 	bool failing, paused;
-	bool refusing; /* the last notice was given up */
+	bool refusing; /* the last notice was dropped */
 	char last_error[512];
 	int64_t last_error_at;
 	struct retry_limit retries; /* of notices */

@@ -9,7 +9,7 @@
 
 void delivery_setup(void);
 void delivery_accept(int fd);
-/* Takes the last acknowledgement of an exporter that left, if it is still unread. */
+/* Takes the last acknowledgement of an exporter that has exited, if it is still unread. */
 void delivery_finish(void);
 
 /* Answers the fetches that can be answered now. Call it only when all is committed. */

@@ -102,7 +102,9 @@ answer_lookup(struct chan *chan, const Lookup *lookup)
 
 	const Known *known = history_lookup(&arena, lookup);
 
-	/* No 200 can rest on version 0, for a commit always follows it. It need not await a sync.
+	/*
+	 * No 200 depends on version 0, since a commit always follows it. So this need not await a
+	 * sync.
 	 */
 	if (known->version == 0 && !db_failed())
 		chan_send(chan, HISTORY_KNOWN, known);
@@ -120,7 +122,7 @@ on_lookup(struct chan *chan, void *message)
 	return true;
 }
 
-/* The daemon's own spans were promised to nobody, and go only where there is room. */
+/* The daemon's own spans may be lost, and are stored only if there is room. */
 static bool
 on_activity(struct chan *chan, void *message)
 {
@@ -199,7 +201,7 @@ is_promised(const Commit *commit)
 	return commit->kind != COMMIT__KIND__BLIND || commit->parent_id[0] != '\0';
 }
 
-/* Answers a commit that is about another receiver's history. */
+/* Refuses a commit that is about another receiver's history. */
 static bool
 is_foreign(struct chan *chan, const Commit *commit)
 {
@@ -349,7 +351,10 @@ intake_accept(enum role peer, uint32_t id, int fd)
 	struct client *client;
 
 	intake_catch_up(); /* a worker that left may have had this id */
-	/* One channel per process, however often it asks; and only workers come in numbers. */
+	/*
+	 * One channel per process, however often it asks; and only the worker role has several
+	 * processes.
+	 */
 	LIST_FOREACH(client, &clients, entry) {
 		if (client->id == id || (client->role == peer && peer != ROLE_WORKER)) {
 			struct chan *old = client->chan;

@@ -11,5 +11,8 @@ void intake_set_trouble(const char *trouble);
 /* Hands a connection to a worker, which serves it without authentication. Takes `fd`. */
 bool intake_refer(int fd);
 
-/* Workers stop first, but the loop may hear a later role's last request before their last word. */
+/*
+ * Workers stop first, but the loop may read a later role's last request before their last messages.
+ * This reads those.
+ */
 void intake_catch_up(void);

@@ -103,7 +103,7 @@ progress_publish(void)
 	commit_now();
 }
 
-/* A child's parent is promised, since later trace ids rest on it. */
+/* A child's parent must be stored durably, since later trace ids depend on it. */
 void
 progress_take(struct chan *chan, const Commit *commit)
 {

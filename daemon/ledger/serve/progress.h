@@ -1,7 +1,7 @@
 /*
- * News of unfinished jobs, which is promised to nobody. Each worker leaves it in a tray: a socket
- * that the ledger does not watch, so that such an event wakes no other process and costs no sync.
- * The trays are emptied before anything rests on their news, and every few seconds.
+ * Events of unfinished jobs, which may be lost. Each worker leaves them in a tray: a socket that
+ * the ledger does not watch, so that such an event wakes no other process and costs no sync. The
+ * trays are emptied before anything that depends on these events, and every few seconds.
  */
 #pragma once
 
@@ -16,7 +16,7 @@ void progress_setup(void);
 struct progress_tray *progress_open_tray(struct chan *worker);
 void progress_close_tray(struct progress_tray *);
 
-/* Empties every tray. What they held joins a later commit, unless it is much. */
+/* Empties every tray. What they held joins a later commit, unless it is large. */
 void progress_collect(void);
 /* The same with a commit at once, so that readers of the database see it. */
 void progress_publish(void);

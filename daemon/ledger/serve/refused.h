@@ -6,6 +6,6 @@
 #include "common/arena.h"
 #include "proto/wire.pb-c.h"
 
-/* Takes a worker's account. False if it is not valid. */
+/* Adds a worker's report. False if it is not valid. */
 bool refused_add(Refused *const *, size_t count);
 void refused_describe(struct arena *, Status *);

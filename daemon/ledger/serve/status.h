@@ -1,4 +1,4 @@
-/* What the daemon knows of itself: its processes, its events and its queues. */
+/* The daemon's status: its processes, its events and its queues. */
 #pragma once
 
 #include <stddef.h>

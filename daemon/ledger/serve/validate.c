@@ -71,7 +71,7 @@ is_valid_summary(const Summary *summary)
 	    (unsigned)summary->result < MODEL_RESULTS;
 }
 
-/* What awaits no sync must be something that may be lost. */
+/* A commit that awaits no sync must hold only what may be lost. */
 static bool
 is_valid_kind(const Commit *commit)
 {

@@ -1,4 +1,4 @@
-/* Whether what a worker sent may be stored. A worker that sends anything else is cut off. */
+/* Whether what a worker sent may be stored. A worker that sends anything else is disconnected. */
 #pragma once
 
 #include <stdbool.h>

@@ -10,7 +10,7 @@
 bool admit_are_spans(Record *const *, size_t count);
 size_t admit_size(Record *const *, size_t count);
 /*
- * `other_bytes` is about what else the same change adds to the database. It may give up history,
+ * `other_bytes` is roughly what else the same change adds to the database. It may delete history,
  * so call it last.
  */
 void admit_records(Record *const *, size_t count, size_t other_bytes);

@@ -20,11 +20,11 @@
 #include "daemon/store/db.h"
 #include "proto/config.pb-c.h"
 
-/* Of the disk, so that deliveries can still be recorded. */
+/* Disk space that is kept free, so that deliveries can still be recorded. */
 #define RESERVE_MAX ((int64_t)(32 * MIB))
 #define SLACK_PAGES_IDLE 16
 #define VACUUMS_PER_CHECKPOINT 16
-#define MAKING_ROOM_MS 100 /* the longest that one event spends on it */
+#define MAKING_ROOM_MS 100 /* the longest that one event spends making room */
 #define CHANGE_PAGES 8 /* the inner and index pages that any transaction rewrites */
 
 static void (*announce)(const char *);
@@ -35,7 +35,7 @@ static int64_t unmeasured; /* added since */
 static int64_t charged;
 static int64_t pending; /* about what the open transaction adds to the log */
 static int64_t log_size; /* with its index, after the last commit */
-static bool exhausted; /* room is short, and nothing may be given up */
+static bool exhausted; /* space is short, and nothing may be deleted */
 static bool idle;
 
 bool
@@ -101,7 +101,7 @@ measure_disk(void)
 		    text_size((double)reserve).text);
 }
 
-/* About what records take up in the file, where they fill their pages only in part. */
+/* Roughly the space that records take in the file, where they fill their pages only in part. */
 static int64_t
 footprint(int64_t records, int64_t bytes)
 {
@@ -128,7 +128,7 @@ capacity_history(void)
 	return used - queued[0] - queued[1] - notices - footprint(aside.records, aside.bytes);
 }
 
-/* One step, in the order in which things are given up. False if nothing may go. */
+/* Deletes one batch, in the order of eviction. False if nothing may be deleted. */
 static bool
 make_room(void)
 {
@@ -141,7 +141,7 @@ make_room(void)
 	return made;
 }
 
-/* Down to `goal`, for as long as a webhook can wait and the log has room. */
+/* Makes room down to `goal`, for as long as a webhook can wait and the log has room. */
 static bool
 make_room_until(int64_t goal, int64_t log_room)
 {
@@ -158,7 +158,7 @@ make_room_until(int64_t goal, int64_t log_room)
 bool
 capacity_relieve(void)
 {
-	/* The reader that kept it long may have left; a commit finds out. */
+	/* The reader that kept the log long may have finished; a commit will show that. */
 	if (log_is_long())
 		write_probe();
 	measure();
@@ -221,7 +221,7 @@ cost_of(size_t bytes)
 	return (int64_t)(bytes + bytes / 4);
 }
 
-/* New pages stand in the log and in the file at once. `ceiling` bounds those in use. */
+/* New pages take space in both the log and the file. `ceiling` limits the pages in use. */
 static bool
 fits(int64_t cost, int64_t ceiling)
 {
@@ -249,15 +249,18 @@ capacity_refusal_of(size_t bytes, bool spools)
 
 	if (refusal != NULL)
 		return refusal;
-	/* Where waiting attempts fill the database, the stop that exports them is the way out. */
+	/*
+	 * If waiting attempts fill the database, accept the stop that exports them: it is the way
+	 * out.
+	 */
 	if (exhausted && !(spools && is_full_of_history()))
 		return limit_refusal("is at");
 	if (fits(cost, ceiling))
 		return NULL;
-	/* Nothing is given up for a change that could never fit. */
+	/* Nothing is deleted for a change that could never fit. */
 	if (2 * cost > role_config->storage_size)
 		return limit_refusal("cannot take so large an event within");
-	/* A file that shrinks towards a lowered limit takes what does not make it grow. */
+	/* While the file shrinks to a lowered limit, accept changes that do not make it grow. */
 	if (make_room_until(ceiling - cost, cost) && used + spare > ceiling)
 		ceiling = used + spare;
 	if (db_uncommitted())
@@ -408,7 +411,7 @@ capacity_give_back(void)
 	if (capacity_broken())
 		return false;
 	measure();
-	/* The file shrinks only at a checkpoint, and to cut off much at once takes long. */
+	/* The file shrinks only at a checkpoint, and truncating a lot at once is slow. */
 	if (spare <= slack || ++steps % VACUUMS_PER_CHECKPOINT == 0)
 		sqlite3_wal_checkpoint(db_handle, NULL);
 	return true;

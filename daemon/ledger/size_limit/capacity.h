@@ -8,13 +8,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* `changed` learns of each new trouble, or "" for none. */
+/* `changed` is called with each new problem, or with "" when there is none. */
 void capacity_setup(void (*changed)(const char *trouble));
 
 /* To be called after each commit, with its SQLite code. */
 void capacity_committed(int code);
 
-/* Measures, and makes a step of room if that is due. True if it did. */
+/* Measures, and deletes one batch if space is needed. True if it did. */
 bool capacity_relieve(void);
 /* Makes room for what was charged, so that clean-up keeps pace with any load. */
 void capacity_keep_up(void);
@@ -32,22 +32,21 @@ const char *capacity_refusal(bool spools);
 
 /*
  * The same for a change that adds about `bytes`, which must fit into the log and the file at once.
- * It may first give up history, so call it before reading any. It never commits.
+ * It may first delete history, so call it before reading any. It never commits.
  */
 const char *capacity_refusal_of(size_t bytes, bool spools);
 
-/* Whether there is room to spare for what was promised to nobody. It never gets the last half. */
+/* Whether there is spare room for data that may be lost. Such data never gets the last half. */
 bool capacity_spare(void);
 
-/* Accounts for a change that was taken, and sheds from the queues that drop their oldest. */
+/* Accounts for a change that was accepted, and sheds from the queues that drop their oldest. */
 void capacity_charge(size_t bytes);
-/* Whether the open transaction is too large to be put off, since all of it must fit into the log.
- */
+/* Whether the open transaction is too large to delay, since all of it must fit into the log. */
 bool capacity_wants_commit(void);
 
 /* All that was ever charged, which bounds how much anything has grown between two calls. */
 int64_t capacity_charged(void);
-/* About the bytes of all that is not in the spool. */
+/* Roughly the size of everything outside the spool. */
 int64_t capacity_history(void);
 /* The size of the database, its log and their index. */
 int64_t capacity_used(void);

@@ -51,7 +51,7 @@ watch(struct arena *arena, int id, const struct share_table *table)
 	    weight_of(arena, table, table->name), table->name));
 }
 
-/* A rollback may have taken the triggers too. */
+/* A rollback may have removed the triggers too. */
 void
 share_weigh_again(void)
 {

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* In the order in which they give way. */
+/* In the order in which they are evicted. */
 enum share_id {
 	SHARE_TASKS,
 	SHARE_STRAYS,
@@ -23,16 +23,17 @@ enum share_id {
 
 struct share_table {
 	const char *name;
-	/* SQL for about the bytes that a row takes up, with `@` for the row. NULL if not weighed.
-	 */
+	/* SQL that estimates a row's bytes, with `@` for the row. NULL if not weighed. */
 	const char *weight;
 };
 
 struct share {
 	const char *name;
 	int divisor; /* of storage.max_size; 0 for what has no fixed share */
-	const char *policy; /* how it gives way, for people */
-	/* A step, asked for while room is short. False if nothing may go. NULL if nothing ever may.
+	const char *policy; /* how it is evicted, in words for the operator */
+	/*
+	 * Deletes one batch when space is short. False if nothing may be deleted; NULL if nothing
+	 * ever may.
 	 */
 	bool (*give_way)(void);
 	struct share_table tables[SHARE_TABLES_MAX];
@@ -49,5 +50,5 @@ int64_t share_limit(enum share_id);
 /* What its weighed tables hold now, the open transaction included. It costs nothing. */
 int64_t share_held(enum share_id);
 
-/* A step of the first kind that can give way. False if none can. */
+/* Deletes one batch of the first kind that can be evicted. False if none can. */
 bool share_give_way(void);

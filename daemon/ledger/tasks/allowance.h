@@ -1,7 +1,7 @@
 /*
- * How jobs.max_size is divided. A project may hold as much as it leaves free, so that however much
- * it pushes, it leaves room for others. Anyone can make paths up, so the projects that history does
- * not know divide one half among them in the same way.
+ * How jobs.max_size is divided. A project may hold as much as it leaves free, so it always leaves
+ * room for others. Anyone can invent paths, so projects that are not in the history share one half
+ * in the same way.
  */
 #pragma once
 

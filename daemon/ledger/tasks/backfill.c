@@ -60,7 +60,7 @@ forget_abandoned(void)
 }
 
 /*
- * Takes up the unfinished backfill of this subject, if there is one. Returns how far back it goes.
+ * Resumes the unfinished backfill of this subject, if there is one. Returns how far back it goes.
  */
 static int64_t
 resume(struct arena *arena, const char *subject)
@@ -233,7 +233,10 @@ backfill_skip(const Task *task)
 {
 	const char *path = task->project != NULL ? task->project->path : task->project_id;
 
-	/* One that is refused partway has pipelines, and lacks some. */
+	/*
+	 * A project that is refused partway has some pipelines and lacks others, so it is not
+	 * skipped.
+	 */
 	if (backfill_counts(task) != &progress || !of_group || task->page > 1 || task->until != 0 ||
 	    task->children)
 		return false;

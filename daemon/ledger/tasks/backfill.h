@@ -14,16 +14,16 @@
 /* Starts or resumes it for a control client. Returns NULL, or why not. */
 const char *backfill_attach(const struct chan *client, const Backfill *);
 bool backfill_is_for(const struct chan *client);
-/* Saves its progress, when its client or the ledger leaves. */
+/* Saves its progress, when its client or the ledger exits. */
 void backfill_suspend(void);
 /* Its id if it reads this receiver's API, else 0. */
 int64_t backfill_running(const Receiver *);
 const Receiver *backfill_receiver(void);
 
-/* The running backfill's counts, to be added to; those of any other task go nowhere. */
+/* The running backfill's counts, to be added to; for any other task, a dummy. */
 Progress *backfill_counts(const Task *);
 void backfill_note_failure(const Task *, const char *reason);
 /* Valid until the next call to this module. */
 Progress backfill_progress(void);
-/* Passes over the project of a refused list, if the backfill is a group's. */
+/* Skips the project of a refused list, if the backfill is a group's. */
 bool backfill_skip(const Task *);

@@ -63,7 +63,9 @@ may_read(const Receiver *receiver, const char *instance, const Project *project)
 		pattern_passes(receiver->projects, receiver->n_projects, project->path));
 }
 
-/* After a change of receivers or filters, the first that would take the project stands in. */
+/*
+ * After a change of receivers or filters, the first receiver that accepts the project takes over.
+ */
 const Receiver *
 catchup_reader(struct arena *arena, const char *instance, const char *id)
 {

@@ -1,4 +1,4 @@
-/* The projects whose API is read: what it has said of each, and catch-up with what was missed. */
+/* The projects whose API is read: what the API says about each, and catch-up on missed events. */
 #pragma once
 
 #include <stdint.h>
@@ -13,12 +13,12 @@ void catchup_setup(void);
 void catchup_note(const Receiver *, const Project *, int64_t since);
 /* For a project as the API itself describes it. One that is known keeps its receiver. */
 void catchup_confirm(const Receiver *, const Project *);
-/* The receiver whose token is spent on a project, or NULL if its instance has no API. */
+/* The receiver whose token is used for a project, or NULL if its instance has no API. */
 const Receiver *catchup_reader(struct arena *, const char *instance, const char *id);
-/* Adds its project to a task, with the path that the API has lately confirmed. */
+/* Adds its project to a task, with the path that the API has recently confirmed. */
 void catchup_describe(struct arena *, Task *);
 /* Every change before `time` has been listed. */
 void catchup_advance(const char *instance, const char *id, int64_t time);
-/* Until its next webhook. */
+/* Stops catch-up for a project until its next webhook. */
 void catchup_forget(const char *instance, const char *id);
 int64_t catchup_count(const char *instance);

@@ -17,7 +17,7 @@
 #include "daemon/store/columns.h"
 #include "daemon/store/db.h"
 
-#define HOOK_GRACE_MS 5000 /* a webhook tells more, so a fresh change first waits for its own */
+#define HOOK_GRACE_MS 5000 /* a webhook has more detail, so a fresh change first waits for one */
 #define ORPHAN_WAIT_MS (6 * 3600000) /* for its parent to stop */
 #define NEXT_MAX 60000
 #define GRAPH_MAX (8 * MIB)
@@ -208,7 +208,7 @@ followup_is_valid(const Done *done)
 	    done->n_projects <= NEXT_MAX && graph_is_valid(done);
 }
 
-/* The parser says what is next. Whose work it is, and for which instance, follows from the task. */
+/* The parser names the next task. Its owner and its instance are taken from the current task. */
 static void
 queue_next(const Task *task, const Task *named)
 {

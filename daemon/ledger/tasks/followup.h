@@ -20,5 +20,5 @@ void followup_finish(const Task *, int64_t key, const Done *);
 bool followup_claim_log(int64_t key, const char *job_id);
 /* Leaves in a REPORT task only the attempts that are exported and have no test report yet. */
 void followup_describe_reports(Task *, int64_t key);
-/* Has the next backfill read the task's pipeline again, and so find what it lacks. */
+/* Makes the next backfill read the task's pipeline again, and so find what it lacks. */
 void followup_reopen(const Task *);

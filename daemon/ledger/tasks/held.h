@@ -6,7 +6,7 @@
 
 #define HELD_MAX 8
 
-/* One lane's. It starts zeroed. */
+/* The state of one lane. It starts zeroed. */
 struct held {
 	struct held_cause {
 		char reason[400];

@@ -146,7 +146,7 @@ pushed_release(const Commit *commit, const Attempt *attempt)
 void
 pushed_describe(struct arena *arena, Task *task)
 {
-	/* With a token's receivers changed, a name may have come twice. */
+	/* If a token's receivers have changed, a name may have been stored twice. */
 	DB_QUERY(query,
 	    "SELECT kind, name, start, duration, hits, misses, max(arrived)" OF_JOB COMPLETE
 	    " GROUP BY kind, name");
@@ -175,7 +175,7 @@ pushed_forget(const Task *task)
 	db_write(&delete, "dss", task->job_id, task->instance, task->receiver);
 }
 
-/* Looks at the rows of the next few jobs. False once it has passed the last. */
+/* Checks the rows of the next few jobs. False once it has passed the last. */
 static bool
 expire_some(void)
 {
@@ -253,7 +253,7 @@ pushed_setup(void)
 	base_arm(sweep = evtimer_new(role_loop, on_sweep, NULL), 0);
 	if (!role_config->takes_steps)
 		return;
-	/* Steps wait that long for their job, so a job waits that long for its steps. */
+	/* Steps wait push_expiry for their job, so a job must stay findable for as long. */
 	walk = findable_begin(clock_now() - role_config->push_expiry);
 	base_arm(indexing = evtimer_new(role_loop, on_indexing, &walk), 0);
 }

@@ -9,7 +9,7 @@
 #include "proto/wire.pb-c.h"
 
 void pushed_setup(void);
-/* Takes all of a push, or none of it and says why in the verdict. */
+/* Stores all of a push, or stores none of it and gives the reason in the verdict. */
 void pushed_take(struct arena *, const Push *, Verdict *);
 /* Queues the work for an attempt that is being exported, if it pushed anything. */
 void pushed_release(const Commit *, const Attempt *);

@@ -43,8 +43,9 @@
 #define LANE_WIDTH WIRE_QUERIES_MAX
 
 /*
- * Each token has a lane of its own, and so has work that needs none, so no stall holds up another.
- * Comments go one at a time: two tasks for one merge request might otherwise each create one.
+ * Each token has its own lane, as does work that needs no token, so a stall in one lane does not
+ * block another. Comments are sent one at a time: two tasks for one merge request might otherwise
+ * each create one.
  */
 struct lane {
 	const Receiver *receiver; /* NULL for the spans of pushed steps and of tests */
@@ -100,7 +101,9 @@ next_task(struct arena *arena, const Receiver *receiver, int64_t backfill)
 		return task != NULL ? task : tasks_next(arena, 0, NULL, TASK__KIND__TESTS, is_out);
 	}
 	for (size_t i = 0; i < COUNT(by_urgency) && task == NULL; i++) {
-		/* A backfill knows a child for an orphan once every parent has been read. */
+		/*
+		 * A backfill knows that a child is an orphan only once every parent has been read.
+		 */
 		if (backfill == 0 || by_urgency[i] != TASK__KIND__ORPHAN ||
 		    !tasks_precede(backfill, receiver->api_instance, TASK__KIND__ORPHAN))
 			task = tasks_next(arena, backfill, receiver, by_urgency[i], is_out);
@@ -124,7 +127,7 @@ fill_comments(struct lane *lane)
 	arena_free(&arena);
 }
 
-/* A comment whose answer was lost may still be in the making. Looking too soon would miss it. */
+/* A comment whose answer was lost may still be being created. Checking too soon would miss it. */
 static void
 let_settle(struct lane *lane)
 {
@@ -162,7 +165,7 @@ fill(struct lane *lane)
 	arena_free(&arena);
 }
 
-/* Their ids would mean something else to any other API, so they wait for their own. */
+/* These tasks' ids would mean something else to any other API, so they wait for their own API. */
 static char *
 describe_stranded(struct arena *arena)
 {
@@ -178,7 +181,7 @@ describe_stranded(struct arena *arena)
 	return NULL;
 }
 
-/* Tasks go out between transactions only: a rollback would reuse their ids. */
+/* Tasks are handed out between transactions only: a rollback would reuse their ids. */
 static void
 on_tick(evutil_socket_t unused, short what, void *arg)
 {
@@ -267,8 +270,7 @@ give_up(struct lane *lane, const Task *task, const char *reason)
 	tasks_remove(task->id);
 }
 
-/* A test report that cannot be used is no failure of a backfill, since another would do no better.
- */
+/* An unusable test report does not fail a backfill, since another backfill would do no better. */
 static void
 pass_over(struct lane *lane, const Task *task, const char *reason)
 {
@@ -356,7 +358,7 @@ describe_errors(struct arena *arena, Status__Api *status, const struct lane *lan
 	}
 }
 
-/* Counts are an instance's, which several lanes may serve. */
+/* Counts are per instance, and several lanes may serve one instance. */
 static bool
 is_first_for_instance(const struct lane *lane)
 {
@@ -434,7 +436,7 @@ schedule_follow(const Commit *commit, bool from_hook)
 		if (commit->attempts[i]->run != 0 && !commit->attempts[i]->trigger)
 			pushed_release(commit, commit->attempts[i]);
 	test_spans_release(commit);
-	/* One receiver's secret does not spend another's token. */
+	/* A webhook with one receiver's secret must not use another receiver's token. */
 	if (!receiver_reads(receiver, commit->instance))
 		return;
 	if (commit->run != NULL)
@@ -444,7 +446,7 @@ schedule_follow(const Commit *commit, bool from_hook)
 		followup_hook(commit);
 }
 
-/* Around a reload, the analyst may know a receiver that writes comments no more. */
+/* Around a reload, the analyst may know a receiver that no longer writes comments. */
 void
 schedule_remark(const Remark *remark)
 {
@@ -505,7 +507,7 @@ await_stop(Task *task)
 		tasks_add(task, EARLY_MS);
 }
 
-/* A refusal may pass, so catch-up asks on for as long as it would look back. */
+/* A refusal may be temporary, so catch-up keeps trying for as long as it would look back. */
 static void
 refuse_list(struct arena *arena, struct lane *lane, Task *task, const char *reason)
 {

@@ -1,4 +1,4 @@
-/* Hands queued tasks to the parser, a few at a time, and stores what it makes of them. */
+/* Hands queued tasks to the parser, a few at a time, and stores their results. */
 #pragma once
 
 #include <stdbool.h>
@@ -18,7 +18,7 @@ void schedule_follow(const Commit *, bool from_hook);
 void schedule_remark(const Remark *);
 /* Ends the pause after a stall of the backfill's API. */
 void schedule_retry_now(void);
-/* Why that API cannot be used now, or "". `*stalls` is how often in a row that has been so. */
+/* Why that API cannot be used now, or "". `*stalls` is the number of stalls in a row. */
 const char *schedule_trouble(int64_t *stalls);
 /* NULL if no API is configured or waited for. */
 Status__Api *schedule_describe(struct arena *);

@@ -62,8 +62,8 @@ summarize(struct arena *arena, const TestReport *report)
 }
 
 /*
- * Queues it, or with `waits` parks it until its job is exported. If that never happens, it comes
- * due as pushed steps expire, and makes nothing.
+ * Queues the span, or with `waits` holds it until its job is exported. If that never happens, the
+ * task runs when pushed steps would expire, and makes no span.
  */
 static void
 queue(struct arena *arena, int64_t key, char *job_id, TestSpan *span, bool waits)

@@ -11,5 +11,5 @@ void test_spans_queue(int64_t key, const TestReport *);
 /* Before a commit is applied: if it exports a pipeline that was history only, queues its reports.
  */
 void test_spans_recall(const Commit *);
-/* Lets those go that waited for the attempts that a commit exports. */
+/* Releases the tasks that waited for the attempts that a commit exports. */
 void test_spans_release(const Commit *);

@@ -18,7 +18,7 @@
 
 static struct event *timer;
 
-/* One receiver's secret does not spend another's token. */
+/* A webhook with one receiver's secret must not use another receiver's token. */
 static void
 check_between(const Receiver *receiver, int64_t after, int64_t until)
 {
@@ -47,7 +47,10 @@ check_between(const Receiver *receiver, int64_t after, int64_t until)
 	arena_free(&arena);
 }
 
-/* It takes those whose silence has passed a whole number of days since the last sweep. */
+/*
+ * Checks the pipelines whose time without an event has reached a whole number of days since the
+ * last sweep.
+ */
 static void
 sweep(evutil_socket_t unused, short what, void *arg)
 {

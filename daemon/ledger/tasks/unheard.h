@@ -1,4 +1,4 @@
-/* Asks the API about pipelines that are unfinished and unheard of: daily, for a week. */
+/* Asks the API about unfinished pipelines that have had no recent event: daily, for a week. */
 #pragma once
 
 void unheard_setup(void);

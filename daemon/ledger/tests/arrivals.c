@@ -16,7 +16,7 @@
 #define WORK_BYTES (2 * MIB) /* after which webhooks get their turn */
 #define REPORT_SHARE 2 /* one report may take half of the share */
 
-/* Returns why there is no room, or NULL. It may give up history. */
+/* Returns why there is no room, or NULL. It may delete history. */
 static const char *
 make_room(size_t bytes)
 {
@@ -25,7 +25,9 @@ make_room(size_t bytes)
 	return capacity_refusal_of(bytes, false);
 }
 
-/* The steps of arrivals_work() return about the bytes that they wrote, and 0 if they cannot. */
+/*
+ * The steps of arrivals_work() return roughly the bytes that they wrote, or 0 if they cannot run.
+ */
 static size_t
 place_next(void)
 {
@@ -47,7 +49,7 @@ place_next(void)
 bool
 arrivals_work(void)
 {
-	/* A summary never has a test whose name is still to come. */
+	/* In this order, a summary never has a test whose name is not stored yet. */
 	static size_t (*const steps[])(void) = {names_write_next, place_next, days_fold_next};
 
 	for (size_t done = 0, bytes; done < WORK_BYTES; done += bytes) {
@@ -90,7 +92,7 @@ arrivals_take(struct arena *arena, const TestReport *report, Verdict *verdict)
 	struct address_target target = {.pipeline_id = report->pipeline_id};
 	size_t bytes = reports_size(report);
 
-	/* Nothing is given up for a report that will be refused. */
+	/* Nothing is deleted for a report that will be refused. */
 	if (!report->from_api)
 		refuse(verdict, VERDICT__CODE__FOREIGN,
 		    address_find(arena, &ADDRESS_OF(report), &target));

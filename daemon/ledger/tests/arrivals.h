@@ -10,12 +10,12 @@
 #include "proto/intake.pb-c.h"
 #include "proto/junit.pb-c.h"
 
-/* Takes all of a report, or none of it and says why in the verdict. */
+/* Stores all of a report, or stores none of it and gives the reason in the verdict. */
 void arrivals_take(struct arena *, const TestReport *, Verdict *);
 /*
- * After a commit to the pipeline with this key. It may give up history, so call it last. True if it
- * leaves work for arrivals_work().
+ * Call it after a commit to the pipeline with this key. It may delete history, so call it last.
+ * True if it leaves work for arrivals_work().
  */
 bool arrivals_follow(int64_t pipeline, const Commit *);
-/* Moves some reports on. True if there may be more to do. */
+/* Advances some reports to their next state. True if there may be more to do. */
 bool arrivals_work(void);

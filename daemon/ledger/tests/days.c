@@ -28,7 +28,7 @@ struct kind {
 	char *child, *workflow, *branch;
 };
 
-/* The name without the numbers that tell shards apart, as in "rspec 3/8" and "test (mac, 2)". */
+/* The name without the numbers that distinguish shards, as in "rspec 3/8" and "test (mac, 2)". */
 static char *
 without_numbers(struct arena *arena, const char *job)
 {

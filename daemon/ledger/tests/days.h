@@ -12,7 +12,7 @@
 
 /* Holds a report's packed results until its pipeline has stopped. */
 void days_queue(int64_t report, int64_t pipeline, const char *job, const struct buf *results);
-/* To be called when a pipeline may have stopped. True if that gives work. */
+/* To be called when a pipeline may have stopped. True if that creates work. */
 bool days_note(int64_t pipeline);
 /* Adds one job's queued results. Returns about the bytes written, and 0 if there was no work. */
 size_t days_fold_next(void);

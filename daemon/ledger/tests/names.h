@@ -9,7 +9,7 @@
 
 #include "proto/junit.pb-c.h"
 
-/* About the most that a report's names take up. */
+/* An estimate of the most space that a report's names take. */
 size_t names_size(const TestReport *);
 /* `order` has the index of each test, mostly by id, and is used up. One slice is written at once.
  */

@@ -9,7 +9,7 @@
 #include "daemon/store/clock.h"
 #include "daemon/store/db.h"
 
-#define NAME_BYTES 4096 /* of a step's budget: names that are equally old lie far apart */
+#define NAME_BYTES 4096 /* of a step's budget: names of one age are on scattered pages */
 #define MAKING_ROOM_MS 200
 
 struct table {
@@ -18,7 +18,7 @@ struct table {
 	bool many; /* rows to a step */
 };
 
-/* Keys follow arrival. Of equally old rows, those of the first table go first. */
+/* Keys follow arrival. Of equally old rows, those of the first table are deleted first. */
 static struct table tables[] = {
     {{"SELECT arrived FROM test_reports ORDER BY key LIMIT 1"},
 	{"DELETE FROM test_reports WHERE arrived <= ?1"

@@ -4,11 +4,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* A step for what is past its time, or beyond the share. True if there may be more. */
+/* Deletes one batch of what is expired or beyond the share. True if there may be more. */
 bool old_tests_expire(void);
-/* Gives up the oldest until the share has room for `bytes`. False if that takes too long. */
+/* Deletes the oldest results until the share has room for `bytes`. False if that takes too long. */
 bool old_tests_make_room(int64_t bytes);
-/* A step while the database is short of room. False if nothing may go. */
+/* Deletes one batch when the database is short of space. False if nothing may be deleted. */
 bool old_tests_give_way(void);
-/* A step for a project whose pipelines are gone. False if it had nothing left. */
+/* Deletes one batch for a project whose pipelines are deleted. False if it had nothing left. */
 bool old_tests_drop_project(int64_t project);

@@ -16,7 +16,7 @@
 #define REPORT_BYTES 4096
 #define TEST_BYTES 40 /* in the queue and in a summary */
 #define SECONDS_MAX 1e6F
-#define EARLIER_MAX "64" /* reports of the same commit whose failures are looked at */
+#define EARLIER_MAX "64" /* reports of the same commit whose failures are checked */
 
 /* The attempt that a report is about. */
 struct place {

@@ -5,10 +5,10 @@
 
 #include "proto/junit.pb-c.h"
 
-/* About the most that storing it adds to the database. */
+/* An estimate of the most that storing the report adds to the database. */
 size_t reports_size(const TestReport *);
 /*
- * It does nothing for a report that the job has, or if the job is gone. A job's reports are all
- * pushed or all from the API, whichever came first.
+ * It does nothing for a report that the job already has, or if the job is gone. A job's reports are
+ * all pushed or all from the API, whichever came first.
  */
 void reports_store(const char *pipeline_id, const TestReport *);

@@ -1,4 +1,4 @@
-/* Test reports that came before anything was heard of their jobs. They expire as steps do. */
+/* Test reports that arrived before any event of their job. They expire as pushed steps do. */
 #pragma once
 
 #include "common/arena.h"
