@@ -8,7 +8,7 @@
 #define RECEIVERS_MAX 32
 #define RECEIVER_ENDPOINTS_MAX 16
 
-/* These give NULL where there is none. */
+/* These return NULL where there is none. */
 const Receiver *receiver_named(const Config *, const char *name);
 /* The first of those that have such a token for it. */
 const Receiver *receiver_with_api(const Config *, const char *instance);

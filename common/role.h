@@ -108,7 +108,7 @@ _Noreturn void role_serve(void);
  */
 void role_exit(void);
 
-/* Unpacks a configuration written by pipetrace-config, or gives NULL. */
+/* Unpacks a configuration written by pipetrace-config, or returns NULL. */
 Config *role_read_config(struct arena *, int fd);
 
 /* The listener that a role has to itself, or NULL. The worker's are in Config.listeners. */

@@ -9,7 +9,7 @@
 #define REPLACEMENT "\xef\xbf\xbd"
 #define INVALID UINT32_MAX
 
-/* Decodes one character. A bad sequence gives INVALID and takes one byte. */
+/* Decodes one character. A bad sequence returns INVALID and takes one byte. */
 static size_t
 decode(const char *text, size_t length, uint32_t *code)
 {

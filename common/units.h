@@ -16,6 +16,6 @@ bool units_month(const char *text, int64_t *since, int64_t *until);
 
 /*
  * A duration ago, an RFC 3339 time, or a date, which means `into_day` milliseconds after its
- * midnight. Gives NULL, or what is wrong with the text: "is not in the calendar".
+ * midnight. Returns NULL, or what is wrong with the text: "is not in the calendar".
  */
 const char *units_moment(const char *text, int64_t into_day, int64_t *unix_ms);

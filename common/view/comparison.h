@@ -9,6 +9,6 @@ void comparison_text(struct buf *, struct arena *, const Comparison *);
 /* The sentence that opens a report; "" if it has no pushes to compare. */
 const char *comparison_opening(const struct view *);
 
-/* Reads a commit or a moment, and a duration. Each gives NULL, or what is wrong with the text. */
+/* Reads a commit or a moment, and a duration. Each returns NULL, or what is wrong with the text. */
 const char *comparison_read_at(CompareInquiry *, char *text);
 const char *comparison_read_window(CompareInquiry *, const char *text);

@@ -17,7 +17,7 @@
 #define SPARK_MAX 24
 #define ROW_SPARK 8
 #define ROW_NUMBERS 67 /* the columns of a row after its name, without the spark */
-#define ROW_COST 6 /* with prices, so many more at the least */
+#define ROW_COST 6 /* with prices, this many more at the least */
 #define OVERVIEW_LEFT 26 /* a title and its value */
 #define BAR 40
 #define WHAT_IFS 4

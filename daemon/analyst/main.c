@@ -1,9 +1,10 @@
 /*
  * pipetrace-analyst, which also runs under the name pipetrace-live-analyst. That process answers
- * the quick queries, so that they never wait for a report or a periodic check. Holds: read-only
- * descriptors of the database. No path, no network and no credential. Talks to: the ledger, which
- * lends those, and each client that the ledger passes on. Distrusts: the clients' queries, and the
- * text in the history.
+ * the quick queries, so that they never wait for a report or a periodic check.
+ *
+ * Holds: read-only descriptors of the database. No path, no network and no credential.
+ * Talks to: the ledger, which lends those, and each client that the ledger passes on.
+ * Distrusts: the clients' queries, and the text in the history.
  */
 #include <string.h>
 

@@ -47,7 +47,7 @@ static int64_t master_started;
 static char *reload_failure;
 static int64_t reload_failed_at;
 static unsigned on_call; /* roles whose last process was stopped as idle, and did not die */
-static unsigned woken; /* roles for which there is work, or lately was */
+static unsigned woken; /* roles for which there is work, or recently was */
 
 bool
 child_may_rest(enum role role)

@@ -1,8 +1,10 @@
 /*
  * In a reload, each keeper reads a trial configuration; a new signer and new workers start beside
  * the old; once they serve, the old ones drain and the other roles restart. Until that last step,
- * any failure leaves everything as it was. The exporter and the analysts start with each
- * configuration, to prove that they can. Then they run only while they have work.
+ * any failure leaves everything as it was.
+ *
+ * The exporter and the analysts start with each configuration, to prove that they can. Then they
+ * run only while they have work.
  */
 #include "daemon/master/supervisor.h"
 

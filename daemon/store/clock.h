@@ -1,7 +1,7 @@
 /*
- * The time by which stored things age and fall due. The system's clock can jump, so the ledger also
- * counts the time that passes while it runs. When the two are more than two hours apart, the count
- * stands until a CI system's event shows that the clock is right. So after a long stop nothing
+ * The clock for expiry and schedules. The system's clock can jump, so the ledger also counts the
+ * time that passes while it runs. When the two are more than two hours apart, the counted time is
+ * used until a CI system's event shows that the clock is right. So after a long stop nothing
  * expires before the first new event. All times are Unix milliseconds.
  */
 #pragma once
@@ -14,7 +14,10 @@ int64_t clock_now(void);
 /* For noting when something arrived: the later of the two times, so that it never expires early. */
 int64_t clock_stamp(void);
 
-/* These write to the database. An event has just been heard of that happened at `time`. */
+/*
+ * These write to the database. clock_confirm() takes the time of an event that has just been
+ * received.
+ */
 void clock_confirm(int64_t time);
 void clock_load(void);
 /* Call it at least once an hour. */

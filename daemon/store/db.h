@@ -29,14 +29,14 @@ void db_close(void);
 /* A plain connection to a file of the working directory. Returns an SQLite code. */
 int db_connect(const char *file, int flags, sqlite3 **);
 
-/* Closes a damaged database, renames its files, which are left as they are, and says so. */
+/* Closes a damaged database, renames its files, which are left as they are, and logs that. */
 void db_set_aside(void);
 bool db_is_damage(int code);
 
 /*
- * `types` has a letter per parameter: i int64_t, s string, d id, b ProtobufCBinaryData (NULL
- * if empty). The last may be r, a struct record_row *, with a parameter for each column.
- * Strings and bytes must outlive the rows. Read with db_row() until it gives false, or db_done().
+ * `types` has a letter per parameter: i int64_t, s string, d id, b ProtobufCBinaryData (NULL if
+ * empty). The last may be r, a struct record_row *, with a parameter for each column. Strings and
+ * bytes must outlive the rows. Read with db_row() until it returns false, or db_done().
  */
 sqlite3_stmt *db_select(struct db_query *, const char *types, ...);
 bool db_row(sqlite3_stmt *);

@@ -1,6 +1,6 @@
 /*
- * The way from format 2, whose ids were numbers and whose projects were paths. The tables change
- * at once, and their rows follow in small transactions, which a crash only interrupts.
+ * The migration from format 2, whose ids were numbers and whose projects were paths. The tables
+ * change at once, and their rows follow in small transactions, which a crash only interrupts.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
     "ALTER TABLE projects RENAME TO api_projects;" \
     "ALTER TABLE api_projects ADD path TEXT;" \
     "ALTER TABLE api_projects ADD confirmed INTEGER NOT NULL DEFAULT 0;" \
-    /* `path` dates from `named`. `heard` is renewed once a day. */ \
+    /* `named` is when the project had `path`. `heard` is renewed once a day. */ \
     "CREATE TABLE projects (key INTEGER PRIMARY KEY AUTOINCREMENT, instance TEXT NOT NULL," \
     " id INTEGER NOT NULL, system INTEGER NOT NULL, path TEXT NOT NULL, url TEXT NOT NULL," \
     " default_branch TEXT NOT NULL, named INTEGER NOT NULL, heard INTEGER NOT NULL," \
@@ -32,7 +32,7 @@
     "ALTER TABLE pipelines ADD named INTEGER NOT NULL DEFAULT 0;" \
     "ALTER TABLE pipelines ADD filtered INTEGER NOT NULL DEFAULT 0;" \
     "ALTER TABLE pipelines ADD url TEXT;" \
-    /* When there was last news of it for a merge request's comment: see history/watched.h. */ \
+    /* When it was last updated, for a merge request's comment: see history/watched.h. */ \
     "ALTER TABLE pipelines ADD watched INTEGER NOT NULL DEFAULT 0;" \
     "CREATE INDEX pipelines_watched ON pipelines (watched) WHERE watched > 0;" \
     "CREATE INDEX pipelines_open ON pipelines (arrived) WHERE active IS NOT 0;" \

@@ -31,6 +31,6 @@ format4_convert_pipeline(struct arena *arena, int64_t after)
 
 	db_write(&set_origin, "i", key);
 	db_write(&clear_reasons, "i", key);
-	arena->used += KIB; /* stands for what the row adds to the transaction */
+	arena->used += KIB; /* estimates what the row adds to the transaction */
 	return key;
 }

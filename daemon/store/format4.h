@@ -1,4 +1,4 @@
-/* Works out, for the rows of earlier formats, what the sources tell since format 4. */
+/* Works out, for the rows of earlier formats, what the sources report since format 4. */
 #pragma once
 
 #include <stdint.h>

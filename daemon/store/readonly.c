@@ -140,7 +140,8 @@ index_map(sqlite3_file *base, int number, int size, int extend, void volatile **
 
 /*
  * It grants only readers' locks. SQLite asks for the writer's when it meets a half-written index,
- * and a reader that stalled just then would hold the ledger up. Refused, it reads the index again.
+ * and a reader that stalled just then would hold the ledger up. When refused, it reads the index
+ * again.
  */
 static int
 index_lock(sqlite3_file *file, int first, int count, int flags)

@@ -110,7 +110,9 @@ static const char *const migrations[] = {
     "CREATE INDEX pipelines_by_arrival ON pipelines (arrived);"
     "CREATE INDEX pipelines_by_parent ON pipelines (parent_id) WHERE parent_id <> 0;"
     "CREATE INDEX pipelines_by_root ON pipelines (root_id) WHERE root_id <> 0 AND root_id <> id;"
-    /* What the analyst remembers between looks. meta's 'memos' counts the looks that were stored. */
+    /*
+     * What the analyst remembers between checks. meta's 'memos' counts the checks that were stored.
+     */
     "CREATE TABLE memos (key TEXT PRIMARY KEY, project INTEGER NOT NULL, body BLOB NOT NULL);"
     FORMAT3_HISTORY,
 
@@ -162,7 +164,7 @@ static const char *const migrations[] = {
     "ALTER TABLE pipelines ADD origin INTEGER NOT NULL DEFAULT 0;"
     /* The last phase of format3_convert() fills it in. */
     "INSERT OR IGNORE INTO meta VALUES ('format3 phase', 4), ('format3 after', 0);"
-    /* A project's `revision` moves with each change that its findings may depend on. */
+    /* A project's `revision` is raised by each change that its findings may depend on. */
     "ALTER TABLE projects ADD revision INTEGER NOT NULL DEFAULT 0;"
     "CREATE TRIGGER pipeline_added AFTER INSERT ON pipelines WHEN new.trace_id NOTNULL"
     REVISE("new.project")
@@ -264,7 +266,8 @@ schema_migrate(void)
 		db_script(migrations[version]);
 	/*
 	 * Written at every start, to force a sync. A ledger killed between its write and its sync
-	 * leaves commits that are visible but not yet durable, and a duplicate's 200 rests on them.
+	 * leaves commits that are visible but not yet durable, and a duplicate's 200 depends on
+	 * them.
 	 */
 	db_script(arena_printf(&arena, "PRAGMA user_version = %lld", (long long)latest));
 	arena_free(&arena);

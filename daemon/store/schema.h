@@ -1,4 +1,4 @@
-/* The database's format, and the way from each older one. */
+/* The database's format, and the migration from each older one. */
 #pragma once
 
 #include "common/base.h"

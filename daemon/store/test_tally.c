@@ -143,7 +143,7 @@ put_count(uint8_t *at, uint32_t value)
 	return at;
 }
 
-/* Past the end, these give 0 and leave `at` NULL. */
+/* Past the end, these return 0 and leave `at` NULL. */
 static uint64_t
 take_fixed(struct test_blob *blob, size_t size)
 {

@@ -26,7 +26,7 @@ api_project(struct arena *arena, const cJSON *object)
 	return project;
 }
 
-/* All that a pipeline tells of its project is in its own URL. */
+/* A pipeline identifies its project only through its own URL. */
 static Project *
 project_of(struct arena *arena, const cJSON *object, const char *ref)
 {
@@ -140,7 +140,7 @@ api_page_path(struct arena *arena, const cJSON *pipeline)
 	return project != NULL ? project->path : "";
 }
 
-/* NULL unless the answer tells them all. */
+/* NULL unless the answer lists them all. */
 static Needs *
 needs_of(struct arena *arena, const cJSON *job)
 {

@@ -26,7 +26,10 @@ char *api_page_path(struct arena *, const cJSON *pipeline);
  * "" on the last page. False for any other answer.
  */
 bool api_graph(struct arena *, const cJSON *answer, Attempt ***jobs, size_t *count, char **cursor);
-/* Gives a merge request's pipeline what its hook would tell. False without a source branch. */
+/*
+ * Gives a merge request's pipeline the fields that its hook would have. False without a source
+ * branch.
+ */
 bool api_merge_request(struct arena *, const cJSON *request, Pipeline *);
 /* Takes a 403's body, or NULL. Returns the reason if the token is of no use for any project. */
 const char *api_token_refusal(struct arena *, const cJSON *answer, bool comments);

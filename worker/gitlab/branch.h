@@ -1,4 +1,6 @@
-/* The source branch of a merge request's pipeline, which the API tells only with the request. */
+/*
+ * The source branch of a merge request's pipeline, which the API gives only with the merge request.
+ */
 #pragma once
 
 #include "worker/task/assignment.h"

@@ -28,7 +28,7 @@ on_pipelines(struct assignment *assignment, const cJSON *list)
 	confirm_take(assignment, project);
 }
 
-/* A proxy may let only the CI routes through. The claimed path's own pipelines then tell its id. */
+/* A proxy may let only the CI routes through. The claimed path's own pipelines then give its id. */
 static void
 ask_by_path(struct assignment *assignment)
 {

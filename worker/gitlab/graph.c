@@ -73,7 +73,7 @@ by_id(const void *a, const void *b)
 	return model_id_order((*(Attempt *const *)a)->id, (*(Attempt *const *)b)->id);
 }
 
-/* REST tells neither which jobs are manual, nor a runner's own tags. */
+/* REST reports neither which jobs are manual, nor a runner's own tags. */
 static void
 complete_attempts(const Done *done, Event *event)
 {

@@ -1,4 +1,6 @@
-/* The jobs that each job of a pipeline waits for. Only GraphQL tells, and it may be out of reach.
+/*
+ * The jobs that each job of a pipeline waits for. Only GraphQL reports them, and it may be
+ * unavailable.
  */
 #pragma once
 

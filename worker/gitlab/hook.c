@@ -51,7 +51,10 @@ read_upstream(struct reader *r)
 	upstream->job_id = json_id(r->arena, object, "job_id");
 	upstream->trigger_id = json_id(r->arena, object, "bridge_id");
 	upstream->project = object_project(r->arena, project, "", &instance);
-	/* A project can also trigger itself as it would another, which makes no child. */
+	/*
+	 * A project can also trigger itself as it would another project, which does not make a
+	 * child.
+	 */
 	upstream->is_parent = strcmp(pipeline->source, "pipeline") != 0 &&
 	    !model_same(pipeline->root_id, pipeline->id) &&
 	    (project != NULL ? model_same(json_id(r->arena, project, "id"), pipeline->project->id)
@@ -176,7 +179,7 @@ read_pipeline_hook(struct reader *r)
 	read_stages(r, json_array(object, "stages"));
 	read_jobs(r, builds, false);
 	read_jobs(r, bridges, true);
-	/* One that could not be created, as from a faulty CI file, has no stage. */
+	/* A pipeline that could not be created, such as from a faulty CI file, has no stage. */
 	if (json_array(object, "stages") != NULL && pipeline->n_stages + r->event->n_attempts == 0)
 		pipeline->failure = RESULT__ERROR;
 	return (struct hook){r->event, 200};

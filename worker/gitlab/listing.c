@@ -53,7 +53,7 @@ on_project(struct assignment *assignment, const cJSON *project)
 		assignment_end(assignment, DONE__CODE__FINISHED, "");
 }
 
-/* A proxy may let only the CI routes through. The list will tell whether the project exists. */
+/* A proxy may let only the CI routes through. The list will show whether the project exists. */
 static void
 without_project(struct assignment *assignment)
 {

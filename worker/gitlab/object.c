@@ -43,8 +43,8 @@ object_state(const char *status)
 }
 
 /*
- * The other reasons lie with the project: its script, its pipeline's definition, its permissions,
- * or a deployment that was rejected or overtaken. So does a reason that is new.
+ * The other reasons are the project's fault: its script, its pipeline's definition, its
+ * permissions, or a deployment that was rejected or overtaken. So is an unknown reason.
  */
 static Result
 failure_of(const char *reason, bool started)
@@ -154,7 +154,7 @@ object_date_queue(Attempt *attempt, const cJSON *job, int64_t built)
 		attempt->enqueued = GREATER(attempt->enqueued, since);
 }
 
-/* A manual job that may fail holds nothing up. */
+/* A manual job that may fail blocks nothing. */
 static Hold
 hold_of(const char *status, bool allow_failure)
 {

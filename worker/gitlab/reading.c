@@ -24,7 +24,10 @@ has_stopped(const Pipeline *pipeline)
 	return model_result_of(pipeline->state) != RESULT__NONE;
 }
 
-/* Stops that no hook told of go first, so that each makes the run that its hook would have. */
+/*
+ * Stops that no hook reported are submitted first, so that each makes the run that its hook would
+ * have.
+ */
 static void
 submit(struct assignment *assignment)
 {
@@ -51,7 +54,7 @@ follow_child(struct assignment *assignment, const cJSON *bridge)
 	char *id = json_id(&assignment->arena, child, "id"),
 	     *project_id = json_id(&assignment->arena, child, "project_id");
 
-	/* Ids rise, which also keeps a forged loop from running for ever. */
+	/* Ids rise, which also keeps a forged loop from running forever. */
 	if (model_id_order(id, pipeline->id) <= 0 ||
 	    (project_id[0] != '\0' && !model_same(project_id, pipeline->project->id)))
 		return;
@@ -107,7 +110,7 @@ on_jobs(struct assignment *assignment, const cJSON *jobs)
 		assignment_end(assignment, DONE__CODE__FINISHED, "");
 }
 
-/* A filtered pipeline is submitted all the same, so that its Job Hooks are let go. */
+/* A filtered pipeline is submitted anyway, so that its stored Job Hooks are released. */
 static void
 ask_for_jobs(struct assignment *assignment)
 {
@@ -117,7 +120,7 @@ ask_for_jobs(struct assignment *assignment)
 		assignment_ask(assignment, QUERY__KIND__JOBS, 1, on_jobs, NULL);
 }
 
-/* A webhook tells more of a pipeline than the API, so what one has told stands. */
+/* A webhook has more detail than the API, so what a webhook reported is kept. */
 static Pipeline *
 reconcile(struct assignment *assignment, Pipeline *fetched)
 {

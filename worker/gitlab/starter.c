@@ -14,7 +14,7 @@ origin_of(const Pipeline *pipeline)
 		RunOrigin origin;
 	} origins[] = {
 	    {"", RUN_ORIGIN__UNTOLD},
-	    {"parent_pipeline", RUN_ORIGIN__UNTOLD}, /* its root's counts */
+	    {"parent_pipeline", RUN_ORIGIN__UNTOLD}, /* its root's origin counts */
 	    {"push", RUN_ORIGIN__BRANCH},
 	    {"external", RUN_ORIGIN__BRANCH}, /* another CI system's checks of a commit */
 	    {"merge_request_event", RUN_ORIGIN__MERGE_REQUEST},

@@ -62,7 +62,7 @@ stretches_of(struct arena *arena, const Event *event)
 	return all;
 }
 
-/* Whether it took a person to end the time in which nothing ran or was queued. */
+/* Whether a person had to act to end the time in which nothing ran or was queued. */
 static bool
 follows_a_stop(const struct stretch *next, int64_t idle_since, bool knows_manual)
 {

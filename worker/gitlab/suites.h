@@ -1,6 +1,6 @@
 /*
  * Reads a pipeline's test_report as it comes. It has one suite for all the latest attempts that
- * share a job's name, parallel ones included, and only its summary tells which attempts those are.
+ * share a job's name, parallel ones included, and only its summary shows which attempts those are.
  */
 #pragma once
 

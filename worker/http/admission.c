@@ -3,9 +3,10 @@
  * its lag is the time not paid for, so a trickle lags almost as much as silence. Connections that
  * lag by STALLED_US are evicted first. Clients that keep reconnecting never lag that long. So among
  * the rest, a source that has authenticated is spared, and lag is weighted by how many connections
- * the source holds or has recently wasted. Seats are ranked only when a limit is hit, and each
- * ranking frees a share of that limit, so its cost is spread over the bytes or connections that
- * fill that share again.
+ * the source holds or has recently wasted.
+ *
+ * Seats are ranked only when a limit is hit, and each ranking frees a share of that limit, so its
+ * cost is spread over the bytes or connections that fill that share again.
  */
 #include "worker/http/admission.h"
 

@@ -4,8 +4,8 @@
 #include <stdint.h>
 
 /*
- * Unix nanoseconds for "2026-07-28 22:09:25 UTC", "… -0700" and ISO 8601 with a zone.
- * Gives 0 for anything else, a time without a zone included.
+ * Unix nanoseconds for "2026-07-28 22:09:25 UTC", "… -0700" and ISO 8601 with a zone. Returns 0 for
+ * anything else, a time without a zone included.
  */
 int64_t timestamp_parse(const char *text);
 

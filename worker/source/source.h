@@ -24,8 +24,8 @@ struct hook {
 
 struct source {
 	/*
-	 * Each check gives NULL for a pass, or the reason for a 401. The first sets `proven` unless
-	 * only the body can show who sent it. Without a secret, both pass everything.
+	 * Each check returns NULL for a pass, or the reason for a 401. The first sets `proven`
+	 * unless only the body can show who sent it. Without a secret, both pass everything.
 	 */
 	const char *(*check_head)(
 	    const Receiver *, const struct request *, int64_t now_s, bool *proven);

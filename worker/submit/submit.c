@@ -17,7 +17,7 @@
 
 #define DEADLINE_MS 8000 /* GitLab waits ten seconds */
 #define HANDLERS_MAX 12
-#define LOSSES_MAX 2 /* stale commits, after which it asks for its turn */
+#define LOSSES_MAX 2 /* stale commits, after which it asks for an exclusive turn */
 
 struct submission {
 	TAILQ_ENTRY(submission) entry;
@@ -33,7 +33,7 @@ struct submission {
 	enum update_mode mode;
 	uint64_t request; /* of the message that awaits its answer */
 	bool committing;
-	bool in_doubt; /* a ledger left without its verdict on a commit */
+	bool in_doubt; /* a ledger exited before its verdict on a commit */
 	enum outcome outcome;
 	char reply[320];
 	struct event *deadline;
@@ -148,7 +148,9 @@ on_known(struct chan *chan, void *message)
 	if (s == NULL || s->committing)
 		return s == NULL;
 	struct update update = update_make(&arena, s->receiver, current(s), known, s->mode);
-	/* If that commit took hold, the event now repeats only itself, and keeps its first reply.
+	/*
+	 * If that commit was stored, the event is now a duplicate of itself, and keeps its first
+	 * reply.
 	 */
 	s->in_doubt &= update.outcome == OUTCOME_DUPLICATE;
 	if (!s->in_doubt) {

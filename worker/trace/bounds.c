@@ -4,7 +4,9 @@
 
 /* How long a run may outlast its last job, if all of its jobs are listed with it. */
 #define TAIL_LISTED (300 * NS_PER_S)
-/* If they are not, one may be unheard of. This is the longest that a hosted job may run. */
+/*
+ * If they are not, one may not have been reported. This is the longest that a hosted job may run.
+ */
 #define TAIL_UNLISTED (6 * 3600 * NS_PER_S)
 
 /* When the last job of the event's round ended: 0 if none is known, INT64_MAX if one has not. */
@@ -40,7 +42,10 @@ bounds_limit_stop(struct plan *plan)
 	int64_t last = last_end(plan),
 		end = GREATER(last, GREATER(pipeline->created, pipeline->restarted));
 
-	/* A stop may overtake all of its jobs. A run that has none may have waited for its turn. */
+	/*
+	 * A stop event may arrive before all of its jobs' events. A run with no jobs may have
+	 * waited for its turn.
+	 */
 	if (last == 0 && !listed)
 		return;
 	if (plan->stop - end > (listed && last != 0 ? TAIL_LISTED : TAIL_UNLISTED))
@@ -68,7 +73,7 @@ bounds_limit_attempts(struct plan *plan)
 		attempt->finished = GREATER(attempt->finished, start);
 		if (attempt->enqueued != 0)
 			attempt->enqueued = GREATER(attempt->enqueued, start);
-		/* One that is canceled as it is made never stood in the queue. */
+		/* An attempt that is canceled as it is created was never in the queue. */
 		if (attempt->enqueued >= attempt->finished && !model_result_failed(attempt->result))
 			attempt->enqueued = 0;
 	}

@@ -1,4 +1,4 @@
-/* Holds the times that a source reports against those of the run and its jobs. */
+/* Checks the times that a source reports against those of the run and its jobs. */
 #pragma once
 
 #include "worker/trace/plan.h"

@@ -8,8 +8,9 @@
 #include "worker/trace/in_place.h"
 
 /*
- * A cancellation may reach a job that waits only after its pipeline has stopped. One that was not
- * yet queued belongs to that stop only if it was the cancellation: else a later run may have it.
+ * A cancellation may reach a waiting job only after its pipeline has stopped. A job that was not
+ * yet queued belongs to that stop only if the stop was the cancellation. Otherwise it may belong to
+ * a later run.
  */
 static bool
 canceled_with_last_stop(const History *history, const Attempt *attempt)
@@ -53,7 +54,7 @@ covering_run(const struct plan *plan, const Attempt *attempt)
 		    (history->runs[n - 1] == plan->run ||
 			began <= plan_second(history->runs[n - 1]->end)))
 			return (uint32_t)n;
-	/* A stop that tells no end awaits even what an earlier run has yet to report. */
+	/* A stop with no end time awaits even what an earlier run has yet to report. */
 	if (history->pipeline->reruns_in_place && began < plan_second(history->runs[0]->end))
 		return 1;
 	return attempt->awaited_by >= 1 && attempt->awaited_by <= history->n_runs
@@ -67,7 +68,7 @@ same_job(const Attempt *a, const Attempt *b)
 	return a->name[0] != '\0' && a->trigger == b->trigger && strcmp(a->name, b->name) == 0;
 }
 
-/* An exported attempt's creation is not known, so where ids tell no order its end does. */
+/* An exported attempt's creation is not known, so if ids give no order, its end is used. */
 static int
 by_job(const void *a, const void *b)
 {
@@ -142,7 +143,7 @@ choose_due(struct plan *plan, struct plan_entry **job, size_t count)
 			entry->superseded = later_exported;
 			if (plan_waits(entry->attempt) && is_due(plan, entry)) {
 				entry->attempt->run = covering_run(plan, entry->attempt);
-				/* Job Hooks do not tell, but a retry inherits it. */
+				/* Job Hooks do not report it, but a retry inherits it. */
 				entry->attempt->manual = manual;
 				entry->fresh = entry->changed = true;
 			}
@@ -177,7 +178,7 @@ run_passed(const struct plan *plan, const Attempt *attempt)
 				: run->result == RESULT__SUCCESS;
 }
 
-/* The attempt that a retry names need not have been heard of. */
+/* The attempt that a retry names may not have been reported. */
 static bool
 is_retry(const struct plan_entry *entry)
 {
@@ -192,8 +193,8 @@ struct counts {
 };
 
 /*
- * Tells each entry its place among its job's attempts. Where a round holds namesakes, a pass shows
- * a flake only if the round passed: the one that failed again may be yet to be heard of.
+ * Sets each entry's place among its job's attempts. If a round has several jobs of one name, a pass
+ * shows a flake only if the round passed: the one that failed again may not have been reported yet.
  */
 static struct counts
 follow_jobs(const struct plan *plan, struct namesakes some)
@@ -225,7 +226,7 @@ follow_jobs(const struct plan *plan, struct namesakes some)
 	return counts;
 }
 
-/* Counts go by what each export adds, so that the order of arrival does not matter. */
+/* Counts are based on what each export adds, so that the order of arrival does not matter. */
 static void
 count_exported(struct plan *plan, struct plan_entry **job, size_t count)
 {
@@ -233,7 +234,7 @@ count_exported(struct plan *plan, struct plan_entry **job, size_t count)
 		      now = follow_jobs(plan, link_among(plan, job, count, EXPORTED));
 	int retries = now.retries - before.retries, flakes = now.flakes - before.flakes;
 
-	/* Retries bear the counts, or else the earlier attempts that came in after them. */
+	/* The counts go on the retries, or else on the earlier attempts that came in after them. */
 	for (int retry = 1; retry >= 0; retry--) {
 		for (size_t i = count; i-- > 0;) {
 			const Attempt *previous = job[i]->previous;

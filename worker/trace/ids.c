@@ -72,7 +72,7 @@ is_taken(ids_bytes trace, const Namesakes *namesakes)
 	return false;
 }
 
-/* The first of a family to stop decides for the rest, whatever comes or expires later. */
+/* The first pipeline of a family to stop decides for the rest, whatever comes or expires later. */
 ids_bytes
 ids_trace_apart(struct arena *arena, const Receiver *receiver, const char *instance,
     const char *root, const Namesakes *namesakes)
@@ -112,7 +112,7 @@ ids_round(struct arena *arena, const char *pipeline, size_t round, Run *run)
 	run->span_id = github_span(IDS_HASH(arena, MODEL_TRACE_ID_SIZE, name, "s"));
 }
 
-/* A namesake is known by the trace of whichever round was heard of first. */
+/* A namesake is known by the trace of whichever round was reported first. */
 static bool
 is_any_round_taken(struct arena *arena, const char *pipeline, const Namesakes *namesakes)
 {

@@ -1,4 +1,4 @@
-/* Pipelines that are `reruns_in_place`: what their own events leave out, their jobs tell. */
+/* Pipelines that are `reruns_in_place`: what their own events omit is inferred from their jobs. */
 #pragma once
 
 #include "worker/trace/plan.h"
@@ -9,5 +9,5 @@ void in_place_date(struct plan *);
 /* Whether the event's stop is one that the history, which has a run, does not hold yet. */
 bool in_place_stops_again(const struct plan *);
 
-/* Whether the event's stop tells no end, so that any unfinished attempt may be of its run. */
+/* Whether the event's stop has no end time, so that any unfinished attempt may be of its run. */
 bool in_place_is_open_ended(const struct plan *);

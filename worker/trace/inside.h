@@ -13,7 +13,7 @@ struct inside {
 
 /* False if this job's spans are not sent: sampled out, history only, or no longer known. */
 bool inside_begin(struct inside *, struct arena *, const Receiver *, const Task *);
-/* `tag` tells the span from all others in the job. Its times are clamped to the job's. */
+/* `tag` distinguishes the span from all others in the job. Its times are clamped to the job's. */
 ids_bytes inside_span(struct inside *, const char *level, const char *tag, ids_bytes parent,
     const char *name, int64_t start, int64_t end);
 void inside_finish(struct inside *, const Receiver *, Done *);

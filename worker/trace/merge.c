@@ -12,7 +12,7 @@ rank(const Attempt *attempt)
 	    (attempt->finished != 0 ? 1 + (int)attempt->source : 0);
 }
 
-/* Where hooks tell no queue time, the API adds it to an attempt that is already exported. */
+/* Where hooks report no queue time, the API adds it to an attempt that is already exported. */
 static void
 amend(struct plan *plan, struct plan_entry *entry, const Attempt *report)
 {
@@ -61,7 +61,7 @@ take_report(struct plan *plan, struct plan_entry *entry, const Attempt *report)
 			entry->attempt->enqueued = GREATER(report->enqueued, old->enqueued);
 		if (old != NULL && report->queued_on_arrival && report->started != 0)
 			entry->attempt->queued = inherited_queue(plan, old, report);
-		/* A Job Hook tells more of these than the API does. */
+		/* A Job Hook has more detail on these than the API does. */
 		if (old != NULL && old->source == SOURCE__JOB_HOOK &&
 		    report->source == SOURCE__API) {
 			entry->attempt->runner = old->runner != NULL ? old->runner : report->runner;
@@ -69,7 +69,9 @@ take_report(struct plan *plan, struct plan_entry *entry, const Attempt *report)
 		}
 		entry->changed = true;
 	}
-	/* One hook alone may tell that it waited for approval, and that one may come at any time.
+	/*
+	 * Possibly only one hook shows that it waited for approval, and that hook may come at any
+	 * time.
 	 */
 	if (old != NULL && (old->gated || report->gated) && !entry->attempt->gated) {
 		model_gate(entry->attempt);

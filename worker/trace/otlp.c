@@ -1,4 +1,4 @@
-/* Spans are encoded as they are described: protobuf-c would spend more than all the rest. */
+/* Spans are encoded as they are described: protobuf-c would cost more than everything else. */
 #include "worker/trace/otlp.h"
 
 #include <string.h>
@@ -32,7 +32,7 @@ otlp_begin(struct otlp *otlp, struct arena *arena, const char *trace_state)
 	*otlp = (struct otlp){arena, trace_state, OTLP__RESOURCE__INIT};
 }
 
-/* Where the newest span goes on, with room for `size` bytes. written() takes them in. */
+/* The end of the newest span, with room for `size` bytes. After writing them, call written(). */
 static uint8_t *
 reserve(struct otlp *otlp, size_t size)
 {

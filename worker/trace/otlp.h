@@ -1,4 +1,6 @@
-/* Builds OTLP spans for one resource, and packs them into spool records. Strings must last. */
+/*
+ * Builds OTLP spans for one resource, and packs them into spool records. Strings must stay valid.
+ */
 #pragma once
 
 #include "proto/model.pb-c.h"
@@ -52,7 +54,7 @@ void otlp_integer(struct otlp *, const char *key, int64_t value);
 void otlp_seconds(struct otlp *, const char *key, int64_t ns);
 void otlp_flag(struct otlp *, const char *key, bool value);
 
-/* An attribute as a message, for what is no span. */
+/* An attribute as a message, for use outside spans. */
 Otlp__KeyValue *otlp_pair(struct arena *, const char *key, const char *text);
 
 /* Adds attributes to the resource, replacing any of the same key. Call it before any span. */
@@ -64,9 +66,9 @@ void otlp_error(struct otlp *, const char *type);
 
 /* Until its end, attributes go to the event. */
 struct otlp_event otlp_event_begin(struct otlp *, const char *name, int64_t time);
-/* Takes the event back, and returns false, if the span would no longer fit in one request. */
+/* Removes the event, and returns false, if the span would no longer fit in one request. */
 bool otlp_event_end(struct otlp *, struct otlp_event, const Receiver *);
 void otlp_events_dropped(struct otlp *, uint32_t count);
 
-/* Appends as many records as the exporters' limits on size and attributes call for. */
+/* Appends as many records as the exporters' limits on size and attributes require. */
 void otlp_pack(const struct otlp *, const Receiver *, Record ***records, size_t *n_records);

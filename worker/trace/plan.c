@@ -25,7 +25,10 @@ plan_stop_time(const Event *event)
 
 	if (model_result_of(pipeline->state) == RESULT__NONE)
 		return 0;
-	/* Blocking leaves finished_at as an earlier run set it, so listed jobs tell better. */
+	/*
+	 * Blocking leaves finished_at as an earlier run set it, so the listed jobs' times are more
+	 * accurate.
+	 */
 	if (pipeline->finished != 0 && (pipeline->state != STATE__MANUAL || event->n_attempts == 0))
 		return GREATER(pipeline->finished, pipeline->created);
 	for (size_t i = 0; i < event->n_attempts; i++) {

@@ -61,8 +61,8 @@ brings_attempt(const struct plan *plan, int64_t previous)
 }
 
 /*
- * Where hooks list no triggers, a child's new run or the changed result tells. `own` says that the
- * pipeline's own attempts explain its new stop.
+ * Where hooks list no triggers, a child's new run or the changed result shows it. `own` says that
+ * the pipeline's own attempts explain its new stop.
  */
 static bool
 reopened_from_below(struct plan *plan, const Run *previous, bool own)
@@ -136,8 +136,8 @@ open_run(struct plan *plan, bool quiet)
 }
 
 /*
- * Where the source numbers a pipeline's runs, round n is run n in whatever order they are heard
- * of. One that is not heard of yet has its ids, and no end.
+ * Where the source numbers a pipeline's runs, round n is run n in whatever order they are reported.
+ * A round that is not reported yet has its ids, and no end.
  */
 static void
 open_round(struct plan *plan, bool quiet)
@@ -163,7 +163,7 @@ open_round(struct plan *plan, bool quiet)
 	plan->history_changed = true;
 }
 
-/* A stop that lists no jobs may overtake their own events. */
+/* A stop that lists no jobs may arrive before their own events. */
 static bool
 lacks_jobs(const struct plan *plan)
 {
@@ -199,7 +199,7 @@ run_result(const struct plan *plan)
 	return cause != RESULT__NONE ? cause : result;
 }
 
-/* Numbers are given out in order. Other ids tell nothing. */
+/* Numeric ids are assigned in order. Other ids imply no order. */
 static int
 succession(const Attempt *x, const Attempt *y)
 {
@@ -241,7 +241,10 @@ runs_complete(struct plan *plan)
 	}
 	for (size_t i = 0; i < plan->n_reruns; i++)
 		run->start = LESSER(run->start, plan->reruns[i]->started);
-	/* Which of its attempts are heard of by now is chance, so they must not decide its ids. */
+	/*
+	 * It is chance which of its attempts have been reported by now, so they must not decide its
+	 * ids.
+	 */
 	int64_t stop = run->end;
 
 	if (pipeline->reruns_in_place) {

@@ -17,7 +17,7 @@ upstream_span(const struct plan *plan, const Upstream *upstream, const char *roo
 }
 
 /*
- * A round that is not heard of yet gets its span later. But a merge request's first may only have
+ * A round that is not reported yet gets its span later. But a merge request's first may only have
  * awaited approval, and then it never does.
  */
 static size_t

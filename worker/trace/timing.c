@@ -31,7 +31,7 @@ covered(const struct plan *plan, struct plan_entry **ran, size_t count,
 	for (size_t i = 0; i < plan->n_children; i++) {
 		const Attempt *child = plan->children[i];
 
-		/* A child's stop may be heard of after its parent's, but not a whole run later. */
+		/* A child's stop may be reported after its parent's, but not a whole run later. */
 		if (child->finished != 0 || child->started >= plan->run->start)
 			intervals[count++] = (struct interval){child->started,
 			    child->finished != 0 ? LESSER(child->finished, plan->run->end)

@@ -13,6 +13,6 @@ struct timing {
 
 /*
  * Splits the time of the plan's new run, and marks the entries on its critical path. Where neither
- * can be told yet, it sets the run's `jobs_unheard` instead.
+ * is known yet, it sets the run's `jobs_unheard` instead.
  */
 struct timing timing_analyse(struct plan *);

@@ -64,7 +64,10 @@ update_for_parent(struct arena *arena, const Event *child)
 	return event;
 }
 
-/* Whether a job's event is of an attempt that simply repeats its namesake of the next lower id. */
+/*
+ * Whether a job's event is of an attempt that simply retries the attempt with its name and the next
+ * lower id.
+ */
 static bool
 follows_by_id(const Event *event)
 {
@@ -159,7 +162,7 @@ summarize(const struct plan *plan)
 	return summary;
 }
 
-/* The latest moment that an event tells of. */
+/* The latest moment that an event mentions. */
 static int64_t
 moment_of(const Event *event)
 {
@@ -263,7 +266,7 @@ describe_change(const struct plan *plan)
 	return commit;
 }
 
-/* Whether it may speak of another receiver's pipeline at all is for the ledger to say. */
+/* The ledger decides whether it may change another receiver's pipeline at all. */
 static bool
 changes_nothing(const Commit *commit, const Known *known)
 {

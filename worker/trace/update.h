@@ -30,8 +30,8 @@ const char *update_filter(struct arena *, const Receiver *, const Event *);
 Event *update_for_parent(struct arena *, const Event *);
 
 /*
- * For a filtered event: the commit that lets go of the attempts that were kept before the
- * pipeline's ref was known. NULL if there can be none.
+ * For a filtered event: the commit that releases the attempts that were kept before the pipeline's
+ * ref was known. NULL if there can be none.
  */
 Commit *update_give_up(struct arena *, const Receiver *, const Event *);
 

@@ -21,7 +21,7 @@ struct question {
 	asking_done *done;
 	void *context;
 	struct event *deadline;
-	int tries; /* that an analyst took up, and ended during */
+	int tries; /* that an analyst started on, and exited during */
 };
 
 struct line {
@@ -30,7 +30,7 @@ struct line {
 	struct chan_handler handlers[4]; /* the third is the open question's */
 	struct chan_spec spec;
 	struct question *question;
-	bool taken_up; /* an idle line may lead to an analyst that has already ended */
+	bool taken_up; /* an idle line may lead to an analyst that has already exited */
 };
 
 static struct analyst {
@@ -40,7 +40,9 @@ static struct analyst {
 } full, live;
 static int n_questions;
 
-/* Opens what waits on idle lines, and asks for another line if none is left idle. */
+/*
+ * Sends waiting questions on idle lines (channels), and asks for another line if none is left idle.
+ */
 static void
 dispatch(struct analyst *analyst)
 {

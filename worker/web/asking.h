@@ -1,4 +1,5 @@
-/* Puts questions to the analysts, over a few channels to each with one question open on a channel.
+/*
+ * Sends questions to the analysts, over a few channels to each with one question open on a channel.
  */
 #pragma once
 

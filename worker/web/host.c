@@ -35,7 +35,7 @@ fits(const char *name, const char *ours)
 
 	if (ours == NULL)
 		return false;
-	/* A listener on every address has them all for names. */
+	/* A listener on every address accepts any address as a name. */
 	if (ours[0] == '\0' || strcmp(ours, "0.0.0.0") == 0 || strcmp(ours, "::") == 0)
 		return is_loopback(name) || (!strchr(name, '/') && network_parse(&address, name));
 	return strcmp(name, ours) == 0 || (is_loopback(name) && is_loopback(ours));

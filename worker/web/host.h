@@ -1,4 +1,7 @@
-/* Which names the pages answer to. Any other may be a stranger's, pointed at this address. */
+/*
+ * Which host names the pages accept. Any other name may be an attacker's, pointed at this address
+ * (DNS rebinding).
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -20,7 +20,7 @@
 #define FREE_MISSES 3
 #define DELAY_FIRST_MS INT64_C(500)
 #define DOUBLINGS_MAX 5
-#define PARDON_MS 600000 /* after a source's last miss */
+#define PARDON_MS 600000 /* after a source's last wrong password */
 #define DOUBT_MS 60000
 #define SOURCES_MAX 1024
 #define WAITING_MAX 64
@@ -147,8 +147,8 @@ is_remembered(const struct attempt *attempt)
 }
 
 /*
- * People who share a guesser's address should not wait with it. But a quick yes is also a quick
- * test of a guess, so each name allows only a few that fail.
+ * People who share a guesser's address should not wait with it. But a quick success also lets a
+ * guess be tested quickly, so each name allows only a few quick failures.
  */
 static bool
 passes_at_once(const struct attempt *attempt, bool suspect)
@@ -204,7 +204,7 @@ verify(struct attempt *attempt)
 	return user->remembered = true;
 }
 
-/* One check, and then as long a rest, in which the loop serves those who have logged in. */
+/* One check, and then an equally long pause, in which the loop serves users who have logged in. */
 static void
 on_timer(evutil_socket_t unused, short what, void *arg)
 {

@@ -1,6 +1,6 @@
 /*
- * Basic authentication. A right password is remembered, and costs one bcrypt. A source that gives
- * wrong ones waits ever longer for its next check, while others are served.
+ * Basic authentication. A correct password is remembered, so it costs one bcrypt. A source that
+ * sends wrong ones waits longer and longer for its next check, while others are served.
  */
 #pragma once
 

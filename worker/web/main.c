@@ -59,7 +59,7 @@ send_body(struct errand *errand, int status, struct buf *body)
 	reply_send(errand->conn, &reply, body);
 }
 
-/* What was pasted stays in the box, to be mended. */
+/* What was pasted stays in the box, to be corrected. */
 static void
 send_page_error(struct errand *errand, int status, const char *why)
 {
@@ -141,7 +141,7 @@ on_admitted(struct conn *conn)
 		asking_put(visit->question, visit->request, visit->answer_type, on_answer, errand);
 }
 
-/* A browser's idle connection is not worth a gap in which nobody accepts. */
+/* Drains quickly: waiting for a browser's idle connection would leave nobody accepting. */
 static void
 stop(bool flush)
 {

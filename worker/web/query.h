@@ -1,6 +1,6 @@
 /*
  * A request's parameters. An empty one counts as absent, as a form sends it. The first fault is
- * kept and names its parameter, so a caller may read them all and not look back.
+ * kept and names its parameter, so a caller may read them all and check once.
  */
 #pragma once
 
@@ -42,5 +42,5 @@ char **query_teams(struct query *, size_t *count);
 /* A name for the CSV of a page: its own, and the values that were read. It needs no quotes. */
 const char *query_file_name(const struct query *, const char *page);
 
-/* Makes a fault of any parameter that was not asked for. */
+/* Records a fault for any parameter that was not read. */
 void query_refuse_rest(struct query *);

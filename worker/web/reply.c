@@ -50,7 +50,7 @@ reply_page_error(struct conn *conn, const struct site *asked, int status, const 
 	struct site site = *asked;
 	struct buf body = {0};
 
-	site.by = NULL; /* the form has no field to mend it in */
+	site.by = NULL; /* the form has no field to correct it in */
 	site.timeless |= status != 400;
 	if (status == 404)
 		site.repo = site.server = NULL;

@@ -27,6 +27,6 @@ struct visit_route {
 	const char *path; /* one that ends in a slash, other than "/", takes all below it */
 	/* Fills the question. A fault in the query makes a 400 instead. */
 	void (*ask)(struct visit *);
-	/* Gives 200, 400, 404 (which may have a body), or 502 for an unsound answer. */
+	/* Gives 200, 400, 404 (which may have a body), or 502 for an invalid answer. */
 	int (*render)(struct visit *, struct buf *);
 };

@@ -1,4 +1,4 @@
-/* Authenticates webhooks. Each check gives NULL for a pass, or the reason for a 401. */
+/* Authenticates webhooks. Each check returns NULL for a pass, or the reason for a 401. */
 #pragma once
 
 #include "common/network.h"

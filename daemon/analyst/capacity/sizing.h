@@ -6,5 +6,5 @@
 
 /* NULL if there is nothing to say. The caller gives it its server. `runners` is for sentences. */
 Capacity *sizing_judge(struct arena *, struct workload *, const char *runners);
-/* The curve's point for so many runners, or NULL. */
+/* The curve's point for this many runners, or NULL. */
 const Capacity__Point *sizing_point(const Capacity *, uint32_t runners);

@@ -7,10 +7,10 @@
 #include "daemon/analyst/history/filter.h"
 #include "daemon/analyst/history/replay.h"
 
-#define DRAWS 8 /* for each push, of which jobs it would not have run */
+#define DRAWS 8 /* samples for each push, of which jobs it would not have run */
 #define GOLDEN 0.6180339887498949 /* its multiples spread evenly between 0 and 1 */
 
-/* What one family did in the push or pipeline in hand. */
+/* What one family did in the current push or pipeline. */
 struct member {
 	struct account_family *family;
 	bool is_listed, retried, flaked, passed;
@@ -268,7 +268,9 @@ cut_push(struct study *study, const struct period_push *push, enum account_side 
 	}
 }
 
-/* A saving goes to the critical path as far as that was cut, and the rest to the other cuts. */
+/*
+ * Credits a saving to the cuts on the critical path, up to their size, and the rest to other cuts.
+ */
 static void
 share_out(struct study *study, enum account_side side, Comparison__Kind kind, double saving,
     double weight)
@@ -293,7 +295,7 @@ share_out(struct study *study, enum account_side side, Comparison__Kind kind, do
 	}
 }
 
-/* What all edits so far save. They stay, for the next cut to add to. */
+/* What all edits so far save. The edits stay, for the next cut to add to. */
 static double
 saving_so_far(struct study *study, const struct period_push *push)
 {

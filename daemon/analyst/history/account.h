@@ -1,8 +1,8 @@
 /*
- * Shares out the change in one project's mean wait between two windows. Both sides are replayed
- * down to what they have in common: without retries, then with each job's queue, duration and share
- * of the pushes cut to the lesser side's. A part is what a cut saves after, less what it saves
- * before. What is left is `other`, so the parts add up.
+ * Splits the change in one project's mean wait, between two windows, into parts. Both sides are
+ * replayed down to what they have in common: without retries, then with each job's queue, duration
+ * and share of the pushes cut to the lesser side's. A part is what a cut saves after, less what it
+ * saves before. What is left is `other`, so the parts add up.
  */
 #pragma once
 
@@ -37,7 +37,7 @@ struct account_usage {
 
 /* Set the first three. */
 struct account {
-	int64_t at, window; /* `at` is the first moment after */
+	int64_t at, window; /* `at` is where the later window begins */
 	const Inquiry *filter; /* NULL: what a scan has selected */
 	struct lookup families; /* of struct account_family */
 	struct samples waits[ACCOUNT_SIDES]; /* of people's pushes that passed */

@@ -3,7 +3,7 @@
 
 #include "daemon/analyst/history/period.h"
 
-/* Time on a class with no price is kept apart, so that it never passes for free. */
+/* Time on a class with no price is kept apart, so that it is never shown as free. */
 struct bill {
 	double cost; /* money */
 	double unpriced; /* seconds */
@@ -12,7 +12,7 @@ struct bill {
 bool bill_has_prices(void);
 /* Nothing for a trigger, or for an attempt that got no runner. */
 struct bill bill_of(const struct period_attempt *);
-/* The part of its cost that is for the rest of its last minute. */
+/* The part of its cost that comes from rounding up to a whole minute. */
 double bill_rounding(const struct period_attempt *);
 /* What would be saved if it had run `seconds` less, which may be negative. */
 struct bill bill_of_part(const struct period_attempt *, double seconds);

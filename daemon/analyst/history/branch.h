@@ -6,10 +6,9 @@
 
 #include "daemon/analyst/history/period.h"
 
-/* To be called for all of the period's pipelines, before branch_of() is for any. */
+/* Call it for all of the period's pipelines, before any call to branch_of(). */
 void branch_note(struct period *, const struct period_pipeline *);
-/* The long-lived branch that a pipeline ran on or is bound for; the default one if none is known.
- */
+/* The long-lived branch that a pipeline ran on or targets; the default one if none is known. */
 period_name branch_of(struct period *, const struct period_pipeline *);
 /* Whether it tested a commit of that branch. */
 bool branch_has(period_name branch, const struct period_pipeline *);

@@ -34,7 +34,7 @@ void check_remember(struct check *, const char *key, int64_t project, const void
 /* Renders a notice for one destination, whatever its filters say. */
 void check_send(struct check *, const Exporter *destination, const Notice *);
 
-/* Has the merge request's comment say this, in place of whatever it has yet to say. */
+/* Queues a new text for the merge request's comment, replacing any that is still unsent. */
 void check_remark(struct check *, const Remark *);
 
 /* Where keys are a prefix and a destination's name: forgets those that no longer take the event. */

@@ -3,7 +3,7 @@
 #include "daemon/analyst/history/usual.h"
 
 #define SEARCHED_MAX "5000" /* of a project's pipelines, for those of one workflow and kind */
-#define NAMESAKES_MAX "200" /* of them, for one that shares a job's name */
+#define NAMESAKES_MAX "200" /* of those, searched for one that shares a job's name */
 
 #define ON_DEFAULT_REF "ref = default_branch AND coalesce(branch, '') IN ('', ref)"
 /* The workflow's stopped roots in a range of time. */

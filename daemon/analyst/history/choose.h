@@ -1,4 +1,7 @@
-/* Picks a few pipelines of one workflow, with those that say what is usual, for load_chosen(). */
+/*
+ * Picks a few pipelines of one workflow, with those that the usual times are based on, for
+ * load_chosen().
+ */
 #pragma once
 
 #include "daemon/analyst/history/load.h"
@@ -16,10 +19,9 @@ struct choices {
 };
 
 int64_t choose_root(struct query *, int64_t key);
-/* While only a pipeline's jobs have been heard of, their names tell its workflow. */
+/* If only a pipeline's job events have arrived, the jobs' names identify its workflow. */
 char *choose_workflow(struct query *, int64_t root);
-/* Adds a root to be studied. Unfinished attempts count up to `now`, or until they were last heard
- * of. */
+/* Adds a root to be studied. Unfinished attempts count up to `now`, or until their last event. */
 void choose_subject(struct choices *, int64_t root, int64_t now, int64_t timeout);
 /* Adds a stopped root, unless it is chosen already. */
 void choose_stopped(struct choices *, int64_t root);

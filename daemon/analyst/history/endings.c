@@ -44,7 +44,7 @@ mark_superseded(struct period *period)
 	free(newer);
 }
 
-/* When an attempt left its pipeline unable to pass; infinity if it did not. */
+/* When an attempt made it impossible for its pipeline to pass; infinity if it did not. */
 static float
 spoiled_at(const struct period_attempt *attempt)
 {
@@ -54,7 +54,10 @@ spoiled_at(const struct period_attempt *attempt)
 	    : INFINITY;
 }
 
-/* Sets `echoes` in all that were let go after another had not passed, and before its retry. */
+/*
+ * Sets `echoes` in all attempts that were queued after another had not passed, and before its
+ * retry.
+ */
 static void
 mark_followers(struct period_pipeline *pipeline)
 {
@@ -128,7 +131,7 @@ suspect_of(const struct inquest *inquest, const struct period_attempt *attempt)
 	    inquest->period, 0, inquest->kind, attempt->runner, sizeof(struct suspect));
 }
 
-/* Only the same job's attempts of the same time compare, since jobs and days differ. */
+/* Only attempts of the same job at about the same time are compared, since jobs and days differ. */
 static void
 count_hit(struct inquest *inquest, const struct period_job *job, size_t at)
 {

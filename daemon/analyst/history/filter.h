@@ -1,4 +1,4 @@
-/* What a report's filters let in. Pipelines and the findings' charges pass the same tests. */
+/* What a report's filters select. Pipelines and the findings' charges pass the same tests. */
 #pragma once
 
 #include "daemon/analyst/history/period.h"
@@ -18,11 +18,11 @@ size_t filter_projects(struct query *, const Inquiry *, struct filter_project **
 /* The filter of a destination of notices. */
 Inquiry filter_of_destination(const Exporter *);
 
-/* What the filters ask of a pipeline. It points into the period. */
+/* The fields of a pipeline that the filters test. The result points into the period. */
 RunKind filter_kind_of(const struct period_pipeline *);
 bool filter_passes_run(const Inquiry *, const RunKind *, int64_t created);
 
-/* A job goes by its own name and by its family's. */
+/* A job matches by its own name and by its family's. */
 bool filter_passes_name(const Inquiry *, const char *child, const char *name, const char *family);
 bool filter_passes_job(const Inquiry *, const struct period_job *);
 bool filter_passes_family(const Inquiry *, const struct period_family *);

@@ -58,8 +58,9 @@ script_failed(const struct period_attempt *attempt)
 }
 
 /*
- * Marks those of a job's attempts in one pipeline that a retry made good. Returns the first pass,
- * unless a namesake stayed failed: which of them an earlier pipeline's failure was is unknown.
+ * Marks a job's failed attempts in one pipeline whose retry passed. Returns the first pass, unless
+ * another job of the same name stayed failed: then we cannot know which of them an earlier
+ * pipeline's failure belongs to.
  */
 static const struct period_attempt *
 mark_retried(struct period_attempt *const *attempts, size_t count)
@@ -147,7 +148,7 @@ streak_from(const struct period_job *job, size_t start)
 	return streak;
 }
 
-/* What fails for more commits in a row than chance explains lies outside the job. */
+/* If more commits in a row fail than chance explains, the cause is outside the job. */
 static void
 unmark_outages(const struct period_job *job)
 {

@@ -1,7 +1,7 @@
-/* Tells the failures that were the job's own whim from the others. */
+/* Separates flakes, which are a job's own random failures, from other failures. */
 #pragma once
 
 #include "daemon/analyst/history/period.h"
 
-/* Sets all that tells why each attempt ended. The jobs' attempts must be listed. */
+/* Sets all the fields that say why each attempt ended. The jobs' attempts must be listed. */
 void flakes_mark(struct period *);

@@ -11,8 +11,9 @@
 #include "daemon/store/columns.h"
 
 #define DEPTH_MAX 16
-#define AUTOMATIC_MS 5000 /* a retry that follows this soon was nobody's doing */
-#define IDLE_MAX_MS 3600000 /* with nothing even queued, a longer pause can only be a person's */
+#define AUTOMATIC_MS 5000 /* a retry that follows this soon was automatic */
+/* With nothing even queued, a longer pause must be a wait for a person. */
+#define IDLE_MAX_MS 3600000
 
 struct draft_step {
 	struct period_step step;
@@ -115,7 +116,7 @@ take_attempt(struct folder *folder, const struct record_cell *cells, int64_t as_
 	    .gated = (flags & ATTEMPT_GATED) != 0};
 	draft->link.repeats = (uint32_t)(flags >> COLUMNS_REPEATS_SHIFT);
 	draft->link.passed = draft->attempt.result == RESULT__SUCCESS;
-	if ((flags & ATTEMPT_IN_ROUND) != 0) /* one that is not exported yet is in the latest */
+	if ((flags & ATTEMPT_IN_ROUND) != 0) /* one that is not exported yet is in the latest run */
 		draft->link.round = run != 0 ? run : UINT32_MAX;
 	else if (cells[RECORD_ID].text != NULL)
 		draft->link.mark = lineage_mark(cells[RECORD_ID].text);
@@ -256,7 +257,9 @@ is_before(const char *stages, period_name first, period_name second)
 	return first != second && at != NULL && strstr(at + strlen(first), second) != NULL;
 }
 
-/* One that never started waited since it was queued, which was not before the stages ahead ended.
+/*
+ * An attempt that never started has waited since it was queued, which was not before the stages
+ * ahead ended.
  */
 static void
 date_unstarted(struct folder *folder, const struct fold_part *part, struct draft *draft)
@@ -302,7 +305,7 @@ read_part(struct folder *folder, const struct fold_part *part, period_name place
 		draft->after_person =
 		    after_person || draft->attempt.manual || draft->gated || draft->run > 1;
 	}
-	/* A child's jobs stand in for its trigger. */
+	/* A child's jobs replace its trigger. */
 	for (size_t c = 0; c < part->n_children && depth < DEPTH_MAX; c++) {
 		const struct fold_part *child = part->children[c];
 		uint64_t id = fold_digest(child->trigger_id);
@@ -337,7 +340,7 @@ by_readiness(const void *a, const void *b)
 	return x->ready != y->ready ? ORDER(x->ready, y->ready) : ORDER(x->order, y->order);
 }
 
-/* Takes each attempt for a retry of the last one of its name. */
+/* Treats each attempt as a retry of the last one with its name. */
 static void
 chain_namesakes(struct period_pipeline *root, uint32_t index)
 {
@@ -352,7 +355,7 @@ chain_namesakes(struct period_pipeline *root, uint32_t index)
 	job->last = index;
 }
 
-/* Makes that chain anew from `first` on, for a source whose jobs may share a name. */
+/* Rebuilds that chain from `first` on, for a source whose jobs may share a name. */
 static void
 part_namesakes(const struct folder *folder, uint32_t first)
 {
@@ -385,7 +388,7 @@ chain_retries(const struct folder *folder, uint32_t count)
 		root->attempts[i] = folder->drafts[i].attempt;
 		chain_namesakes(root, i);
 	}
-	/* Backwards, since parting a chain begins new ones after its first. */
+	/* Backwards, since splitting a chain begins new ones after its first. */
 	for (uint32_t i = count; i-- > 0;)
 		if (folder->drafts[i].link.repeats != 0 &&
 		    root->attempts[i].previous == PERIOD_NONE &&
@@ -405,7 +408,7 @@ set_clock(struct folder *folder)
 	while (count < folder->n_drafts && !folder->drafts[count].dropped)
 		count++;
 	root->attempts = arena_alloc(&folder->period->arena, count * sizeof(struct period_attempt));
-	/* With no job heard of, only its own end tells whether any ran. */
+	/* With no job events, only the pipeline's own end shows whether any job ran. */
 	root->ran = count == 0 && root->wait > 0 &&
 	    (root->result == RESULT__SUCCESS || root->result == RESULT__FAILURE);
 	chain_retries(folder, (uint32_t)count);

@@ -17,7 +17,7 @@ struct fold_part {
 struct fold_job {
 	struct period_job job;
 	struct period_series *series;
-	const struct period_pipeline *root, *chained_in; /* where it was last met */
+	const struct period_pipeline *root, *chained_in; /* where it was last seen */
 	const struct fold_part *part;
 	uint32_t last; /* its last attempt there */
 };
@@ -38,5 +38,5 @@ struct folder {
 void fold_pipeline(struct folder *, struct fold_part *root);
 /* Returns an SQLite code. */
 int fold_free(struct folder *);
-/* Enough of an id to tell a project's attempts apart. */
+/* A hash of an id, enough to distinguish a project's attempts. */
 uint64_t fold_digest(const char *id);

@@ -16,7 +16,7 @@
 #define PAIRS_BUDGET 250000 /* compared in one series */
 #define SAMPLES_LEAST 8
 
-/* A family's first attempts in the pipeline in hand. */
+/* A family's first attempts in the current pipeline. */
 struct presence {
 	const struct period_pipeline *pipeline;
 	float ready, ended;
@@ -210,7 +210,7 @@ choose(struct graph *graph, const struct period_attempt *attempt,
 			prompt = other;
 		}
 	}
-	/* Nothing else explains when it was queued: the graph may have been another then. */
+	/* Nothing else explains when it was queued: the graph may have been different then. */
 	if (prompt != NULL &&
 	    (count > 0 ? all[edges[0]].finished : 0) < attempt->ready - GRAPH_PROMPT_SECONDS) {
 		memmove(edges + 1, edges, count++ * sizeof(*edges));

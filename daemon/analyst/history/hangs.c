@@ -15,7 +15,7 @@
 struct stop {
 	struct period_attempt *attempt;
 	float seconds;
-	bool is_far; /* beyond its job's passes */
+	bool is_far; /* far longer than its job's passes */
 };
 
 struct stops {
@@ -101,7 +101,10 @@ count_longer_passes(const struct period_job *job, int64_t from, int64_t until)
 	return count;
 }
 
-/* A timeout lets nothing run longer. So each pass that did, meanwhile, counts against one stop. */
+/*
+ * A timeout lets nothing run longer. So each longer pass in the same period counts against one
+ * stop.
+ */
 static bool
 is_refuted(const struct stops *stops, const struct period_family *family)
 {
@@ -121,8 +124,9 @@ is_refuted(const struct stops *stops, const struct period_family *family)
 }
 
 /*
- * A timeout that the source does not report shows as most of the overlong stops at one time. A stop
- * that a newer push may have caused is no evidence of one, but counts once others have shown it.
+ * A timeout that the source does not report shows as most of the overlong stops having the same
+ * duration. A stop that a newer push may have caused is no evidence of one, but counts once others
+ * have shown it.
  */
 static void
 mark_bunches(const struct stops *stops)

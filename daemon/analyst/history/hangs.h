@@ -1,4 +1,4 @@
-/* Tells which attempts ran into their timeout. */
+/* Detects which attempts ran into their timeout. */
 #pragma once
 
 #include "daemon/analyst/history/period.h"

@@ -1,6 +1,7 @@
 /*
- * Some histories count a job's wait for another job as queue time. That shows where it starts as
- * one certain job ends, run after run, while runners of its class came free and it stayed.
+ * Some histories count a job's wait for another job as queue time. We detect that when, run after
+ * run, the job starts just as one particular job ends, although runners of its class came free
+ * earlier.
  */
 #pragma once
 

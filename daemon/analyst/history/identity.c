@@ -12,7 +12,7 @@
 #include "daemon/analyst/history/fold.h"
 #include "daemon/analyst/stats/thresholds.h"
 
-#define CANDIDATES_MAX 512 /* on either side in one pipeline, since each is set beside each */
+#define CANDIDATES_MAX 512 /* on either side in one pipeline, since all pairs are compared */
 
 /* The appearances of a family's name, or of a job's. */
 struct life {
@@ -141,7 +141,7 @@ may_pair(const struct life *old, const struct life *new)
 {
 	if (old->paired || new->paired || old->group != new->group)
 		return false;
-	/* Shards that were cut anew stay in their family, but do not do the same work. */
+	/* Shards that were split differently stay in their family, but do not do the same work. */
 	if (old->job != NULL && strcmp(old->name, new->name) != 0 &&
 	    !(identity_is_leg(old->job->name) && identity_is_leg(new->job->name)))
 		return false;
@@ -276,7 +276,7 @@ find_missing(struct lives *missing, struct life **of_job, const struct period_pi
 	}
 }
 
-/* A name that several branches have and the default branch has not is one of their own jobs. */
+/* A name that several branches have but the default branch lacks is one of their own jobs. */
 static void
 find_fresh(struct lives *fresh, struct life **of_job, const struct period_pipeline *pipeline)
 {
@@ -385,7 +385,10 @@ follow_families(struct period *period, struct arena *arena)
 	return of_job;
 }
 
-/* Moves all attempts to the job that bore the first name. It takes the default branch's latest. */
+/*
+ * Moves all attempts to the job that had the first name. That job takes the default branch's latest
+ * name.
+ */
 static void
 follow_jobs(struct period *period, struct arena *arena, struct life **families)
 {

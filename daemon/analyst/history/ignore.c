@@ -5,7 +5,7 @@
 #include "daemon/analyst/history/settings.h"
 #include "daemon/analyst/stats/thresholds.h"
 
-/* A job that may fail is a check of its own. Any other fails its whole workflow. */
+/* A job that may fail is a check of its own. Any other job fails its whole workflow. */
 static bool
 never_passes(const struct period_job *job)
 {
@@ -20,7 +20,7 @@ never_passes(const struct period_job *job)
 	return failures >= PUSH_NEVER_PASSES_RUNS;
 }
 
-/* A job goes by any name that a report shows for it. */
+/* A job matches by any name that a report shows for it. */
 static bool
 is_listed(struct period *period, const struct period_job *job)
 {

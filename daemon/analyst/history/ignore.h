@@ -1,4 +1,6 @@
-/* Checks that use runners but hold nobody up: those in `report.ignore`, and jobs that never pass.
+/*
+ * Jobs that use runners but that nobody waits for: those in `report.ignore`, and jobs that never
+ * pass.
  */
 #pragma once
 

@@ -6,8 +6,8 @@
 
 /*
  * Loads the stopped pipelines that were created from `from` to `until`, newest first, for as long
- * as they fit in a fixed amount of memory. `period->older` says where to go on. The period must be
- * freed, after a failure too.
+ * as they fit in a fixed amount of memory. `period->older` says where to continue. The period must
+ * be freed, after a failure too.
  */
 void load_project(struct period *, struct query *, int64_t project, int64_t from, int64_t until);
 

@@ -20,10 +20,10 @@ struct period_project {
 	int64_t key; /* in the database, which a rename keeps */
 	System system;
 	period_name server, id, repo, url, default_branch, repository, provider;
-	int64_t revision; /* it moves whenever the project's stopped pipelines change */
+	int64_t revision; /* it changes whenever the project's stopped pipelines change */
 };
 
-/* One workflow's pipelines on a long-lived branch, or bound for it. GitLab has one workflow. */
+/* One workflow's pipelines on a long-lived branch, or targeting it. GitLab has one workflow. */
 struct period_series {
 	uint32_t index;
 	const struct period_project *project;
@@ -55,7 +55,7 @@ struct period_job {
 	period_name place; /* the child pipeline that it is in, by its trigger's name; or "" */
 	struct period_attempt **attempts; /* by their pipelines' age, then in order */
 	size_t n_attempts;
-	bool never_passes; /* though it may fail, and so fails no pipeline */
+	bool never_passes; /* it is allowed to fail, and so fails no pipeline */
 	bool ignored; /* nobody waits for it */
 };
 
@@ -69,7 +69,8 @@ struct period_step {
 
 /*
  * Times are seconds on its pipeline's clock, which starts at the pipeline's creation and stands
- * still while only a person is waited for. One that never started has `started` at `finished`.
+ * still while it waits only for a person. An attempt that never started has `started` at
+ * `finished`.
  */
 struct period_attempt {
 	struct period_job *job;
@@ -108,7 +109,7 @@ struct period_attempt {
 
 struct period_pipeline {
 	uint32_t index; /* in the period */
-	uint32_t code; /* the index of the first pipeline that tested the same; see flakes.c */
+	uint32_t code; /* the index of the first pipeline that tested the same code; see flakes.c */
 	struct period_series *series;
 	int64_t key;
 	const char *id, *sha, *merge_request, *title, *author; /* the last three may be "" */
@@ -119,7 +120,7 @@ struct period_pipeline {
 	period_name stages; /* as pipelines.stages has them */
 	int64_t fork; /* the repository that its code comes from, if that is another; else 0 */
 	bool on_default; /* it tested a commit of its series' branch */
-	bool ran; /* else it is no pass, no failure and no duration */
+	bool ran; /* else it counts as no pass or failure, and has no duration */
 	bool selected; /* by a report's filters */
 	bool graph_known; /* every job's needs came from the CI system */
 	Result result; /* of its latest stop */
@@ -139,7 +140,7 @@ struct period_push {
 	size_t n_pipelines;
 	int64_t created, replaced; /* Unix milliseconds; the second may be INT64_MAX */
 	double wait;
-	bool passed; /* all of its workflows have */
+	bool passed; /* all of its workflows have passed */
 	struct period_pipeline *selected; /* its first that a report's filters select, or NULL */
 };
 
@@ -180,7 +181,7 @@ period_ready_at(const struct period_attempt *attempt)
 	return attempt->finished_at - (int64_t)(1000.0 * (attempt->finished - attempt->ready));
 }
 
-/* One that only waits for a person has passed so far. */
+/* A pipeline that only waits for a person counts as passed. */
 static inline bool
 period_passed(const struct period_pipeline *pipeline)
 {

@@ -51,7 +51,7 @@ push_read_context(struct period *period, struct query *query)
 		period->series[i]->never_passes = never_passes(period->series[i], query);
 }
 
-/* Forks may have branches of one name, and their pipelines need not tell the merge request. */
+/* Forks may have branches of one name, and their pipelines may not name the merge request. */
 static bool
 is_same_line(const struct period_pipeline *a, const struct period_pipeline *b)
 {
@@ -85,7 +85,7 @@ push_of(struct period *period, const struct period_pipeline *pipeline)
 	return push;
 }
 
-/* A workflow's last run for the push has the say. */
+/* Only a workflow's last run for the push counts. */
 static bool
 has_passed(struct period *period, const struct period_push *push)
 {

@@ -11,7 +11,7 @@
 /* Whether people wait for what this origin starts. */
 bool push_is_awaited(RunOrigin);
 
-/* Reads what the loaded pipelines cannot tell: what still runs, and what has ever passed. */
+/* Reads what the loaded pipelines do not show: what still runs, and what has ever passed. */
 void push_read_context(struct period *, struct query *);
 /* Makes the period's pushes. Its jobs must have their attempts. */
 void push_gather(struct period *);

@@ -20,7 +20,7 @@ sqlite3_stmt *query_start(struct query *, const char *sql, const char *types, ..
 /* Every statement must be read to its end, or stopped. */
 bool query_row(struct query *, sqlite3_stmt *);
 void query_stop(struct query *, sqlite3_stmt *);
-/* "" for NULL. It lasts until the next row. */
+/* "" for NULL. It is valid until the next row. */
 const char *query_peek(sqlite3_stmt *, int column);
 /* The same, copied to the arena. */
 char *query_text(struct query *, sqlite3_stmt *, int column);

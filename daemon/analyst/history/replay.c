@@ -30,7 +30,10 @@ replay_remove(struct replay *replay, const struct period_attempt *attempt)
 	replay_add(replay, (struct replay_edit){attempt, .vanishes = true});
 }
 
-/* With one retry it takes on that run. Among several, taking it out comes to the same. */
+/*
+ * With one retry, the failed attempt takes the retry's run time. With several, removing it has the
+ * same effect.
+ */
 void
 replay_pass_at_once(struct replay *replay, const struct period_attempt *failed)
 {

@@ -26,11 +26,11 @@ void replay_shorten(
     struct replay *, const struct period_attempt *, float less_queue, float less_run);
 void replay_advance(struct replay *, const struct period_attempt *, float sooner);
 void replay_remove(struct replay *, const struct period_attempt *);
-/* As if `failed` had gone the way of its job's last attempt, and needed no retry. */
+/* As if `failed` had ended like its job's last attempt, and needed no retry. */
 void replay_pass_at_once(struct replay *, const struct period_attempt *failed);
 
 /* What the edits would have saved, negative if they add time. Both forget the edits. */
 double replay_saving(struct replay *, const struct period_pipeline *);
-/* The same of a person's wait. It is 0 for a NULL push. */
+/* The same for a push's wait. It is 0 for a NULL push. */
 double replay_push_saving(struct replay *, const struct period_push *);
 void replay_free(struct replay *);

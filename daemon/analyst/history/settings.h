@@ -1,4 +1,4 @@
-/* What the `report` section of the configuration says: prices, teams, and what to pass over. */
+/* What the `report` section of the configuration says: prices, teams, and what to ignore. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,7 +10,7 @@ struct settings_price {
 	bool whole_minutes;
 };
 
-/* The configuration must last. Until then, there is none of any of this. */
+/* The configuration must stay valid. Before this call, there are no such settings. */
 void settings_setup(const Config *);
 
 /* "" without prices. */
@@ -28,5 +28,5 @@ bool settings_ignores(const char *server, const char *repo, const char *workflow
     const char *const *names, size_t count);
 bool settings_mutes(const char *finding_id);
 
-/* It differs whenever a search of the same history could give other findings or costs. */
+/* A stamp that changes whenever a search of the same history could give other findings or costs. */
 const char *settings_stamp(void);

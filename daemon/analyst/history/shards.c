@@ -14,7 +14,7 @@ struct numbered {
 	size_t job; /* in the family */
 };
 
-/* False if the name has too few whole numbers. A version, such as 3.1, is none. */
+/* False if the name has too few whole numbers. A version, such as 3.1, does not count. */
 static bool
 take_number(struct arena *arena, const char *name, int skipped, struct numbered *result)
 {

@@ -1,6 +1,6 @@
 /*
  * Reads test results from the database. Failures are kept one by one, with their reports, and
- * passes only in a summary for each day. What a visitor is handed lasts until it returns.
+ * passes only in a summary for each day. A visitor's arguments are valid only until it returns.
  */
 #pragma once
 

@@ -15,7 +15,7 @@ struct spans {
 		float seconds;
 		int incident; /* its number, or 0 */
 	} items[USUAL_RUNS_MAX];
-	size_t count, recent; /* the others only take the place of an incident */
+	size_t count, recent; /* the others are used only to replace an incident */
 };
 
 struct medians {
@@ -84,7 +84,7 @@ long_queue_end(const struct period_pipeline *pipeline)
 	return end;
 }
 
-/* The last before a time; for one of the first in the history, the next. */
+/* The last pipelines before a time. At the start of the history, later ones are used too. */
 static struct usual_pipelines
 last_before(struct usual_pipelines all, int64_t time)
 {
@@ -207,7 +207,9 @@ summarize(struct spans *spans, double incident_least, double incident_factor)
 	return usual;
 }
 
-/* Once a job has enough runs under its present name, it matters not whether a rename is seen. */
+/*
+ * Once a job has enough runs under its present name, it does not matter whether a rename is seen.
+ */
 static void
 gather_attempts(struct usual_job *usual, struct spans *queues, const struct usual_basis *basis,
     struct usual_pipelines from, const struct period_job *job)
@@ -241,7 +243,7 @@ gather_attempts(struct usual_job *usual, struct spans *queues, const struct usua
 	}
 }
 
-/* Shards that were cut anew do the work of the old ones. A matrix's new leg does not. */
+/* Shards that were split differently do the work of the old ones. A matrix's new leg does not. */
 static void
 gather_old_shards(struct usual_job *usual, struct spans *queues, const struct usual_basis *basis,
     struct usual_pipelines from, const struct period_job *job)

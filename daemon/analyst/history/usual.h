@@ -1,6 +1,6 @@
 /*
- * What is usual beside a pipeline: the median over the passing runs in the last few pipelines of
- * its workflow and kind. choose.h loads just those.
+ * The usual times that a pipeline is compared with: the median over the passing runs in the last
+ * few pipelines of its workflow and kind. choose.h loads just those.
  */
 #pragma once
 
@@ -35,12 +35,15 @@ struct usual_history {
 	struct usual_pipelines of_kind[USUAL_KINDS];
 };
 
-/* The pipelines that say what is usual beside one. Those of its own merge request have no say. */
+/*
+ * The pipelines that one pipeline's usual times are based on. Those of its own merge request do not
+ * count.
+ */
 struct usual_basis {
 	const struct period_pipeline *pipeline;
 	enum usual_kind kind;
 	struct usual_pipelines own_kind, fallback;
-	bool own_counts; /* they have one after all */
+	bool own_counts; /* its own merge request's pipelines count after all */
 };
 
 struct usual_history usual_history(struct arena *, const struct period_series *);
@@ -61,7 +64,7 @@ struct usual_job {
 };
 
 struct usual_wait {
-	enum usual_kind kind; /* of the pipelines behind it */
+	enum usual_kind kind; /* of the pipelines that it is based on */
 	size_t runs;
 	double median;
 };

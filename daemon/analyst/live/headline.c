@@ -17,7 +17,7 @@ static const char *const kinds[] = {
     [USUAL_OTHER] = "without a push",
 };
 
-/* This and the next give "", or sentences with a space after them. */
+/* This and the next return "", or sentences with a space after them. */
 static const char *
 failure(struct arena *arena, const Shown *shown)
 {

@@ -108,7 +108,7 @@ overdue_find(struct overdue *overdue, struct check *check)
 	for (size_t i = 0; i < live->n_jobs; i++) {
 		LiveJob *job = live->jobs[i];
 
-		/* Anyone's fork can ask for any runner, or run for ever. */
+		/* Anyone's fork can ask for any runner, or run forever. */
 		job->late = (job->late || is_stalled(live, job)) && !job->from_fork;
 		if (job->late && !job->running)
 			overdue_follow(overdue, job->project_key, job->pipeline_key);

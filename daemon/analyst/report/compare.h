@@ -1,4 +1,4 @@
-/* Sets the pushes after a point beside those before it, over one project or several. */
+/* Compares the pushes after a point with those before it, over one project or several. */
 #pragma once
 
 #include "daemon/analyst/history/period.h"
@@ -16,7 +16,7 @@ struct compare {
 	size_t n_projects;
 };
 
-/* Of the filter, only what chooses among runs counts, and not its period. */
+/* Only the filter's selection of runs is used, and not its period. */
 struct compare compare_begin(struct query *, const Inquiry *filter, int64_t at, int64_t window);
 /* False, with nothing added, if the period was cut short of the windows. */
 bool compare_add_period(struct compare *, const struct period *);
@@ -24,6 +24,6 @@ bool compare_add_period(struct compare *, const struct period *);
 void compare_add_project(struct compare *, int64_t project);
 Comparison *compare_finish(struct compare *);
 
-/* As struct question has them, for a CompareInquiry and a Comparison. */
+/* The handlers of a struct question, for a CompareInquiry and a Comparison. */
 bool compare_is_valid(const void *request);
 void *compare_answer(struct query *, const void *request);

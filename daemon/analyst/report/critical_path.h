@@ -5,6 +5,6 @@
 
 /*
  * Sets pipelines' `awaited`, which add up to their push's wait, and attempts' `awaited_queue` and
- * `awaited_run`. Where pipelines overlap, the one that ends last has the time.
+ * `awaited_run`. Where pipelines overlap, the one that ends last gets the time.
  */
 void critical_path_mark(struct period *);

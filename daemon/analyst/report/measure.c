@@ -6,7 +6,7 @@
 
 #include "daemon/analyst/stats/sample.h"
 
-#define TREND_LEAST 15 /* values; with fewer, a third of them says nothing */
+#define TREND_LEAST 15 /* values; with fewer, a third is too few for a trend */
 #define EVIDENCE_POINTS 60
 
 size_t
@@ -82,7 +82,7 @@ typical(const struct measure *measure, size_t first, struct measure_sum sum)
 }
 
 /*
- * The median of unlike times, such as those of two jobs, leaps when their mix changes. So their
+ * The median of unlike times, such as those of two jobs, jumps when their mix changes. So their
  * trend is what one and the same mix would take, late against early. The means are geometric, so
  * that one long run does not make a trend.
  */

@@ -42,7 +42,7 @@ is_wanted(const Inquiry *inquiry, const struct period_attempt *attempt)
 	    filter_passes_job(inquiry, attempt->job);
 }
 
-/* Where a filter leaves out every job that failed, the ejection is not the chosen part's. */
+/* If a filter leaves out every job that failed, the ejection is not counted. */
 static void
 count_ejection(struct merge_queue *queue, const struct entry *entry, const Inquiry *inquiry)
 {

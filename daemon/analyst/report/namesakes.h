@@ -10,7 +10,7 @@ struct namesakes {
 	struct lookup lookup;
 	JobName **jobs; /* that ran in selected pipelines, by their latest names */
 	size_t count;
-	bool is_exact; /* they have the very child and name, so looser matches are left out */
+	bool is_exact; /* they match the child and name exactly, so looser matches are left out */
 	bool is_known; /* one has run, in whatever pipeline */
 };
 

@@ -6,7 +6,7 @@
 
 #include "daemon/analyst/report/measure.h"
 
-/* It keeps them, with the largest piece of history, within 512 MiB. */
+/* This keeps them, with the largest piece of history, within 512 MiB. */
 #define OBSERVATIONS_MAX 20000000
 
 enum observed {

@@ -11,7 +11,7 @@
 #define WEEKS 8
 
 struct gathering {
-	struct report_observer observer; /* first, so that it leads to the rest */
+	struct report_observer observer; /* must be first: its pointer is cast to this */
 	struct arena *arena;
 	const PageInquiry *asked;
 	PageData *data;
@@ -106,7 +106,7 @@ page_data_answer(struct query *query, const void *request)
 	Inquiry inquiry = *asked.inquiry;
 	PageData *data = make(query, &asked);
 
-	/* The one job that is meant goes by another name. */
+	/* The one job that is meant now has another name. */
 	if (asked.page == PAGE_INQUIRY__PAGE__JOB && data->n_jobs == 1 && data->n_recent == 0) {
 		inquiry.job = data->jobs[0];
 		asked.inquiry = &inquiry;

@@ -3,6 +3,6 @@
 
 #include "daemon/analyst/history/query.h"
 
-/* As struct question has them, for a PageInquiry and a PageData. */
+/* The handlers of a struct question, for a PageInquiry and a PageData. */
 bool page_data_is_valid(const void *request);
 void *page_data_answer(struct query *, const void *request);

@@ -1,4 +1,4 @@
-/* Single pipelines and attempts, for pages to lead to. */
+/* Single pipelines and attempts, for pages to link to. */
 #pragma once
 
 #include "daemon/analyst/history/period.h"

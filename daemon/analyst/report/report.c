@@ -91,7 +91,7 @@ add_project(struct making *making, int64_t project)
 	report->projects += report->pipelines > before;
 }
 
-/* The period's last window, which is all of it if it is short, beside the one before. */
+/* Compares the period's last window, or all of a short period, with the window before. */
 static struct compare
 begin_comparison(struct making *making, int64_t latest)
 {
@@ -144,7 +144,7 @@ add_projects(struct making *making)
 	report->comparison->n_parts = LESSER(report->comparison->n_parts, OPENING_PARTS);
 }
 
-/* The finding is a share, and so ours to change; its evidence is still the list's. */
+/* The finding is a filtered copy, which we may change. Its evidence still belongs to the list. */
 static void
 add_points(struct arena *arena, const Report *report, Finding *finding)
 {

@@ -13,7 +13,7 @@
 struct report_observer {
 	void (*see)(struct report_observer *, const struct period *);
 	bool knows_project; /* one that was asked for has pipelines, if only outside the period */
-	struct list findings; /* whole, as the report's are not */
+	struct list findings; /* unfiltered, unlike the report's */
 };
 
 /*
@@ -22,6 +22,6 @@ struct report_observer {
  */
 Report *report_make_observed(struct query *, const Inquiry *, struct report_observer *);
 
-/* As struct question has them, for an Inquiry and a Report. */
+/* The handlers of a struct question, for an Inquiry and a Report. */
 bool report_is_valid(const void *request);
 void *report_answer(struct query *, const void *request);

@@ -39,7 +39,7 @@ struct cell {
 	size_t attempts;
 };
 
-/* A job of the piece in hand, and where its last attempt went. */
+/* A job of the current piece, and where its last attempt went. */
 struct job_state {
 	struct job_sums *sums; /* NULL if it is not asked for */
 	struct cell *cell;
@@ -49,7 +49,7 @@ struct job_state {
 
 struct rows {
 	const Inquiry *inquiry;
-	const char *team; /* of the project in hand */
+	const char *team; /* of the current project */
 	struct lookup lookup;
 	struct observations observations;
 	struct spending spending;
@@ -59,7 +59,7 @@ struct rows {
 	size_t n_groups, n_job_cells, n_jobs;
 };
 
-/* Which names tell a grouping's rows apart, beside their own. */
+/* Which names, besides its own, identify a row of a grouping. */
 static const struct grouping {
 	bool server, repo, workflow, branch;
 	bool of_pipelines, of_pushes;
@@ -112,7 +112,7 @@ group_of(struct rows *rows, const struct period_pipeline *pipeline, const char *
 	return group;
 }
 
-/* `workflow` and `job` are NULL for runs that are not one's. */
+/* `workflow` and `job` are NULL for runs that do not belong to one. */
 static struct cell *
 cell_of(struct rows *rows, struct group *group, const struct period_pipeline *pipeline,
     const char *workflow, const struct period_job *job)
@@ -454,7 +454,10 @@ by_wait(const void *a, const void *b)
 						  : by_loss(a, b);
 }
 
-/* The queue time in all, times its mean: neither many short waits nor one long one lead. */
+/*
+ * The total queue time, times its mean, so that neither many short waits nor one long wait ranks
+ * first.
+ */
 static double
 shortage(const Row *row)
 {

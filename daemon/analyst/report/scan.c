@@ -4,7 +4,7 @@
 #include "daemon/analyst/history/load.h"
 #include "daemon/analyst/report/critical_path.h"
 
-/* Runs around the period tell renames, flakes, hangs and which push replaced which. */
+/* Runs around the period are needed to detect renames, flakes, hangs and replaced pushes. */
 #define CONTEXT_MS (28 * MS_PER_DAY)
 /* A piece reaches this far into its neighbours, so that no push is cut in two. */
 #define OVERLAP_MS MS_PER_DAY
@@ -16,7 +16,7 @@ latest_name(struct scan *scan, const struct period_job *job, const char *name)
 	    LOOKUP_KEY(0, job->family->series->workflow, job->place, name), sizeof(char *));
 }
 
-/* A job goes by the name that it has in the newest piece. */
+/* A job is listed under the name that it has in the newest piece. */
 static void
 follow_renames(struct scan *scan)
 {
@@ -44,7 +44,7 @@ follow_renames(struct scan *scan)
 static void
 select_runs(struct scan *scan, int64_t from)
 {
-	/* Going back in time, a push's first pipeline has the last say. */
+	/* Go back in time, so that a push's first pipeline is written last and wins. */
 	for (size_t i = scan->period.n_pipelines; i-- > 0;) {
 		struct period_pipeline *pipeline = scan->period.pipelines[i];
 		RunKind kind = filter_kind_of(pipeline);

@@ -11,7 +11,7 @@ struct scan {
 	struct query *query;
 	const Inquiry *inquiry;
 	int64_t project;
-	struct period period; /* the piece in hand */
+	struct period period; /* the current piece */
 	bool begun, is_last;
 	int64_t until, overlap; /* of the next piece */
 	struct lookup renames;

@@ -95,7 +95,7 @@ day_of(struct test_rows *rows, struct test_sum *sum, int64_t time)
 	return day;
 }
 
-/* A summary is of a whole day, a whole family and a branch's label, so filters see no more. */
+/* A summary covers a whole day, family and branch label, so filters can test only those. */
 static void
 count_day(const struct stored_tests_day *day, void *arg)
 {
@@ -170,7 +170,7 @@ count_flakes(struct piece *piece, struct test_flakes group)
 		row->flaky_since = arena_clone(&piece->rows->families.arena, onset);
 }
 
-/* A test keeps its latest change that goes on in the period. One that is new has not changed. */
+/* A test keeps its latest change that is ongoing in the period. A new test has not changed. */
 static void
 note_change(struct piece *piece, const struct slow_test *test)
 {
@@ -272,7 +272,7 @@ count_piece(struct test_rows *rows, const struct period *period, int64_t from, i
 	arena_free(&drafts);
 }
 
-/* The scan knows no `since`, so that a change has the commit that its finding has. */
+/* The scan ignores `since`, so that a change names the same commit as its finding. */
 void
 test_rows_count(struct test_rows *rows, int64_t project)
 {

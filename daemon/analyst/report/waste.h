@@ -1,4 +1,4 @@
-/* Adds up the runner time that bought nothing, by workflow and kind. */
+/* Adds up wasted runner time, by workflow and kind. */
 #pragma once
 
 #include "daemon/analyst/history/lookup.h"

@@ -47,7 +47,7 @@ struct whatif_target {
 	double longest_seconds;
 };
 
-/* Shards that are uneven, with their passes in the push in hand. */
+/* Shards that are uneven, with their passes in the current push. */
 struct uneven {
 	const struct period_job *slowest;
 	double factor;
@@ -55,7 +55,7 @@ struct uneven {
 	struct test_split split;
 };
 
-/* A pipeline's seconds in one class's queue, and the part that more runners would not win. */
+/* A pipeline's seconds in one class's queue, and the part that more runners would not save. */
 struct spent {
 	double queued, lost;
 };
@@ -74,7 +74,7 @@ struct study {
 	struct member {
 		struct whatif_target *target;
 		const struct period_attempt *attempt;
-	} * members; /* of the push in hand, by target */
+	} * members; /* of the current push, by target */
 	size_t n_members, capacity;
 };
 
@@ -254,7 +254,7 @@ try_target(struct study *study, const struct member *members, size_t most)
 			if (seconds != 0)
 				bill_add(&saved->bill, bill_of_part(members[i].attempt, seconds));
 		}
-		/* Off the critical path there is no wait to win. */
+		/* Off the critical path there is no wait to save. */
 		saved->wait += replay_push_saving(
 		    &study->replay, awaited ? members->attempt->pipeline->push : NULL);
 	}
@@ -301,7 +301,7 @@ add_attempt(struct study *study, const struct period_attempt *attempt, const Inq
 	add_member(study, (struct member){family, attempt});
 	if (uneven != NULL)
 		test_split_add(&uneven->split, &study->record, attempt);
-	/* Of one that got no runner, the replay cannot tell how long it would have run. */
+	/* For an attempt that got no runner, the replay cannot know how long it would have run. */
 	if (inquiry->n_jobs == 0 && outage_got_runner(attempt) && period_queued(attempt) > 0) {
 		add_member(study, (struct member){class_of(study, attempt), attempt});
 		spent_of(study, attempt->pipeline->created, attempt->runner_class)->queued +=
@@ -403,7 +403,7 @@ study_family(struct study *study, const struct period_family *family)
 	}
 }
 
-/* An older branch goes on running what the default branch has dropped, so only its start counts. */
+/* An older branch keeps running what the default branch has dropped, so only its start counts. */
 static bool
 has_current_code(struct lookup *refs, const struct period_push *push)
 {
@@ -431,7 +431,7 @@ note_pipeline(struct study *study, const struct period_pipeline *pipeline)
 	}
 }
 
-/* Learns what is still in use, and which shard holds each family up. */
+/* Finds what is still in use, and which shard is each family's slowest. */
 static void
 study_present(struct study *study, const struct period *period)
 {
@@ -454,7 +454,7 @@ study_present(struct study *study, const struct period *period)
 		}
 }
 
-/* More runners cure neither an outage nor a shortage that is over. */
+/* More runners fix neither an outage nor a shortage that is over. */
 static void
 note_spent(struct study *study, const Finding *finding, int64_t project)
 {

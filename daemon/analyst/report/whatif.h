@@ -10,7 +10,7 @@
 struct whatif {
 	struct list findings;
 	struct query *query;
-	struct list muted; /* the shares of those that touch this project */
+	struct list muted; /* the shares of those that affect this project */
 	struct lookup lookup; /* of struct whatif_target */
 	size_t current; /* pushes of current code in the newest piece */
 	size_t pieces; /* of history so far, which come newest first */

@@ -97,7 +97,10 @@ page_cache_clear(void)
 	}
 }
 
-/* A hash of the projects' revisions. Read before an answer is made, it is never newer than that. */
+/*
+ * A hash of the projects' revisions. It is read before an answer is made, so it is never newer than
+ * the answer.
+ */
 static uint64_t
 read_history_version(struct query *query)
 {

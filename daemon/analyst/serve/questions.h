@@ -7,7 +7,7 @@ struct question {
 	uint32_t type; /* of the request, and of its answer */
 	const ProtobufCMessageDescriptor *request;
 	bool (*is_valid)(const void *request);
-	/* The answer lives in the query's arena, and is void if the query has failed. */
+	/* The answer lives in the query's arena, and is invalid if the query has failed. */
 	void *(*answer)(struct query *, const void *request);
 	/* Why a valid request gets no answer, as a sentence; or NULL. It may itself be NULL. */
 	const char *(*fault)(struct arena *, const void *request);

@@ -14,7 +14,7 @@
 #include "daemon/store/statements.h"
 #include "proto/intake.pb-c.h"
 
-#define FRESHEN_MS 500 /* a ledger that takes longer is not waited for */
+#define FRESHEN_MS 500 /* the longest that we wait for the ledger */
 #define CANCEL_STEPS 100000 /* of SQLite's virtual machine, between tests for a hang-up */
 #define PAUSE_MS 20 /* after each piece, so that the ledger finds a moment to reset its log */
 
@@ -70,7 +70,7 @@ on_fresh(struct chan *chan, void *message)
 	return true;
 }
 
-/* News of unfinished jobs reaches the database only now and then, or when it is asked for. */
+/* Events of unfinished jobs are committed only periodically, or on request. */
 static void
 freshen(void)
 {
@@ -84,7 +84,10 @@ freshen(void)
 		chan_await(ledger.chan, FRESHEN_MS);
 }
 
-/* Whether the client, if there is one, has left; or the ledger has, which voids what was read. */
+/*
+ * Whether the client, if there is one, has left; or the ledger has, which invalidates what was
+ * read.
+ */
 static int
 is_cancelled(void *client)
 {

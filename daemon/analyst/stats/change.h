@@ -17,9 +17,9 @@ struct change {
 	size_t start, at, end; /* of the samples compared; a creep is `at` its start */
 	double before, after; /* typical values; with `in_share`, means */
 	double weekly;
-	size_t earliest, latest; /* the range that `at` is surely in */
+	size_t earliest, latest; /* the range that `at` is almost certainly in */
 	uint32_t doubt; /* the most samples by which those differ from `at` */
-	double chance; /* that `at` is exactly right */
+	double chance; /* the probability that `at` is exactly right */
 
 	bool in_share; /* what changed is the share of runs that take over `limit` */
 	double limit, share_before, share_after;
@@ -33,7 +33,7 @@ struct change {
 void change_bound(struct change *);
 /* The same, after moving `at` to the place that is likeliest to be right or close. */
 void change_locate(struct change *);
-/* Whether a series that has since come to `level` is rid of the change. */
+/* Whether a change is over, given that the series has since reached `level`. */
 bool change_is_over(const struct change *, double level);
 
 static inline bool

@@ -43,7 +43,7 @@ score_by_rank(struct scores *scores)
 }
 
 /*
- * Takes the runs for two copies of one distribution, `distance` apart, and fits it by smoothed
+ * Models the runs as two copies of one distribution, `distance` apart, and fits it by smoothed
  * expectation-maximization. A run scores its chance of belonging to the slower copy. Ranks cannot
  * see that among modes.
  */
@@ -116,8 +116,8 @@ score_runs(struct scores *scores, void (*score)(struct scores *))
 }
 
 /*
- * Runs of one day are alike, and by this factor weaker evidence. It compares each day with the
- * next, so that other changes in the range do not inflate it.
+ * Runs of one day are correlated, which weakens the evidence by this factor. It compares each day
+ * with the next, so that other changes in the range do not inflate it.
  */
 static double
 day_effect(const struct scores *scores, struct contrast contrast)
@@ -155,7 +155,7 @@ day_effect(const struct scores *scores, struct contrast contrast)
 
 	double effect = by_day / weights / (by_run / (double)count);
 
-	/* Where a day effect is the exception, one standard error of it is put down to chance. */
+	/* Where a day effect is the exception, one standard error of it is attributed to chance. */
 	return series->caution *
 	    fmax(series->caution > 1 ? effect : effect / (1 + 2 / sqrt(days)), 1);
 }

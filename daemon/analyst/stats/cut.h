@@ -5,7 +5,10 @@
 
 #define CUT_SIDE_LEAST 6 /* runs on each side of a cut */
 
-/* The surest cut, or 0 if a steady series has one as sure more often than `false_alarm`. */
+/*
+ * The most significant cut, or 0 if a steady series would have one as significant with a
+ * probability above `false_alarm`.
+ */
 size_t cut_find(const struct series *, struct series_range, double false_alarm);
 /* The same for a stretch that differs from what lies on both sides of it; empty for none. */
 struct series_range cut_find_stretch(

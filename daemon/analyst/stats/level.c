@@ -14,7 +14,7 @@
 #define DEPTH_MAX 5
 #define BLOCKS 24
 
-/* A change must be this large to be worth a sentence, however sure it is. */
+/* A change must be this large to be reported, however significant it is. */
 static const struct threshold {
 	double factor, difference;
 	double days; /* on each side; queues have busy days and quiet ones */
@@ -128,11 +128,11 @@ merit(const struct study *study, size_t index)
 	    fmin(days_of(series, range.start, cut), days_of(series, cut, range.end)) <
 		study->threshold.days)
 		return unfit;
-	/* A few mixed runs between two levels are one change on its way. */
+	/* A few mixed runs between two levels are one gradual change. */
 	if (step.in_share && study->n_cuts > 3 &&
 	    LESSER(cut - range.start, range.end - cut) < CHANGE_RUNS_LEAST)
 		return unfit;
-	/* A cut may have owed its evidence to a change that has since got a cut of its own. */
+	/* A cut may have got its evidence from a change that has since got a cut of its own. */
 	if ((step.in_share || study->n_promised > 1) &&
 	    cut_confirm(series, range, (struct series_range){cut, cut + 1}, size > 0 ? 1 : -1,
 		study->false_alarm / (study->n_cuts > 3 ? 4 : 1)) == 0)
@@ -151,7 +151,9 @@ merit(const struct study *study, size_t index)
 	    : gain;
 }
 
-/* Cuts go one at a time, the weakest first, since each one's neighbours decide its merit. */
+/*
+ * Cuts are removed one at a time, the weakest first, since each one's neighbours decide its merit.
+ */
 static void
 prune(struct study *study)
 {
@@ -164,7 +166,9 @@ prune(struct study *study)
 
 		for (size_t i = 2; i + 1 < study->n_cuts; i++)
 			weakest = merits[i] < merits[weakest] ? i : weakest;
-		/* Several steps can be fitted to any slope, so each must earn its place. */
+		/*
+		 * Several steps can be fitted to any slope, so each must improve the fit by enough.
+		 */
 		if (merits[weakest] >= (study->n_cuts > 3 ? LEVEL_CUT_PRICE : -LEVEL_CREEP_PRICE))
 			return;
 		study->n_cuts--;

@@ -13,9 +13,9 @@ struct change_hint {
 };
 
 /*
- * `times` has the Unix milliseconds of each sample's `at`. `false_alarm` is the chance that a
- * steady series may pass. Returns the number of changes: the sudden ones in order, and then the
- * creeps.
+ * `times` has the Unix milliseconds of each sample's `at`. `false_alarm` is the accepted chance of
+ * finding a change in a steady series. Returns the number of changes: the sudden ones in order, and
+ * then the creeps.
  */
 size_t level_find(struct change[CHANGE_MAX], const int64_t *times, const struct samples *,
     Finding__Subject, double false_alarm);

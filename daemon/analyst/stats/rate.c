@@ -142,7 +142,10 @@ best_stretch(const struct study *study, size_t start, size_t end)
 	return weigh_stretch(study, all, best.start, best.end);
 }
 
-/* Luck has about as many tries at a stretch as there are samples, and far fewer at a single cut. */
+/*
+ * Chance has about as many opportunities to produce a stretch as there are samples, and far fewer
+ * to produce a single cut.
+ */
 static void
 split(struct study *study, size_t start, size_t end)
 {
@@ -168,7 +171,7 @@ split(struct study *study, size_t start, size_t end)
 	split(study, start, found.start);
 }
 
-/* A cut may have owed its place, or its evidence, to a change that has since got its own. */
+/* A cut's place or evidence may have come from a change that has since got a cut of its own. */
 static void
 settle(struct study *study)
 {
@@ -221,7 +224,10 @@ rate_find(struct change changes[CHANGE_MAX], const struct samples *samples, doub
 	return study.n_cuts - 2;
 }
 
-/* Too few hits to show a fall may still be followed by a calm that their rate cannot explain. */
+/*
+ * Even with too few hits to show a fall, the time without hits may be longer than their rate
+ * explains.
+ */
 static void
 end_if_quiet(struct rate_episode *episode, const struct samples *samples)
 {
@@ -233,7 +239,9 @@ end_if_quiet(struct rate_episode *episode, const struct samples *samples)
 	struct rate_tally during = rate_tally(samples, rise.at, rise.end),
 			  quiet = rate_tally(samples, rise.end, samples->count);
 
-	/* The stretch was chosen to end with a hit, so to count that would overstate its rate. */
+	/*
+	 * The stretch was chosen to end with a hit, so counting that hit would overstate the rate.
+	 */
 	rise.after = fmax(during.hits - 1, 1) / during.tries;
 	if (quiet.tries > 0 && rise.after > rise.before &&
 	    change_is_over(&rise, 1 - pow(RATE_QUIET_CHANCE, 1 / quiet.tries))) {

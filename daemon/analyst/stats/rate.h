@@ -19,7 +19,7 @@ struct rate_episode {
 
 /*
  * Returns the number of rises and falls, in order. An episode is one of each. `false_alarm` is the
- * chance that a steady series may pass.
+ * accepted chance of finding a change in a steady series.
  */
 size_t rate_find(struct change[CHANGE_MAX], const struct samples *, double false_alarm);
 /* Some sample must have a hit. */
@@ -30,11 +30,11 @@ struct rate_tally rate_tally(const struct samples *, size_t start, size_t end);
 double rate_of(struct rate_tally);
 /* Minus the log likelihood of the hits, at their own rate. */
 double rate_entropy(double hits, double tries);
-/* That the first has the higher rate; negative if it has the lower. */
+/* The evidence that the first has the higher rate; negative if it has the lower. */
 double rate_evidence(struct rate_tally, struct rate_tally other);
 /* The same against a known rate, which is between 0 and 1. */
 double rate_evidence_above(struct rate_tally, double share);
-/* Whether luck gives so much evidence less often than `false_alarm`. */
+/* Whether chance gives this much evidence with a probability below `false_alarm`. */
 bool rate_is_sure(double evidence, double false_alarm);
-/* Whether so many hits in a row are beyond chance, where `streaks` has how often others began. */
+/* Whether this many hits in a row are beyond chance, where `streaks` has how often others began. */
 bool rate_is_streak(size_t length, struct rate_tally streaks, double false_alarm);

@@ -35,7 +35,7 @@ partition(float *values, size_t count, float limit)
 	return below;
 }
 
-/* Quickselect. Afterwards no value behind `rank` is smaller than the one returned. */
+/* Quickselect. Afterwards no value after `rank` is smaller than the one returned. */
 static float
 select_rank(float *values, size_t count, size_t rank)
 {

@@ -1,4 +1,4 @@
-/* Observations in the order of their pipelines, and the statistics that outliers cannot bend. */
+/* Observations in the order of their pipelines, and statistics that are robust to outliers. */
 #pragma once
 #include <stddef.h>
 #include <stdint.h>

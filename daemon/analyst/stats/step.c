@@ -87,7 +87,9 @@ without_shift(const struct series *series, struct series_range range, size_t cut
 	return series->scratch + range.start;
 }
 
-/* A median jumps between modes, so the shift is the one that lays one side best over the other. */
+/*
+ * A median jumps between modes, so the shift is the one that best aligns one side with the other.
+ */
 struct step
 step_fit(const struct series *series, struct series_range range, size_t cut)
 {
@@ -125,7 +127,7 @@ step_fit(const struct series *series, struct series_range range, size_t cut)
 	if (unmoved > best - 0.2) {
 		struct step share = fit_share(series, parts);
 
-		/* The modes stayed, or the best shift only lays one of them over another. */
+		/* The modes stayed, or the best shift only aligns one mode with another. */
 		if (share.in_share &&
 		    (fabs(moved) < fmin(fabs(share.levels[1] - share.levels[0]) / 2, 0.1) ||
 			overlap(sides, shift / 2) < 0.7 * unmoved))

@@ -21,12 +21,12 @@
 #define CUT_STRAY_SHARE 0.1f
 /* A run is slow at this distance from the lower quartile: two fifths more time. */
 #define CUT_SLOW_BINS 43
-/* A stretch that differs from both sides has at least so many runs. */
+/* A stretch that differs from both sides has at least this many runs. */
 #define CUT_STRETCH_RUNS 10
 
 /* ---- stats/level ---- */
 
-/* A sudden change must show within so many runs on each side. */
+/* A sudden change must show within this many runs on each side. */
 #define LEVEL_NEAR_RUNS 30
 /* The share of the false alarms that goes to stretches in the middle of a series. */
 #define LEVEL_STRETCH_ALARMS 0.1
@@ -34,7 +34,7 @@
 #define LEVEL_CUT_PRICE 6
 /* By how much a line must fit better than a step to be a creep. Steps are far more common. */
 #define LEVEL_CREEP_PRICE 3
-/* A creep lasts at least so many days. */
+/* A creep lasts at least this many days. */
 #define LEVEL_CREEP_DAYS 14
 /* And changes the level by this share in a week. */
 #define LEVEL_CREEP_WEEKLY 0.01
@@ -44,13 +44,13 @@
 #define LEVEL_FEW_SHARE 0.75
 /* A duration must change by this factor to be worth a finding. */
 #define LEVEL_DURATION_FACTOR 1.12
-/* And by so many seconds. */
+/* And by this many seconds. */
 #define LEVEL_DURATION_SECONDS 3
 /* A queue time must change by this factor. */
 #define LEVEL_QUEUE_FACTOR 1.75
-/* And by so many seconds. */
+/* And by this many seconds. */
 #define LEVEL_QUEUE_SECONDS 10
-/* For so many days on each side, since queues have busy days and quiet ones. */
+/* For this many days on each side, since queues have busy days and quiet ones. */
 #define LEVEL_QUEUE_DAYS 3
 /* For the same reason, the evidence from queues is divided by this. */
 #define LEVEL_QUEUE_CAUTION 1.3
@@ -95,14 +95,17 @@
 #define ENDINGS_NEWER_AFTER_MS 15000
 /* ...or this long before it. GitHub gives a canceled job five minutes to end. */
 #define ENDINGS_NEWER_BEFORE_MS 330000
-/* The runners of so many of a job's attempts, on each side of a failure, might have had it. */
+/*
+ * The runners of this many of a job's attempts, on each side of a failure, could have got it
+ * instead.
+ */
 #define ENDINGS_NEIGHBOURS 15
 
 /* ---- history/flakes ---- */
 
 /* A pass makes a failure a flake only within this time. Later, too much else has changed. */
 #define FLAKES_RERUN_WITHIN_MS (7 * MS_PER_DAY)
-/* Failures of this many commits in a row may be an outage, and no flakes. */
+/* Failures of this many commits in a row may be an outage, and not flakes. */
 #define FLAKES_OUTAGE_COMMITS_LEAST 3
 /* The chance that a flaky job's bad luck is taken for an outage. */
 #define FLAKES_OUTAGE_FALSE_ALARM 0.01
@@ -114,11 +117,11 @@
 
 /* ---- history/hangs ---- */
 
-/* Attempts that one timeout stopped differ by at most so many seconds. */
+/* Attempts that one timeout stopped differ by at most this many seconds. */
 #define HANGS_BUNCH_SECONDS 45
 /* They ran longer than this share of their job's passes. */
 #define HANGS_OVERLONG_SHARE 0.95
-/* So many such stops show a timeout that the CI system does not report. */
+/* This many such stops show a timeout that the CI system does not report. */
 #define HANGS_BUNCH_LEAST 3
 /* They must be half of the stops that ran at least this share of their time. */
 #define HANGS_RIVAL_SHARE (2.0 / 3)
@@ -142,13 +145,13 @@
 
 /* ---- history/identity ---- */
 
-/* A job is gone when its workflow has run so often without it, for over a day. */
+/* A job is gone when its workflow has run this often without it, for over a day. */
 #define IDENTITY_GONE_PIPELINES 5
-/* And for so many times the usual gap between the job's runs. */
+/* And for this many times the usual gap between the job's runs. */
 #define IDENTITY_GONE_GAPS 10
-/* A name is expected if each of the last so many pipelines that passed had it. */
+/* A name is expected if each of the last this many pipelines that passed had it. */
 #define IDENTITY_RECENT_PIPELINES 5
-/* An old name must have been in so many pipelines. */
+/* An old name must have been in this many pipelines. */
 #define IDENTITY_PIPELINES_LEAST 3
 /* Names are alike if they share this much of their pairs of letters. */
 #define IDENTITY_ALIKE 0.5
@@ -159,24 +162,29 @@
 
 /* ---- history/push ---- */
 
-/* A check that has failed this often, and has not passed once, holds nobody up. */
+/*
+ * A job or workflow that has failed this often, and has never passed, is one that nobody waits for.
+ */
 #define PUSH_NEVER_PASSES_RUNS 5
 /* A push's pipelines may start this long after a newer push. Later ones are a push of their own. */
 #define PUSH_START_MS 600000
 
 /* ---- history/usual ---- */
 
-/* Beyond an outage, older pipelines are read until so many had no part in it. */
+/* Beyond an outage, older pipelines are read until this many had no part in it. */
 #define USUAL_CALM_PIPELINES 8
-/* So many incidents are left out of the usual. What happens more often is usual. */
+/* The usual times ignore up to this many incidents. What happens more often counts as usual. */
 #define USUAL_INCIDENTS_MAX 2
 /* Runs are an incident if they took this many times as long as any other. */
 #define USUAL_INCIDENT_RUN_FACTOR 2
 /* The same for waits in the queue. */
 #define USUAL_INCIDENT_QUEUE_FACTOR 3
-/* The usual is taken from so many pipelines. */
+/* The usual times are taken from this many pipelines. */
 #define USUAL_PIPELINES 24
-/* With fewer runs nothing running is late, and a merge request has the default branch's usual. */
+/*
+ * With fewer runs, no running job is late, and a merge request uses the default branch's usual
+ * times.
+ */
 #define USUAL_RUNS_LEAST 3
 /* A longer wait for a runner may belong to an outage. */
 #define USUAL_LONG_QUEUE_SECONDS 300
@@ -187,9 +195,12 @@
 #define BROKEN_REDS_LEAST 3
 /* The chance that a workflow's ordinary failures are taken for a break. */
 #define BROKEN_FALSE_ALARM 0.01
-/* So many failures of other jobs, just before a break, are not its beginning. */
+/* This many failures of other jobs, just before a break, are not its beginning. */
 #define BROKEN_STRAYS_MOST 2
-/* A workflow's breaks make at most this many findings. The earliest ones share the last. */
+/*
+ * A workflow's breaks make at most this many findings. The earliest breaks are merged into one of
+ * them.
+ */
 #define BROKEN_FINDINGS_MOST 3
 
 /* ---- causes/failures/flaky ---- */
@@ -210,63 +221,67 @@
 
 /* ---- causes/failures/infrastructure ---- */
 
-/* A finding, and a bad runner, need so many errors. */
+/* A finding, and a bad runner, need this many errors. */
 #define INFRASTRUCTURE_ERRORS_LEAST 3
 /* They must be this share of the attempts. */
 #define INFRASTRUCTURE_RATE_LEAST 0.002
-/* So many errors are enough at any rate. */
+/* This many errors are enough at any rate. */
 #define INFRASTRUCTURE_ERRORS_MANY 10
-/* A bad runner fails so many times as often as the others of its class. */
+/* A bad runner fails this many times as often as the others of its class. */
 #define INFRASTRUCTURE_BAD_FACTOR 3
 /* The chance that some good runner of a class is called bad. */
 #define INFRASTRUCTURE_BAD_CHANCE 0.01
 /* The chance that a steady rate is said to have changed. */
 #define INFRASTRUCTURE_FALSE_ALARM 0.005
-/* Runners that have missed so many of their usual turns, and a day, are gone. */
+/* Runners that have missed this many of their usual turns, and a day, are gone. */
 #define INFRASTRUCTURE_ABSENT_TURNS 10
 
-/* ---- causes/failures/waste ---- */
+/* ---- causes/failures/mishap ---- */
 
 /* The chance that a steady rate of flakes or hangs is said to have changed. */
 #define WASTE_FALSE_ALARM 0.005
-/* After the commit that brought them, this share of merge requests' runs still lack it. */
+/*
+ * After the commit that caused flakes or hangs, this share of merge requests' runs still lack it.
+ */
 #define MISHAP_STALE_SHARE 0.5
-/* Before it, this share already have them, as the merge request that brings them does. */
+/* Before it, this share already have them, such as the merge request that introduces them. */
 #define MISHAP_OWN_SHARE 0.05
-/* A scheduled workflow that has missed so many of its turns is gone. */
+/* A scheduled workflow that has missed this many of its runs is gone. */
 #define WASTE_MISSED_SCHEDULES 3
 
 /* ---- capacity ---- */
 
-/* A class is studied over so many milliseconds up to its server's latest pipeline. */
+/* A class is studied over this many milliseconds up to its server's latest pipeline. */
 #define CAPACITY_WINDOW_MS (28 * MS_PER_DAY)
-/* It needs so many jobs in them. */
+/* It needs this many jobs in them. */
 #define CAPACITY_JOBS_LEAST 50
 /* Its queue is judged by this quantile. */
 #define CAPACITY_QUANTILE 0.95
-/* More runners have stopped helping once that is within so many seconds of its least. */
+/* More runners have stopped helping once that is within this many seconds of its least. */
 #define CAPACITY_SECONDS 30
 /* A class is worth a study if this share of its pipelines had a job that waited so long. */
 #define CAPACITY_WAITING_SHARE 0.02
 /* This quantile of the waits is what it takes to start on a free runner. */
 #define CAPACITY_PROMPT_QUANTILE 0.1
-/* The window is cut into at least so many intervals, each from an hour to a day long. */
+/* The window is cut into at least this many intervals, each from an hour to a day long. */
 #define CAPACITY_INTERVALS 14
-/* A pool was full in an interval if its peak explains so many long waits, and half of them all. */
+/*
+ * A pool was full in an interval if its peak explains this many long waits, and half of them all.
+ */
 #define CAPACITY_FULL_WAITS 2
-/* It has a size once it was full at the same peak in so many intervals. */
+/* It has a size once it was full at the same peak in this many intervals. */
 #define CAPACITY_FULL_INTERVALS 3
 /* The replay at that size must give the recorded queue within this factor. */
 #define CAPACITY_FIT_FACTOR 1.5
 /* Runners are steady if those that stayed through the window took this share of the jobs. */
 #define CAPACITY_STEADY_SHARE 0.8
-/* A pool is too large if this share of it would do, */
+/* A pool is too large if this share of it would be enough, */
 #define CAPACITY_SPARE_SHARE 0.75
 /* and would add at most this share to people's wait. */
 #define CAPACITY_SPARE_WAIT 0.02
 /* Fewer runners than this are not worth trimming. */
 #define CAPACITY_SPARE_LEAST 4
-/* Moving bots and schedules is a cure if it leaves at most this share of the avoidable wait. */
+/* Moving bots and schedules is advised if it leaves at most this share of the avoidable wait. */
 #define CAPACITY_MOVED_SHARE 0.25
 /* Long waits are alike, as start-up times are, if most lie within this factor of each other. */
 #define CAPACITY_ALIKE_FACTOR 3
@@ -275,51 +290,54 @@
 
 /* ---- causes/runners/busy_hours ---- */
 
-/* Busy hours are at most so many of the day. */
+/* Busy hours are at most this many of the day. */
 #define BUSY_HOURS_MOST 14
-/* A day is busy if its wait in those hours is so many times that in the others. */
+/* A day is busy if its wait in those hours is this many times that in the others. */
 #define BUSY_HOURS_DAY_FACTOR 2
 /* This share of the days must be busy; weekends seldom are. */
 #define BUSY_HOURS_DAYS_SHARE (2.0 / 3)
 /* Fewer calm days than this, at either end of the history, do not bound the finding. */
 #define BUSY_HOURS_CALM_DAYS 3
-/* A class needs so many busy days. */
+/* A class needs this many busy days. */
 #define BUSY_HOURS_DAYS 4
-/* Its typical wait in those hours must be so many times that in the others. */
+/* Its typical wait in those hours must be this many times that in the others. */
 #define BUSY_HOURS_FACTOR 2.5
-/* It must also be so many seconds longer. */
+/* It must also be this many seconds longer. */
 #define BUSY_HOURS_SECONDS 30
 /* The standard errors by which it must differ, as the best of all windows and runs of days. */
 #define BUSY_HOURS_Z 5.5
-/* Some jobs alone need so many times the days and the factor: among many, some peak by chance. */
+/* Some jobs alone need this many times the days and the factor: among many, some peak by chance. */
 #define BUSY_HOURS_PARTIAL 2
-/* They need so many standard errors. */
+/* They need this many standard errors. */
 #define BUSY_HOURS_PARTIAL_Z 7
 /* Runs that nobody waits for fill the runners if they take this share of their time. */
 #define BUSY_HOURS_FILLED_SHARE 0.5
 
 /* ---- causes/runners/outage ---- */
 
-/* What fails without starting in fewer seconds had another reason than the lack of a runner. */
+/*
+ * A job that fails without starting, in fewer seconds, had another reason than the lack of a
+ * runner.
+ */
 #define OUTAGE_DROPPED_AFTER 600
-/* An attempt is stranded if it waits so many seconds. */
+/* An attempt is stranded if it waits this many seconds. */
 #define OUTAGE_STRANDED_AFTER 1800
-/* It must also wait so many times the upper quartile of waits. */
+/* It must also wait this many times the upper quartile of waits. */
 #define OUTAGE_STRANDED_FACTOR 10
-/* It is an outage if nothing starts for so many milliseconds. A shorter lull does not end one. */
+/* It is an outage if nothing starts for this many milliseconds. A shorter lull does not end one. */
 #define OUTAGE_STALL_MS MS_PER_HOUR
-/* So many pipelines must have been stranded meanwhile. */
+/* This many pipelines must have been stranded meanwhile. */
 #define OUTAGE_STALLED_PIPELINES 3
-/* Jobs that have not run again after so many milliseconds were given up. */
+/* Jobs that have not run again after this many milliseconds were given up. */
 #define OUTAGE_GONE_MS (3 * MS_PER_DAY)
-/* A pipeline is charged to an outage if it waited so many times the usual. */
+/* A pipeline is charged to an outage if it waited this many times the usual. */
 #define OUTAGE_CHARGED_FACTOR 3
-/* It must have waited so many seconds beyond that. */
+/* It must have waited this many seconds beyond that. */
 #define OUTAGE_CHARGED_SECONDS 60
 
 /* ---- causes/runners/pool ---- */
 
-/* A project's queue is compared with itself if it has so many pipelines on each side. */
+/* A project's queue is compared with itself if it has this many pipelines on each side. */
 #define POOL_SIDE_LEAST 4
 /* It then takes part in a finding only if its typical wait changed by this factor. */
 #define POOL_QUEUE_FACTOR 1.4
@@ -331,7 +349,7 @@
 
 /* A wait of fewer seconds is not notable. */
 #define QUEUES_NOTABLE_WAIT 10
-/* A family is searched on its own if it had so many notable waits. */
+/* A family is searched on its own if it had this many notable waits. */
 #define QUEUES_NOTABLE_LEAST 6
 
 /* ---- causes/runners/shortage ---- */
@@ -340,28 +358,28 @@
 #define SHORTAGE_FALSE_ALARM 0.001
 /* The typical wait must change by this factor. */
 #define SHORTAGE_FACTOR 1.5
-/* It must also change by so many seconds. */
+/* It must also change by this many seconds. */
 #define SHORTAGE_SECONDS 10
-/* A creep is measured from its first samples: at least so many, and one in so many. */
+/* A creep is measured from its first samples: at least this many, and one in this many. */
 #define SHORTAGE_CREEP_BASE 8
 /* A surge lifts the wait by this factor; for some jobs alone, whose waits are few, by twice it. */
 #define SHORTAGE_SURGE_FACTOR 4
-/* It also adds so many seconds. */
+/* It also adds this many seconds. */
 #define SHORTAGE_SURGE_SECONDS 60
-/* It has so many samples, and as many before it. */
+/* It has this many samples, and as many before it. */
 #define SHORTAGE_SURGE_SAMPLES 10
-/* It lasts so many milliseconds, so that it is no one day's peak. */
+/* It lasts this many milliseconds, so that it is not just one day's peak. */
 #define SHORTAGE_SURGE_MS MS_PER_DAY
-/* Two things coincide within so many samples, and so many show that a surge has ended. */
+/* Two things coincide within this many samples, and this many show that a surge has ended. */
 #define SHORTAGE_NEAR_SAMPLES 3
 
 /* ---- causes/runners/tail ---- */
 
 /* The tail is the wait that this share of the pipelines stay below. */
 #define TAIL_QUANTILE 0.95
-/* One hour's pipelines count as so many at most, since they stand in the same queue. */
+/* One hour's pipelines count as this many at most, since they stand in the same queue. */
 #define TAIL_HOUR_WEIGHT 3
-/* Long waits must have come on so many days, and the measure must be as long. */
+/* Long waits must have come on this many days, and the baseline must be as long. */
 #define TAIL_DAYS 4
 
 /* ---- causes/shape/layout ---- */
@@ -374,9 +392,9 @@
 #define LAYOUT_SHARE_LEAST 0.5
 /* A shape that both began and ended must have lasted for this many pushes. */
 #define LAYOUT_EPISODE_LEAST 8
-/* A job that is queued within this many seconds of another's end was let go by it. */
+/* A job that is queued within this many seconds of another's end was waiting for it. */
 #define LAYOUT_PROMPT_SECONDS 15
-/* To follow another job, a job must be let go by it in this share of its runs. */
+/* To follow another job, a job must wait for it in this share of its runs. */
 #define LAYOUT_BLOCKED_SHARE 0.2
 
 /* ---- causes/shape/shape ---- */
@@ -409,7 +427,10 @@
 #define EVENT_APART_MS (MS_PER_DAY / 2)
 /* The same, for jobs of one family. */
 #define EVENT_FAMILY_APART_MS (3 * MS_PER_DAY)
-/* Changes on it have one cause if a common commit costs them no more log likelihood. */
+/*
+ * Changes on the default branch have one cause if a common commit loses at most this much log
+ * likelihood.
+ */
 #define EVENT_JOIN_LOSS 5
 /* In placing the commit, one job counts against the others by this much at most. */
 #define EVENT_VOTE_MOST 12
@@ -422,16 +443,16 @@
 
 /* ---- causes/slower/shared_slowdown ---- */
 
-/* A change in most jobs of so many projects at one time is none of their commits' doing. */
+/* A change in most jobs of this many projects at one time is not caused by their commits. */
 #define SHARED_SLOWDOWN_PROJECTS 3
-/* The same goes for one step, if it changed within this time in each. */
+/* The same holds for one step, if it changed within this time in each. */
 #define SHARED_SLOWDOWN_STEP_MS MS_PER_DAY
 /* And by as many seconds, to within this factor. */
 #define SHARED_SLOWDOWN_STEP_FACTOR 2
 
 /* ---- causes/slower/shift ---- */
 
-/* Other branches take up a change of the default branch within this time. */
+/* Other branches pick up a change of the default branch within this time. */
 #define SHIFT_SPREAD_MS (21 * MS_PER_DAY)
 /* By chance they may seem to have it this much earlier. */
 #define SHIFT_EARLY_MS (3 * MS_PER_DAY)
@@ -443,15 +464,15 @@
 #define SHIFT_EPISODE_MS MS_PER_DAY
 /* The chance of a false match, when the default branch is searched for their change. */
 #define SHIFT_CONFIRM_ALARM 0.05
-/* That search compares so many runs on each side. */
+/* That search compares this many runs on each side. */
 #define SHIFT_CONFIRM_RUNS 200
 /* A step's change matters if it is this share of its job's duration. */
 #define SHIFT_STEP_SHARE 0.05
-/* And so many seconds. */
+/* And this many seconds. */
 #define SHIFT_STEP_SECONDS 10
 /* A step is named if it holds over this share of its job's change. */
 #define SHIFT_BLAMED_STEP_SHARE 0.5
-/* The chance of a false slowdown in a steady project. Two thirds of this bound come true. */
+/* The chance of a false slowdown in a steady project. The real rate is two thirds of this bound. */
 #define SHIFT_FALSE_ALARM 0.012
 /* Of that chance, a job's series off the default branch gets this much of what one on it gets. */
 #define SHIFT_WEIGHT_ELSEWHERE 0.3
@@ -464,33 +485,33 @@
 
 /* A part of a rise in the mean wait is large from this share of the earlier mean... */
 #define UNEXPLAINED_SHARE_LEAST 0.15
-/* ...and from so many seconds. */
+/* ...and from this many seconds. */
 #define UNEXPLAINED_SECONDS_LEAST 30
 /* The chance that a steady wait is said to have risen, and again that the part is said to. */
 #define UNEXPLAINED_FALSE_ALARM 0.002
 
 /* ---- tests ---- */
 
-/* It is an outage if more than this share of an attempt's tests fail, and at least so many; */
+/* It is an outage if more than this share of an attempt's tests fail, and at least this many; */
 #define TESTS_OUTAGE_SHARE 0.5
 #define TESTS_OUTAGE_LEAST 2
-/* or if more would be flakes than so many, plus so many times the job's usual number. */
+/* or if more would be flakes than this many, plus this many times the job's usual number. */
 #define TESTS_OUTAGE_FLAKES 4
 #define TESTS_OUTAGE_FACTOR 3
-/* So many runs show that number. */
+/* This many runs show that number. */
 #define TESTS_USUAL_RUNS 10
 
-/* A finding names a test that flaked in so many of its pipelines. */
+/* A finding names a test that flaked in this many of its pipelines. */
 #define TESTS_NAMED_FLAKES 2
 #define TESTS_NAMED_MOST 20
-/* A flake is known for so long. */
+/* A flake counts as known for this long. */
 #define TESTS_KNOWN_MS (30 * MS_PER_DAY)
 
-/* So many of a project's tests are searched for a change in their time. */
+/* This many of a project's tests are searched for a change in their time. */
 #define TESTS_SEARCHED 50
 /* The chance of a false alarm among all tests of one steady project. */
 #define TESTS_FALSE_ALARM 0.01
-/* So many tests of an attempt show how fast its runner was. */
+/* This many tests of an attempt show how fast its runner was. */
 #define TESTS_PACE_LEAST 3
 /* A finding names a test that holds this share of the change in its jobs. */
 #define TESTS_NAMED_SHARE 0.2
@@ -498,14 +519,14 @@
 #define TESTS_REPLACES_SHARE 0.5
 /* A test moves between shards if less than this share of its slow runs are in any one. */
 #define TESTS_SETTLED_SHARE 0.8
-/* A test is gone once its job has run without it for so long. */
+/* A test is gone once its job has run without it for this long. */
 #define TESTS_GONE_MS MS_PER_DAY
 
 /* ---- waste ---- */
 
-/* A merge request's run that begins this long after its branch's came of opening it. */
+/* A merge request's run that begins this long after its branch's was caused by opening it. */
 #define TWINS_TOGETHER_MS 60000
-/* So many runs that a newer push canceled are no person's doing... */
+/* This many runs that a newer push canceled show that canceling is automatic... */
 #define CURE_CANCELED_LEAST 3
 /* ...if they are this share of those that were replaced. */
 #define CURE_CANCELED_SHARE 0.2
@@ -530,11 +551,11 @@
 
 /* The chance that a job or a class which is still in use is taken to be gone. */
 #define WHATIF_FALSE_GONE 0.001
-/* It must also have been absent for so many times its longest earlier absence. */
+/* It must also have been absent for this many times its longest earlier absence. */
 #define WHATIF_GONE_GAPS 2
-/* Shards are uneven if the slowest takes so many times the others' mean. */
+/* Shards are uneven if the slowest takes this many times the others' mean. */
 #define WHATIF_UNEVEN_FACTOR 1.25
-/* They are judged by so many of their latest passes. */
+/* They are judged by this many of their latest passes. */
 #define WHATIF_SHARD_RUNS 15
 
 /* ---- live/beside_usual ---- */
@@ -577,11 +598,11 @@
 
 /* A job that becomes late within this time of the last one shares its cause. */
 #define LATE_ONE_CAUSE_MS (3 * INT64_C(3600000))
-/* So many late jobs are one outage, however long ago the last one joined. */
+/* This many late jobs are one outage, however long ago the last one joined. */
 #define LATE_OUTAGE_JOBS 10
-/* So many families that hang together have a cause outside them. */
+/* This many families that hang together have a cause outside them. */
 #define LATE_COMMON_HANG_FAMILIES 3
-/* A job that has had a notice gets no other for so long. */
+/* A job that has had a notice gets no other for this long. */
 #define LATE_QUIET_DAYS 7
 
 /* ---- notify/news ---- */
@@ -603,9 +624,9 @@
 #define OVERDUE_LONG_JOB_FACTOR 3
 /* That margin. */
 #define OVERDUE_LONG_JOB_MARGIN_SECONDS 1800
-/* A late queued job is overdue after this, while no runner of its class is at work. */
+/* A late queued job is overdue after this, while no runner of its class is busy. */
 #define OVERDUE_IDLE_QUEUE_SECONDS 600
-/* With no runner at work, this long a wait is late even where long waits are usual. */
+/* With no busy runner, this long a wait is late even where long waits are usual. */
 #define OVERDUE_STALLED_SECONDS 900
 /* It must also be this many times the shortest recent wait. */
 #define OVERDUE_STALLED_FACTOR 3
@@ -615,23 +636,23 @@
 #define OVERDUE_BUSY_QUEUE_LEAST_SECONDS 1800
 /* And always after this. */
 #define OVERDUE_BUSY_QUEUE_MAX_SECONDS 7200
-/* A job's last webhook is taken for lost after this, plus some times its usual. */
+/* A job's last webhook counts as lost after this, plus a multiple of its usual time. */
 #define OVERDUE_LOST_SECONDS (12 * 3600)
-/* So many times. */
+/* That multiple. */
 #define OVERDUE_LOST_FACTOR 4
 
 /* ---- comments/baseline ---- */
 
-/* Other merge requests set the scale once so many have passed. */
+/* Other merge requests set the scale once this many have passed. */
 #define BASELINE_REQUESTS_LEAST 5
 /* A job is standard if this share of the recent comparable pipelines has it. */
 #define BASELINE_STANDARD_SHARE 0.9
-/* So many pipelines are recent. */
+/* This many pipelines are recent. */
 #define BASELINE_RECENT_PIPELINES 20
 
 /* ---- comments/merge_request_slowdown ---- */
 
-/* A job is new if so many earlier merge requests passed without it. */
+/* A job is new if this many earlier merge requests passed without it. */
 #define COMMENT_REQUESTS_FOR_NEW 2
 /* A run of this many times the usual is a stall. */
 #define COMMENT_STALL_FACTOR 2
@@ -654,17 +675,17 @@
 #define VARIATION_RUNS_LEAST 5
 /* With fewer, one slow run is no evidence. */
 #define VARIATION_CLEAR_RUNS_LEAST 10
-/* So many runs show the shape of the distribution. */
+/* This many runs show the shape of the distribution. */
 #define VARIATION_RUNS_MANY 30
-/* So many of a merge request's latest runs are weighed together. */
+/* This many of a merge request's latest runs are weighed together. */
 #define VARIATION_RUNS_TOGETHER 6
 /* Together they must be less likely than this. */
 #define VARIATION_CHANCE_MAX 0.001
-/* No run counts as less likely, so that a stall cannot carry an ordinary run with it. */
+/* No run counts as less likely, so that one stall cannot make an ordinary run significant. */
 #define VARIATION_CHANCE_LEAST 0.008
 /* The least spread. These are differences of logarithms, so 0.02 is about 2%. */
 #define VARIATION_SPREAD_LEAST 0.02
-/* A run stands out from so many spreads above the middle. */
+/* A run stands out from this many spreads above the middle. */
 #define VARIATION_SPREADS 4
 /* Runs this close are equal. */
 #define VARIATION_SAME 0.02
@@ -680,9 +701,9 @@
 #define VARIATION_GAP_FROM 0.34
 /* This share of the runs must lie above the gap. */
 #define VARIATION_GAP_SLOWER_SHARE 0.04
-/* And at least so many, for each stray among them too. */
+/* And at least this many, for each stray among them too. */
 #define VARIATION_GAP_SLOWER_LEAST 3
-/* One stray slow run is excused in so many. */
+/* One stray slow run is excused in this many. */
 #define VARIATION_RUNS_PER_STRAY 100
-/* A duration that only so many runs have had is new to the branch. */
+/* A duration that only this many runs have had is new to the branch. */
 #define VARIATION_NOVEL_MAX 2

@@ -16,7 +16,10 @@ above(const struct samples *samples, double limit)
 	return tally;
 }
 
-/* That more runs are slow on the first side. The outer limits see a change in only some runs. */
+/*
+ * The evidence that more runs are slow on the first side. The outer limits see a change in only
+ * some runs.
+ */
 static double
 evidence_of_slower(const struct samples *slow, const struct samples *fast)
 {
@@ -62,7 +65,7 @@ verdict_of_rates(const struct rate_tally sides[2], double false_alarm)
 	if (rate_is_sure(fabs(evidence), false_alarm))
 		return evidence > 0 ? COMPARISON__VERDICT__WORSE : COMPARISON__VERDICT__BETTER;
 
-	/* It looks cured, or there are too few runs yet for even a cure to show. */
+	/* It looks fixed, or there are too few runs yet for even a fix to show. */
 	bool may_be_cured = sides[0].hits > 0 &&
 	    (sides[1].hits == 0 ||
 		(sides[1].tries < sides[0].tries &&

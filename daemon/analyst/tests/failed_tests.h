@@ -14,8 +14,8 @@ struct failed_tests {
 
 /*
  * A test fails on the default branch too if it stayed failed in its job's last run there before
- * this pipeline. Else it is a known flake if it has lately failed and passed on the same code. Else
- * the failure is new.
+ * this pipeline. Else it is a known flake if it has recently failed and passed on the same code.
+ * Else the failure is new.
  *
  * `on_default` is the attempt by which the job fails there, or NULL. If that one sent no report,
  * nothing shows that a test fails only here, so each has the blame of its job.

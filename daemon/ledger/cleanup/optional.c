@@ -107,8 +107,7 @@ optional_drop_projects(void)
 	    "api_projects a"
 	    " WHERE NOT EXISTS (SELECT 1 FROM projects WHERE instance = a.instance AND id = a.id)"
 	    " LIMIT ?)");
-	static int64_t
-	    search_at; /* a search reads every project, so a vain one is not soon repeated */
+	static int64_t search_at; /* a search reads every project, so a fruitless one pauses */
 
 	if (!is_over_share(SHARE_PROJECTS) || capacity_charged() < search_at)
 		return false;

@@ -11,10 +11,12 @@
 /*
  * When space is short, the rows of this table are tried from the top, and each deletes what it
  * holds beyond its share. When none can, new events get a 503. Data that cannot be deleted must not
- * outgrow its share, so its writer checks share_limit() first. History's half includes everything
- * but the spool, so the other shares together must fit in it. A test checks that, and fails if a
- * database table is not named here. Test results are the exception: they are kept within their
- * share at all times, and all of them may be deleted if history cannot get back to its half.
+ * outgrow its share, so its writer checks share_limit() first.
+ *
+ * History's half includes everything but the spool, so the other shares together must fit in it. A
+ * test checks that, and fails if a database table is not named here. Test results are the
+ * exception: they are kept within their share at all times, and all of them may be deleted if
+ * history cannot get back to its half.
  */
 /* clang-format off */
 const struct share stored_shares[SHARE_COUNT] = {

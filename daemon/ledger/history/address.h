@@ -5,8 +5,8 @@
 #include "proto/model.pb-c.h"
 
 /*
- * SQL. A row's `receivers` are those that take the token with which it came. Only their own jobs
- * get it. Rows from before format 4 name none, and go to any.
+ * SQL. A row's `receivers` are those that accept the token with which it came. Only their own jobs
+ * get it. Rows from before format 4 name none, and match any receiver.
  */
 #define ADDRESS_FOR(receiver) \
 	" AND (receivers = '' OR instr(x'1f' || receivers, x'1f' || " receiver " || x'1f'))"

@@ -14,7 +14,7 @@
 
 #define READ RECORD_SELECT_ATTEMPTS
 #define BY_NAME " INDEXED BY attempts_by_name WHERE flags & 16 AND"
-/* As attempts_by_kind has it. Of two attempts of one kind, either tells a third as much. */
+/* As in attempts_by_kind. Attempts of one kind have the same effect on any other attempt. */
 #define KIND "result * 256 + (run != 0) * 128 + (flags & 65)"
 #define KIND_EXPORTED 128
 #define BY_KIND \
@@ -291,9 +291,12 @@ attempts_is_kept_whole(const Attempt *attempt, bool quiet)
 
 #define LATEST(column) "iif(excluded.progress > progress, excluded." #column ", " #column ")"
 #define NEWER(column) ", " #column " = " LATEST(column)
-/* Any report before the export may tell of a gate. The result is that of model_gate(). */
+/* Any report before the export may show a gate. The result is that of model_gate(). */
 #define GATED "(flags | excluded.flags) & 256"
-/* One hold may follow another, as a resource group does a delay. The last one heard of counts. */
+/*
+ * One hold may follow another, such as a resource group after a delay. The last one received
+ * counts.
+ */
 #define NEW_HOLD "(excluded.flags & 3584 NOT IN (0, flags & 3584))"
 
 static struct record_row
@@ -366,8 +369,8 @@ write_row(const struct attempts_owner *owner, const Attempt *attempt)
 }
 
 /*
- * Keeps when the report that it is queued arrived, whether that precedes the one of its start or
- * follows it. A cancellation takes it out of the queue, and a re-run may put it back.
+ * Stores when the "queued" event arrived, whether that was before or after the "started" event. A
+ * cancellation takes it out of the queue, and a re-run may put it back.
  */
 static void
 write_by_arrival(const struct attempts_owner *owner, const Attempt *attempt)

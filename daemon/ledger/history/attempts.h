@@ -43,8 +43,8 @@ char *attempts_join(struct arena *, char *const *names, size_t count);
 
 /*
  * In place of attempts_read_job(), where a job's attempts follow each other by id: reads the few
- * that bear on attempt `id`, and sets `omitted`. False if all are needed, since the pipeline is
- * small, or that attempt's export would take waiting ones along.
+ * that affect attempt `id`, and sets `omitted`. False if all are needed, since the pipeline is
+ * small, or that attempt's export would export waiting ones too.
  */
 bool attempts_sample_job(struct arena *, Known *, struct attempts_owner *, const char *name,
     const char *id, bool is_due);

@@ -16,7 +16,7 @@
 
 _Static_assert(ATTEMPT_FINDABLE == 4096, "the index and its queries spell this flag out");
 
-/* A walk over the pipelines that were heard of since some time, newest first. */
+/* A walk over the pipelines that have had an event since some time, newest first. */
 struct findable_walk {
 	int64_t since, lowest, key; /* the pipeline that it is at; 0 at the end */
 };

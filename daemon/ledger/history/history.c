@@ -14,12 +14,12 @@
 #include "daemon/store/clock.h"
 #include "daemon/store/db.h"
 
-#define ROW_BYTES 256 /* about */
+#define ROW_BYTES 256 /* roughly */
 #define ANCESTORS_MAX 16 /* GitLab allows two; a forged loop must end too */
 #define CHILDREN_MAX "1000" /* GitLab's limit for a whole family */
 #define THE_PIPELINE " FROM pipelines WHERE id = ? AND instance = ?"
 
-/* Of the times after which a pipeline expires: how far its `arrived` may lag before it stops. */
+/* Until a pipeline stops, its `arrived` may lag by its shortest expiry time divided by this. */
 #define LAG_SHARE 1000
 
 struct standing {
@@ -77,7 +77,7 @@ find_root(struct arena *arena, const char *instance, char *id, char *parent_id)
 	return id;
 }
 
-/* One that began after the last stop waits for the next. */
+/* An attempt that began after the last stop waits for the next stop. */
 static bool
 may_be_due(struct arena *arena, const Known *known, const Attempt *own, int64_t began)
 {
@@ -88,7 +88,7 @@ may_be_due(struct arena *arena, const Known *known, const Attempt *own, int64_t 
 	    began / NS_PER_S <= history->horizon / NS_PER_S;
 }
 
-/* An attempt's namesakes matter only if it may be exported now. */
+/* Other attempts of the same name matter only if it may be exported now. */
 static void
 read_namesakes(
     struct arena *arena, Known *known, struct attempts_owner *owner, const Lookup *lookup)
@@ -117,7 +117,7 @@ latest_rerun(struct arena *arena, ProtobufCBinaryData packed)
 						      : 0;
 }
 
-/* They may be known before their parent is. One that has not stopped has no end. */
+/* Children may be known before their parent is. A child that has not stopped has no end. */
 static void
 read_children(struct arena *arena, Known *known, const Lookup *lookup)
 {
@@ -219,7 +219,7 @@ history_describe(struct arena *arena, Task *task)
 #define KEEP(column, absent) \
 	", " #column " = coalesce(nullif(excluded." #column ", " absent "), " #column ")"
 
-/* What a job's event tells fills gaps alone: its ref, for one, may be a merge request's own. */
+/* A job's event only fills gaps: its ref, for example, may be a merge request's own. */
 #define FILL(column) \
 	", " #column " = iif(coalesce(" #column ", '') = '' OR (?2 AND excluded." #column \
 	" != ''), excluded." #column ", " #column ")"
@@ -269,7 +269,7 @@ write_pipeline(const Commit *commit, struct standing *standing, int64_t project)
 		standing->owner.key = GREATER(sqlite3_last_insert_rowid(db_handle), 1);
 }
 
-/* The pipeline's row stands in five indexes, so it is left alone where it can be. */
+/* The pipeline's row is in five indexes, so it is left alone where it can be. */
 static void
 write_owner(const Commit *commit, struct standing *standing, bool has_new_version)
 {
@@ -367,7 +367,7 @@ is_stale(const Commit *commit, struct standing *standing)
 	if (commit->kind == COMMIT__KIND__WHOLE || standing->barrier > seen ||
 	    standing->owner.version < seen)
 		return true;
-	/* Before the first stop an attempt only waits, whatever its namesakes do. */
+	/* Before the first stop an attempt only waits, whatever other attempts of its name do. */
 	return standing->has_run && commit->n_attempts > 0 &&
 	    attempts_changed(&standing->owner, commit->attempts[0], seen);
 }
@@ -427,8 +427,8 @@ history_has_stopped(const Commit *commit)
 }
 
 /*
- * Where a pipeline's own events date neither its start nor a re-run, a job that is under way does.
- * One that is only queued must be a retry: a late report may be of one that the stop canceled.
+ * Where a pipeline's own events give no time for its start or a re-run, a running job does. A job
+ * that is only queued must be a retry: a late report may be of one that the stop canceled.
  */
 static void
 note_under_way(int64_t key, const Attempt *attempt)

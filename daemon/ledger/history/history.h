@@ -14,7 +14,7 @@ Known *history_lookup(struct arena *, const Lookup *);
 size_t history_size(const Commit *);
 /* Returns the pipeline's key, or 0 if it changed since the lookup. */
 int64_t history_apply(const Commit *);
-/* Whether a PROGRESS commit tells a child's parent, on which later trace ids rest. */
+/* Whether a PROGRESS commit names a child's parent, on which later trace ids depend. */
 bool history_learns_parent(const Commit *);
 bool history_has_stopped(const Commit *);
 /* Stores a commit that may be lost. */

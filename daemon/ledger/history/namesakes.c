@@ -7,7 +7,7 @@
 Namesakes *
 namesakes_of(struct arena *arena, const char *instance, const char *root_id)
 {
-	/* A child may stop before its root is heard of. */
+	/* A child may stop before any event of its root arrives. */
 	DB_QUERY(query,
 	    "SELECT instance = ?2, max(trace_id) FROM ("
 	    "SELECT instance, trace_id FROM pipelines WHERE id = ?1 AND root_id IN (0, id)" TRACED

@@ -1,6 +1,6 @@
 /*
- * Root pipelines with one id on several instances. A CI system's own scheme gives them one trace
- * id, which only the first may have.
+ * Namesakes are root pipelines with the same id on different instances. A CI system's own scheme
+ * gives them one trace id, which only the first may have.
  */
 #pragma once
 

@@ -13,8 +13,8 @@
 #define OF_OTHERS " AND projects.instance = ?2 AND projects.receiver != ?3 AND system = ?4"
 
 /*
- * The first claim among the rows that still stands. The filters judge the stored path: by the
- * event's own, anyone could take a project by saying that it has moved.
+ * The first claim among the rows that is still valid. The filters test the stored path: if they
+ * used the event's, anyone could take a project by saying that it has moved.
  */
 static const Receiver *
 holder(sqlite3_stmt *row)
@@ -93,7 +93,7 @@ refusal_of_project(struct arena *arena, const Commit *commit)
 	    CLAIMS "pipelines p CROSS JOIN projects ON projects.key = p.project"
 		   " WHERE p.id = ?1 AND p.instance = ?2" OF_OTHERS);
 	const Project *project = commit->origin->project;
-	/* Series and reports go by the path, and a child adds to its ancestors' history. */
+	/* Series and reports use the path, and a child adds to its ancestors' history. */
 	const struct {
 		struct db_query *query;
 		const char *types, *value, *what;

@@ -1,8 +1,8 @@
 /*
- * Whose history is whose, so that one secret never writes what another's hooks made. An instance
- * belongs to one CI system. A project, with its path and its pipelines, belongs to the receiver
- * that first brought it. Both claims last only while the configuration would still let those events
- * in.
+ * Which receiver owns which history, so that one secret can never change another's data. An
+ * instance belongs to one CI system. A project, with its path and its pipelines, belongs to the
+ * receiver that first received it. Both claims last only while the configuration would still accept
+ * those events.
  */
 #pragma once
 

@@ -10,7 +10,7 @@
 #include "daemon/store/db.h"
 
 #define ROW_BYTES 256 /* of a step's budget; a generous guess */
-#define PIPELINE_ROWS 16 /* what a pipeline's own page is worth */
+#define PIPELINE_ROWS 16 /* a pipeline's own page counts as this many rows */
 #define QUIET_MS 600000 /* by then its logs have been read, and late webhooks have come */
 #define STEP_MS 20
 

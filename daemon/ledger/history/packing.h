@@ -26,8 +26,8 @@ int64_t packing_rows_max(void);
  */
 bool packing_begin(struct packing *, int64_t key, bool is_new, size_t more);
 /*
- * An attempt replaces the one with its id, and a step gives way to the one with its name. Returns
- * whether it is new. Its texts must last until the end.
+ * An attempt replaces the one with its id, but a step is dropped if one with its name exists.
+ * Returns whether it is new. Its texts must last until the end.
  */
 bool packing_put(struct packing *, const struct record_row *);
 /* Stores the record. While an attempt still awaits its export, it stores rows instead. */

@@ -7,7 +7,7 @@
 #include "daemon/store/clock.h"
 #include "daemon/store/db.h"
 
-#define FORMER_PATHS_MAX "4096" /* characters; the oldest go */
+#define FORMER_PATHS_MAX "4096" /* characters; the oldest are dropped */
 
 struct stored {
 	int64_t key, named, heard;
@@ -80,7 +80,7 @@ projects_note(const char *instance, const Project *project, const char *receiver
 	DB_QUERY(hand_over, "UPDATE projects SET receiver = ?, system = ? WHERE key = ?");
 	DB_QUERY(touch, "UPDATE projects SET heard = ? WHERE key = ?");
 	struct arena arena = {0};
-	/* The oldest payloads have no id, so the path must do. */
+	/* The oldest payloads have no id, so the path is used. */
 	const char *id =
 	    project->id[0] != '\0' ? project->id : arena_printf(&arena, "/%s", project->path);
 	struct stored stored = find(instance, id, project, receiver);

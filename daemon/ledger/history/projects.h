@@ -5,8 +5,9 @@
 #include "proto/model.pb-c.h"
 
 /*
- * Returns the project's key, entering it if it is new. Its path replaces the stored one unless
- * that dates from after `as_of`, in milliseconds. It passes to `receiver`, so ask owners.h first.
+ * Returns the project's key, adding it if it is new. Its path replaces the stored one unless that
+ * dates from after `as_of`, in milliseconds. The project passes to `receiver`, so check with
+ * owners.h first.
  */
 int64_t projects_note(const char *instance, const Project *, const char *receiver, int64_t as_of);
 /* For what the API says now, of a project that may have no history. */

@@ -29,7 +29,10 @@ insert(int64_t key, struct packing *packing, const char *job, bool pushed, Step 
 
 	for (size_t i = 0; i < count; i++) {
 		Step *step = steps[i];
-		/* It only orders them. A source gives whole seconds, but lists them as they ran. */
+		/*
+		 * The offset only orders the steps. A source gives whole seconds, but lists them as
+		 * they ran.
+		 */
 		int64_t start = step->start + (pushed || step->start == 0 ? 0 : (int64_t)i);
 		struct record_row row = {RECORD_STEPS,
 		    {record_id(job), {.text = step->name}, {step->kind}, {step->duration}, {start},

@@ -18,7 +18,10 @@ watched_renew(int64_t key)
 		db_write(&query, "iii", now, key, now - NEWS_MS);
 }
 
-/* A webhook is news whatever its clock says. What the API gives, without `as_of`, may be old. */
+/*
+ * A webhook is always recent, whatever its clock says. What the API gives, without `as_of`, may be
+ * old.
+ */
 void
 watched_note(int64_t key, const Commit *commit)
 {

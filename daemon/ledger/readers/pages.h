@@ -3,8 +3,10 @@
  * https://sqlite.org/fileformat.html. SQLite leaves old rows there, and has no suitable interface.
  * Even if it was always on, secure_delete misses the copies that stay behind when rows move between
  * pages. VACUUM misses nothing, but stops all writes while it copies the whole file, and needs a
- * log as large as the file. No byte in use changes, so neither a reader nor a crash can tell. The
- * log must be empty and the write lock held from pages_open() to pages_close().
+ * log as large as the file.
+ *
+ * No byte in use changes, so neither a reader nor a crash can tell. The log must be empty and the
+ * write lock held from pages_open() to pages_close().
  */
 #pragma once
 

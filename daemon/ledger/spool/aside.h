@@ -14,13 +14,13 @@ void aside_setup(bool (*takes)(size_t bytes));
 /* Sets aside the front of a queue, up to `seq`. */
 void aside_add(struct spool_queue *, int64_t seq, const char *reason);
 
-/* Sets aside a step of a removed exporter's backlog. False if none is left. */
+/* Sets aside one batch of a removed exporter's backlog. False if none is left. */
 bool aside_take_retired(void);
 
 /* All that is set aside, or about to be. */
 struct spool_stretch aside_total(void);
 
-/* The first share of a range: few enough for one transaction. */
+/* The first batch of a range: few enough for one transaction. */
 AsideList *aside_list(struct arena *, const AsideRange *);
 
 /* Appends listed records to their queues, or to `to`. Returns NULL, or why none was moved. */

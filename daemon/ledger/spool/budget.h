@@ -1,6 +1,6 @@
 /*
- * How storage.max_size is divided. From the top: the write-ahead log's share, a margin, the
- * ceiling of the database file, room for bursts, and the mark above which things are given up.
+ * How storage.max_size is divided. From the top: the write-ahead log's share, a margin, the ceiling
+ * of the database file, room for bursts, and the mark above which things are deleted.
  */
 #pragma once
 

@@ -13,7 +13,7 @@
 #define LOOKAHEAD_MAX 128
 #define LOOKAHEAD_BYTES (8 * MIB)
 
-/* Around a reload, the analyst may know a destination that has just left. */
+/* Around a reload, the analyst may know a destination that has just been removed. */
 void
 letters_append(const Letter *letter)
 {
@@ -83,7 +83,9 @@ text_names(const char *text, const char *path)
 	return false;
 }
 
-/* `record` has a NUL after its end. One from format 3 lists no projects, so its text must tell. */
+/*
+ * `record` has a NUL after its end. One from format 3 lists no projects, so its text is searched.
+ */
 static bool
 names(struct arena *arena, const char *record, size_t size, const char *server, const char *path)
 {

@@ -20,7 +20,7 @@ void letters_append(const Letter *);
 Record *letters_next_independent(struct arena *, const struct spool_queue *, int64_t after);
 
 /*
- * Drops a step's worth of those that name a project by one of its paths. `*after` is 0 at first.
- * True if there are more to look at.
+ * Drops one batch of the notices that name a project by one of its paths. `*after` is 0 at first.
+ * True if there are more to check.
  */
 bool letters_withdraw(const char *server, char *const *paths, size_t count, int64_t *after);

@@ -1,14 +1,14 @@
 /*
- * The batch that the exporter holds. drop_oldest may shed its records, and the exporter deliver
- * them all the same. So they are stored as dropped, which is right should either process die, but
- * are not reported as dropped while the exporter still has them.
+ * The batch that the exporter holds. drop_oldest may shed its records, while the exporter still
+ * delivers them. So they are stored as dropped, which is right if either process dies, but are not
+ * reported as dropped while the exporter still has them.
  */
 #pragma once
 
 #include "daemon/ledger/spool/spool.h"
 
 void loan_begin(struct spool_queue *, const Batch *);
-/* The exporter has let go of whatever it did not acknowledge. */
+/* The exporter no longer holds whatever it did not acknowledge. */
 void loan_end(struct spool_queue *);
 
 /*

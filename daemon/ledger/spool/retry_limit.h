@@ -1,7 +1,7 @@
 /*
  * Keeps a notice that always fails from blocking those behind it. At its retry limit, one later
- * notice is tried. The first is rejected only if that one is taken and the first then reaches the
- * limit again, so a destination that takes nothing loses nothing.
+ * notice is tried. The first is rejected only if that one is accepted and the first then reaches
+ * the limit again, so a destination that accepts nothing loses nothing.
  */
 #pragma once
 

@@ -195,9 +195,9 @@ retire(int64_t id, Signal signal, const char *name)
 }
 
 /*
- * An exporter that left the configuration hands its place to one that is new there, which is how
- * a rename keeps the backlog. Failing that, its queue retires. A destination has no heir,
- * since another may not be meant to hear of the same projects.
+ * An exporter that was removed from the configuration passes its queue to a newly added one, which
+ * is how a rename keeps the backlog. Otherwise its queue is retired. A destination's queue is never
+ * passed on, since another destination may not be meant to see the same projects.
  */
 static void
 match_queues(void)
@@ -289,7 +289,7 @@ spool_load(const Config *config)
 	match_queues();
 	for (size_t i = 0; i < spool_n_queues; i++)
 		load_queue(&spool_queues[i]);
-	/* Waterfalls with no reader are of no use to a later one. Traces are. */
+	/* Waterfalls that have no exporter are not kept for a later one. Traces are. */
 	disclaim(SIGNAL__WATERFALL);
 	spool_count();
 }
@@ -352,7 +352,7 @@ spool_head(const struct spool_queue *queue)
 	return heads[queue->signal];
 }
 
-/* Behind a step's worth of other queues' records, the last of those stands in. */
+/* If a whole batch of other queues' records comes first, the last of those is used instead. */
 int64_t
 spool_oldest(const struct spool_queue *queue)
 {

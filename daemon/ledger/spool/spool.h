@@ -15,7 +15,7 @@
 
 #define SPOOL_STEP_RECORDS 4096
 
-/* loan.c's */
+/* Private to loan.c. */
 struct spool_loan {
 	struct spool_lent {
 		int64_t seq, spans;
