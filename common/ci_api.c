@@ -203,7 +203,7 @@ static const struct ci_api circleci = {
     .prefix = "/api/v2",
     .routes = circleci_routes,
     .limit_headers = {"ratelimit-", "x-ratelimit-"},
-    .refusal_advice = "api.token is no personal token, or its user may not see that project",
+    .refusal_advice = "api.token is not a personal token, or its user may not see that project",
     .needed_access = "a user who may see the project",
 };
 

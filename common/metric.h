@@ -10,9 +10,8 @@
 
 #define METRIC_LABELS_MAX 8
 #define METRIC_TEXT_TYPE "text/plain; version=0.0.4; charset=utf-8" /* Prometheus's text format */
-#define METRIC_FOLDED_VALUE \
-	"__overflow__" /* stands for the values that a label had no room for \
-			*/
+/* Stands for the values that a label had no room for. */
+#define METRIC_FOLDED_VALUE "__overflow__"
 #define METRIC_CLASSES_MAX 50 /* values of runner_class in one project */
 #define METRIC_TOTALS_LEAST 1000 /* series for projects' totals, however low the limit */
 

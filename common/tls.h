@@ -1,4 +1,6 @@
-/* A listener's TLS settings. The roles serve with them, and the configuration's reader tries them.
+/*
+ * A listener's TLS settings. The roles serve with them, and the configuration's reader
+ * tries them.
  */
 #pragma once
 

@@ -70,8 +70,8 @@ enum wire_control {
 	CONTROL_REQUEUE,
 	CONTROL_DISCARD,
 	CONTROL_BACKUP, /* no body; refused while a reader keeps the write-ahead log at its limit */
-	CONTROL_LIVE_ANALYST, /* as CONTROL_ANALYST, for the questions that role_answering() names
-			       */
+	/* As CONTROL_ANALYST, for the questions that role_answering() names. */
+	CONTROL_LIVE_ANALYST,
 	CONTROL_BACKFILL, /* Backfill; answered with a Progress */
 	CONTROL_FORGET, /* Forget; answered with a Forgotten */
 	CONTROL_ANALYST, /* no body; answered with a descriptor to the analyst, if it runs */

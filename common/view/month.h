@@ -1,4 +1,4 @@
-/* Shows a period beside the one before. Each of these takes a view from month_view(). */
+/* Compares a period with the one before. Each of these takes a view from month_view(). */
 #pragma once
 
 #include "common/view/view.h"

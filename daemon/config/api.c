@@ -110,8 +110,8 @@ check_claim(struct loader *loader, const Receiver *receiver, const Receiver *fir
 	if (receiver_speaks_for(loader->config, receiver, instance))
 		return;
 	if (text_after(instance_key(loader, receiver), "comments.") != NULL)
-		loader_fail(loader, "needs api.url, since this receiver does not speak for %.80s",
-		    instance);
+		loader_fail(loader,
+		    "needs api.url, since this receiver does not accept events of %.80s", instance);
 	if (receiver->n_instances > 0)
 		loader_fail(loader,
 		    "%.80s is not among this receiver's instances; add it, or set api.instance",

@@ -113,7 +113,7 @@ commands_backfill(struct client *client, int argc, char *argv[])
 		bool moved = progress->found + progress->loaded + progress->logs > before;
 		if (progress->stalls >= (moved ? STALLS_LATER : STALLS_AT_FIRST))
 			log_fatal(
-			    "%s; mend that, and repeat the command to resume", progress->trouble);
+			    "%s; fix that, and repeat the command to resume", progress->trouble);
 		if (redraws || base_steady_ms() - shown >= LINE_EVERY_MS) {
 			show(progress, redraws);
 			shown = base_steady_ms();
@@ -137,7 +137,6 @@ commands_backfill(struct client *client, int argc, char *argv[])
 		log_fatal("every project was skipped; has api.token %s in %s?",
 		    ci_api->needed_access, request.scope);
 	if (progress->failed > 0)
-		log_error(
-		    "%s; repeating the command tries again what failed", progress->last_error);
+		log_error("%s; repeating the command retries what failed", progress->last_error);
 	return progress->failed > 0;
 }

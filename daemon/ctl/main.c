@@ -35,7 +35,7 @@ static const struct command {
     {"month", commands_month,
 	"[--month YYYY-MM | --since 30d [--until TIME]] [--team NAME]... [--by team|repo]\n"
 	"         [--json | --html] [the other filters of report]",
-	"set a period beside the one before, by team, with what was fixed and what that saved"},
+	"compare a period with the one before, by team, with what was fixed and what that saved"},
     {"compare", commands_compare,
 	"--team NAME... | --repo PATTERN [--at COMMIT|DATE] [--window 14d] [--json]",
 	"show how the wait changed at a commit or a date, and which jobs changed it"},
@@ -45,7 +45,7 @@ static const struct command {
     {"live", commands_live, "[--repo PATTERN]... [--team NAME]... [--branch NAME] [--json]",
 	"show what is queued or running now, with late jobs first"},
     {"show", commands_show, "[--server HOST] [--json] ID | URL",
-	"show one pipeline beside the default branch's usual, and where the extra wait went"},
+	"show one pipeline against its usual times, and where the extra wait went"},
     {"backfill", commands_backfill,
 	"--project PATH | --group PATH [--since 90d] [--export] [--receiver NAME]",
 	"load past pipelines from a CI system's API; --export also sends their traces"},

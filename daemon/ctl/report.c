@@ -93,7 +93,7 @@ static void
 set_month(Inquiry *inquiry, const char *month, bool has_period)
 {
 	if (has_period)
-		log_fatal("--month stands for --since and --until; give only one of the two");
+		log_fatal("--month replaces --since and --until; give only one of the two");
 	if (!units_month(month, &inquiry->since, &inquiry->until))
 		log_fatal("--month: \"%.80s\" is not a month such as 2026-07", month);
 }

@@ -115,7 +115,8 @@ first_row(sqlite3 *db, const char *path, const char *sql)
 
 	if (sqlite3_prepare_v2(db, sql, -1, &row, NULL) != SQLITE_OK ||
 	    sqlite3_step(row) != SQLITE_ROW)
-		log_fatal("%s is damaged, or no backup of pipetrace: %s", path, sqlite3_errmsg(db));
+		log_fatal(
+		    "%s is damaged, or not a backup of pipetrace: %s", path, sqlite3_errmsg(db));
 	return row;
 }
 
@@ -135,7 +136,7 @@ check_staged(const char *path, int64_t size)
 	int format = sqlite3_column_int(row, 0);
 
 	if (format < 1 || sqlite3_column_int(row, 2) == 0)
-		log_fatal("%s is no backup of pipetrace", path);
+		log_fatal("%s is not a backup of pipetrace", path);
 	if (format > SCHEMA_FORMAT)
 		log_fatal("%s has format %d, from a newer pipetrace; this one reads up to %d", path,
 		    format, SCHEMA_FORMAT);

@@ -58,12 +58,12 @@ find_lost_events(struct concerns *found, const Status *status)
 
 		CONCERN(found,
 		    "receiver %s has had job events but no %s event for %" PRId64
-		    " pipelines, lately of %s; they get no trace until the hook sends that too",
+		    " pipelines, the latest in %s; they get no trace until the hook sends that too",
 		    each->receiver, each->event, each->pipelines, each->project);
 	}
 	if (status->strays_given_up > 0)
 		CONCERN(found,
-		    "the jobs of %" PRId64 " pipeline%s that sent no event were given up to stay "
+		    "the jobs of %" PRId64 " pipeline%s that sent no event were deleted to stay "
 		    "within daemon.storage.max_size",
 		    status->strays_given_up, text_plural(status->strays_given_up));
 }
@@ -79,7 +79,7 @@ find_held_work(struct concerns *found, const Status *status)
 		CONCERN(found, "job logs and catch-up wait: %s", status->api->trouble);
 	if (status->tasks_given_up > 0)
 		CONCERN(found,
-		    "%" PRId64 " job logs or other API tasks were given up to stay within "
+		    "%" PRId64 " job logs or other API tasks were dropped to stay within "
 		    "daemon.storage.max_size",
 		    status->tasks_given_up);
 }

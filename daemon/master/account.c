@@ -54,8 +54,8 @@ resolve(struct account accounts[ROLE_COUNT], const Config *config, bool warn_of_
 			buf_printf(&missing, "%s%s", missing.length > 0 ? ", " : "", name);
 	}
 	if (warn_of_sharing && missing.length > 0)
-		log_warn("roles share the user %s, for want of their own: %s", shared_name,
-		    missing.data);
+		log_warn("roles share the user %s, since they have none of their own: %s",
+		    shared_name, missing.data);
 	buf_free(&missing);
 }
 

@@ -230,5 +230,5 @@ listener_objection(const Config *old, const Config *config)
 			continue;
 		return text;
 	}
-	return config->n_listeners != count ? "giving up an endpoint needs a restart" : NULL;
+	return config->n_listeners != count ? "removing an endpoint needs a restart" : NULL;
 }

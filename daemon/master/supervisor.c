@@ -399,7 +399,7 @@ report_death(const struct child *child, int status)
 	if (!evicted && signal_number != SIGSYS && (child->stopping || status == 0))
 		return;
 	if (evicted)
-		snprintf(how, sizeof(how), "was ended, for it stood in the ledger's way");
+		snprintf(how, sizeof(how), "was killed because it blocked the ledger");
 	else if (signal_number != 0)
 		snprintf(how, sizeof(how), "died of signal %d%s", signal_number,
 		    signal_number == SIGSYS ? ", for a system call outside its sandbox" : "");

@@ -75,13 +75,13 @@ on_answer(void *owner, const struct answer *answer)
 	bool delivered = answer->kind == ANSWER_DELIVERED;
 
 	if (!delivered && log_admit(&target->complaints))
-		log_warn("%s: metrics were not taken (%s); the next push makes up for it", name,
+		log_warn("%s: metrics were not accepted (%s); the next push makes up for it", name,
 		    answer->text);
 	else if (delivered && answer->rejected > 0 && log_admit(&target->complaints))
 		log_warn("%s: the backend rejected %" PRId64 " data points: %s", name,
 		    answer->rejected, answer->text);
 	else if (delivered && target->failing && log_admit(&target->complaints))
-		log_info("%s: metrics are taken again", name);
+		log_info("%s: metrics are accepted again", name);
 	target->failing = !delivered;
 	if (!delivered)
 		target->not_before = base_steady_ms() + answer->wait_ms;

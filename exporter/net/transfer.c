@@ -32,8 +32,7 @@ on_event(evutil_socket_t fd, short what, void *arg)
 		curl_multi_remove_handle(multi, transfer->curl);
 		transfer->running = false;
 		if (result != CURLE_OK && sandbox_outdated()) {
-			log_info(
-			    "the resolver's files were replaced: starting afresh to read them");
+			log_info("the resolver's files were replaced: restarting to read them");
 			_exit(0);
 		}
 

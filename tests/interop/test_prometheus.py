@@ -154,7 +154,7 @@ def test_pushgateway(start_daemon, sink, tmp_path):
         daemon.store(pipeline([job(HOSTILE)]))
         daemon.stop()
         found = metrics.Exposition(gateway.get("/metrics"))
-    assert "not taken" not in daemon.log
+    assert "not accepted" not in daemon.log
     assert found.total("pipetrace_job_attempts_total", job="pipetrace") == 4
     assert found.total("pipetrace_job_queue_seconds_sum", job_name=HOSTILE) == 4
     assert found.total("pipetrace_storing") == 1

@@ -66,7 +66,7 @@ on_pipeline(struct assignment *assignment, const cJSON *pipeline)
 	add_pipeline(assignment, pipeline);
 	if (assignment->done.n_next == 0)
 		assignment_end(assignment, DONE__CODE__GONE,
-		    "the answer names no pipeline that traces.projects lets pass");
+		    "the answer names no pipeline that traces.projects allows");
 	else
 		assignment_end(assignment, DONE__CODE__FINISHED, "");
 }

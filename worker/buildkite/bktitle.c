@@ -8,9 +8,8 @@
 #include "worker/joblog/command.h"
 
 #define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-#define COMPOSE_RUNS \
-	":docker: Running " /* the Compose plugin's; then "COMMAND in service NAME" \
-			     */
+/* The Compose plugin's; then "COMMAND in service NAME". */
+#define COMPOSE_RUNS ":docker: Running "
 
 /* An option, a variable's assignment, or a URL with credentials or a query. */
 static bool

@@ -7,8 +7,8 @@
 
 enum bktitle_origin {
 	BKTITLE_PRINTED, /* on purpose */
-	BKTITLE_MAYBE_TRACE, /* after "+++ ", which bash's `set -x` also writes, three levels deep
-			      */
+	/* After "+++ ", which bash's `set -x` also writes, three levels deep. */
+	BKTITLE_MAYBE_TRACE,
 	BKTITLE_LIKELY_TRACE, /* the same, while bash traces and has shown no echo of it */
 };
 

@@ -35,7 +35,7 @@ read_job(struct arena *arena, Event *event, const cJSON *body)
 		return source_refuse(
 		    200, "ignored: the job ran before this re-run of its workflow");
 	if (attempt->finished == 0)
-		return source_refuse(200, "ignored: job.status and job.stopped_at tell of no end");
+		return source_refuse(200, "ignored: job.status and job.stopped_at show no end");
 	event->source = SOURCE__JOB_HOOK;
 	event->pipeline->state = STATE__UNKNOWN;
 	event->pipeline->finished = 0;

@@ -63,7 +63,7 @@ on_project(struct assignment *assignment, const cJSON *object)
 	add_project(assignment, object);
 	if (assignment->done.n_next == 0)
 		assignment_end(assignment, DONE__CODE__GONE,
-		    "the answer names no project that traces.projects lets pass");
+		    "the answer names no project that traces.projects allows");
 	else
 		assignment_end(assignment, DONE__CODE__FINISHED, "");
 }

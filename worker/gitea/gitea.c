@@ -104,7 +104,7 @@ read_event(struct arena *arena, const Receiver *receiver, const cJSON *body)
 		hook = read_run(arena, receiver, body, event);
 	else
 		return source_refuse(
-		    200, "ignored: traces come of \"Workflow Run\" and \"Workflow Jobs\" events");
+		    200, "ignored: traces come from \"Workflow Run\" and \"Workflow Jobs\" events");
 	if (hook.event == NULL)
 		return hook;
 	event->pipeline->project =

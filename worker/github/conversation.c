@@ -13,7 +13,9 @@ target(struct arena *arena, const cJSON *request)
 	    json_flag(request, "locked") || json_flag(request, "is_locked")};
 }
 
-/* A user, or GraphQL's viewer. An app is "NAME[bot]" there and in comments, which no user can be.
+/*
+ * A user, or GraphQL's viewer. An app is "NAME[bot]" there and in comments, which no
+ * user can be.
  */
 static char *
 account(struct arena *arena, const cJSON *answer)

@@ -139,8 +139,8 @@ read_event(struct arena *arena, const Receiver *receiver, const cJSON *body)
 	struct hook hook;
 
 	if (json_get(body, "zen") != NULL)
-		return source_refuse(
-		    200, "ignored: a ping. Traces come of \"Workflow runs\" and \"Workflow jobs\"");
+		return source_refuse(200,
+		    "ignored: a ping. Traces come from \"Workflow runs\" and \"Workflow jobs\"");
 	if (json_get(body, "workflow_job") != NULL)
 		hook = read_job(arena, body, event);
 	else if (is_about_run(body))

@@ -1,4 +1,6 @@
-/* A GitHub Actions job's log, read for its caches' results alone: the job itself lists its steps.
+/*
+ * A GitHub Actions job's log, read for its caches' results alone: the job itself lists
+ * its steps.
  */
 #pragma once
 

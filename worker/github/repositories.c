@@ -80,7 +80,7 @@ on_repository(struct assignment *assignment, const cJSON *repository)
 	add_repository(assignment, repository);
 	if (assignment->done.n_next == 0)
 		assignment_end(assignment, DONE__CODE__GONE,
-		    "the answer names no repository that traces.projects lets pass");
+		    "the answer names no repository that traces.projects allows");
 	else
 		assignment_end(assignment, DONE__CODE__FINISHED, "");
 }

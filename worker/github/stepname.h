@@ -3,6 +3,8 @@
 
 #include "common/arena.h"
 
-/* "Run curl" for "Run curl -u user:pw …". An action's name or a person's title is returned itself.
+/*
+ * "Run curl" for "Run curl -u user:pw …". An action's name or a person's title is
+ * returned itself.
  */
 char *stepname_cut(struct arena *, char *name);

@@ -91,7 +91,9 @@ keep(struct suites *suites, struct suite *suite)
 {
 	struct suite *open = &suites->open;
 
-	/* Other counts show that an attempt joined the suite, or took it over, since the summary.
+	/*
+	 * Other counts show that an attempt joined the suite, or took it over, since
+	 * the summary.
 	 */
 	if (open->refusal != NULL)
 		suite->refusal = arena_strdup(&suites->refusals, open->refusal);

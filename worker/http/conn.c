@@ -304,7 +304,7 @@ on_deadline(evutil_socket_t unused, short what, void *arg)
 	struct conn *conn = arg;
 
 	if (awaited[conn->stage] != NULL && !conn->closing)
-		log_limited(LOG_LEVEL_WARN, "%s: closed, for its %s took too long", conn->peer,
+		log_limited(LOG_LEVEL_WARN, "%s: closed because its %s took too long", conn->peer,
 		    awaited[conn->stage]);
 	conn_free(conn);
 }

@@ -6,7 +6,9 @@
 #include "common/base.h"
 #include "proto/config.pb-c.h"
 
-/* `index` names its key to the signer. Exits on failure. Reads files, so it precedes confinement.
+/*
+ * `index` names its key to the signer. Exits on failure. Reads files, so it precedes
+ * confinement.
  */
 SSL_CTX *remote_key_context(const Listener *, uint32_t index);
 

@@ -106,7 +106,7 @@ check_headers(struct request *request)
 				continue;
 			if (seen & (1U << i))
 				return refuse(
-				    request, 400, "a header that must stand once is repeated");
+				    request, 400, "a header that must be unique is repeated");
 			seen |= 1U << i;
 		}
 	}

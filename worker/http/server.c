@@ -102,7 +102,8 @@ accept_one(const struct port *port)
 	struct network_text peer = network_text(&address);
 	const char *limit = NULL;
 	if (!is_allowed(&port->listener, &address)) {
-		log_limited(LOG_LEVEL_INFO, "%s: refused, for it is not in allow_from", peer.text);
+		log_limited(
+		    LOG_LEVEL_INFO, "%s: refused because it is not in allow_from", peer.text);
 		close(fd);
 	} else if ((limit = admission_make(&address)) != NULL) {
 		log_closed(peer.text, limit);

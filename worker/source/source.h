@@ -39,7 +39,9 @@ struct source {
 	struct hook (*read)(struct arena *, const Receiver *, const cJSON *body);
 	/* The id of the attempt whose page has this URL, or NULL. It may amend `instance`. */
 	char *(*job_of_page)(struct arena *, struct url *);
-	/* Adds what a pasted id or URL would mean on this system. It may change the reader's URL.
+	/*
+	 * Adds what a pasted id or URL would mean on this system. It may change the
+	 * reader's URL.
 	 */
 	void (*read_pasted)(struct reference_reader *);
 };

@@ -167,7 +167,9 @@ parse_pasted_url(struct arena *arena, struct url *url, const char *text)
 Pasted *
 sources_read_pasted(struct arena *arena, const char *text, const char *server)
 {
-	/* Bitbucket only hosts repositories that other systems build. Any of them builds commits.
+	/*
+	 * Bitbucket only hosts repositories that other systems build. Any of them
+	 * builds commits.
 	 */
 	static const struct reference_page hosted[] = {
 	    {"/pull-requests/", REFERENCE__KIND__MERGE_REQUEST},

@@ -286,7 +286,9 @@ is_absent_log(const struct assignment *assignment, const Ending *ending)
 
 	if (assignment->log == NULL || ending->status != 404)
 		return assignment->log != NULL && ending->status == 410;
-	/* The API's own 404 may be for the token, unless a backfill has read that project with it.
+	/*
+	 * The API's own 404 may be for the token, unless a backfill has read that
+	 * project with it.
 	 */
 	return task->backfill != 0 ||
 	    (ending->redirected &&

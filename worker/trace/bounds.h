@@ -5,6 +5,8 @@
 
 /* Moves the plan's stop back to its last job's end, where the source gave only a later date. */
 void bounds_limit_stop(struct plan *);
-/* Keeps the plan's fresh attempts that were canceled, or never started, from preceding their run.
+/*
+ * Keeps the plan's fresh attempts that were canceled, or never started, from preceding
+ * their run.
  */
 void bounds_limit_attempts(struct plan *);

@@ -55,7 +55,9 @@ take_report(struct plan *plan, struct plan_entry *entry, const Attempt *report)
 	    (plan->stop != 0 && rank(report) == rank(old) && report->finished != 0)) {
 		entry->attempt = arena_copy(plan->arena, report, sizeof(*report));
 		entry->attempt->awaited_by = old != NULL ? old->awaited_by : 0;
-		/* The later a payload was built, the earlier it dates a wait that led to no start.
+		/*
+		 * The later a payload was built, the earlier it dates a wait that led
+		 * to no start.
 		 */
 		if (old != NULL && old->finished != 0 && report->started == 0)
 			entry->attempt->enqueued = GREATER(report->enqueued, old->enqueued);

@@ -195,7 +195,7 @@ query_period(struct query *query, int64_t *since, int64_t *until)
 		else if (query_name(query, "since")[0] != '\0' ||
 		    query_name(query, "until")[0] != '\0')
 			query_fail(
-			    query, "month", "stands for since and until; give only one of the two");
+			    query, "month", "replaces since and until; give only one of the two");
 		return;
 	}
 	*until = read_moment(query, "until", MS_PER_DAY - 1, until) ? GREATER(*until, 1) : 0;

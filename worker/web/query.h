@@ -27,7 +27,9 @@ char **query_names(struct query *, const char *name, size_t *count);
 int64_t query_integer(struct query *, const char *name, int64_t least, int64_t most);
 /* The index of the value; 0 if absent. */
 size_t query_choice(struct query *, const char *name, const char *const *choices, size_t count);
-/* `since` and `until`, or `month`, as the report's flags. By default 30 days, and an `until` of 0.
+/*
+ * `since` and `until`, or `month`, as the report's flags. By default 30 days, and an
+ * `until` of 0.
  */
 void query_period(struct query *, int64_t *since, int64_t *until);
 

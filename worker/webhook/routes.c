@@ -43,7 +43,7 @@ reply_filtered(struct conn *conn, struct arena *arena, const char *instance)
 
 	text_visible(&shown, instance);
 	conn_reply(conn, 200, "",
-	    arena_printf(arena, "%s: by instances, this receiver does not speak for %s",
+	    arena_printf(arena, "%s: by instances, this receiver does not accept %s",
 		outcome_names[OUTCOME_FILTERED], buf_text(&shown)));
 	buf_free(&shown);
 }

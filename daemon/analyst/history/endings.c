@@ -195,7 +195,9 @@ flaked(const struct period_attempt *attempt)
 	return attempt->flaked;
 }
 
-/* A commit can break the setup too, with a missing action or submodule, so that alone is no proof.
+/*
+ * A commit can break the setup too, with a missing action or submodule, so that alone
+ * is no proof.
  */
 void
 endings_blame_runners(struct period *period)

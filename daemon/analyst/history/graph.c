@@ -130,7 +130,9 @@ is_within(period_name inner, period_name outer)
 		strncmp(inner + strlen(outer), " > ", 3) == 0);
 }
 
-/* `other` had ended when `attempt` was queued. `staged` says that the pipeline has several stages.
+/*
+ * `other` had ended when `attempt` was queued. `staged` says that the pipeline has
+ * several stages.
  */
 static bool
 waits(const struct graph *graph, const struct period_attempt *attempt,
@@ -165,7 +167,9 @@ by_end(const void *a, const void *b)
 	return x->finished != y->finished ? ORDER(x->finished, y->finished) : ORDER(x, y);
 }
 
-/* A retry follows its last attempt. If it runs again because its needs did, it follows those too.
+/*
+ * A retry follows its last attempt. If it runs again because its needs did, it follows
+ * those too.
  */
 static uint32_t
 choose_for_retry(const struct graph *graph, const struct period_attempt *attempt,
@@ -243,7 +247,9 @@ connect_pipeline(struct graph *graph, struct period_pipeline *pipeline)
 		while (n_ended < pipeline->n_attempts &&
 		    ended[n_ended]->finished <= attempt->ready + SLACK)
 			n_ended++;
-		/* Where only a job's last attempt has its needs, the first is what waited for them.
+		/*
+		 * Where only a job's last attempt has its needs, the first is what
+		 * waited for them.
 		 */
 		for (const struct period_attempt *later = attempt; attempt->needs == NULL &&
 		     attempt->previous == PERIOD_NONE && later->next != PERIOD_NONE;)

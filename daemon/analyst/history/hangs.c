@@ -50,7 +50,9 @@ stopped_unexplained(const struct period_attempt *attempt)
 	    (attempt->result == RESULT__FAILURE && attempt->failure_reason[0] == '\0');
 }
 
-/* Without a pass to compare with, a job is overlong only where no other job's failure stopped it.
+/*
+ * Without a pass to compare with, a job is overlong only where no other job's failure
+ * stopped it.
  */
 static void
 gather_stops(struct stops *stops, const struct period_job *job)

@@ -3,7 +3,9 @@
 
 #include "daemon/analyst/history/period.h"
 
-/* Their names differ in one whole number, which counts from 0 or 1: "rspec 3/8", "test (mac, 2)".
+/*
+ * Their names differ in one whole number, which counts from 0 or 1: "rspec 3/8", "test
+ * (mac, 2)".
  */
 struct shards {
 	const struct period_job **jobs;

@@ -297,7 +297,9 @@ usual_of(const struct usual_basis *basis, const struct period_job *job)
 	struct usual_job fallback = usual_from(basis, basis->fallback, job);
 	struct usual_basis any_request = *basis;
 
-	/* What follows a job on the default branch, such as a deployment, need not follow it here.
+	/*
+	 * What follows a job on the default branch, such as a deployment, need not
+	 * follow it here.
 	 */
 	any_request.own_counts = true;
 	double tail = usual_from(&any_request, basis->own_kind, job).tail;

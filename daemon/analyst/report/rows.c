@@ -385,7 +385,9 @@ rows_count(struct rows *rows, const struct period *period)
 	return !rows->observations.overflowed;
 }
 
-/* What a slowdown cost in the selected pipelines goes to its jobs, each by its part of the whole.
+/*
+ * What a slowdown cost in the selected pipelines goes to its jobs, each by its part of
+ * the whole.
  */
 static void
 charge_jobs(struct rows *rows, const Charges *charges)

@@ -328,7 +328,7 @@
 #define OUTAGE_STALL_MS MS_PER_HOUR
 /* This many pipelines must have been stranded meanwhile. */
 #define OUTAGE_STALLED_PIPELINES 3
-/* Jobs that have not run again after this many milliseconds were given up. */
+/* Jobs that have not run again after this many milliseconds were abandoned. */
 #define OUTAGE_GONE_MS (3 * MS_PER_DAY)
 /* A pipeline is charged to an outage if it waited this many times the usual. */
 #define OUTAGE_CHARGED_FACTOR 3
@@ -341,7 +341,9 @@
 #define POOL_SIDE_LEAST 4
 /* It then takes part in a finding only if its typical wait changed by this factor. */
 #define POOL_QUEUE_FACTOR 1.4
-/* Waits were shifted, not scaled, if the longer ones' levels have less than this of the variance.
+/*
+ * Waits were shifted, not scaled, if the longer ones' levels have less than this of the
+ * variance.
  */
 #define POOL_SHIFTED_VARIANCE 0.5
 
@@ -656,7 +658,7 @@
 #define COMMENT_REQUESTS_FOR_NEW 2
 /* A run of this many times the usual is a stall. */
 #define COMMENT_STALL_FACTOR 2
-/* Shorter jobs do not tell whether a project's jobs stall. */
+/* Shorter jobs do not show whether a project's jobs stall. */
 #define COMMENT_STALL_JOB_SECONDS 60
 /* A lone run far from the critical path must beat the worst stall by this factor. */
 #define COMMENT_BEYOND_WORST_FACTOR 1.5

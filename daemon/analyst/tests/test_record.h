@@ -36,7 +36,9 @@ struct test_record {
 	struct lookup reported; /* a run under each attempt's digest */
 	struct test_run **runs; /* by their pipelines' age */
 	size_t n_runs;
-	/* By a job's index. Shards of one piece of work share a pool; the legs of a matrix do not.
+	/*
+	 * By a job's index. Shards of one piece of work share a pool; the legs of a
+	 * matrix do not.
 	 */
 	uint32_t *pools;
 	const struct period_pipeline *cached;

@@ -36,7 +36,7 @@ advise(struct arena *arena, const char *job, const struct system_cures *cures,
 		return advise_canceling(arena, cures, cancels);
 	case NEEDLESS_OUTLASTED:
 		return arena_printf(arena,
-		    "Newer pushes already cancel its runs, but `%s` goes on. %s", job,
+		    "Newer pushes already cancel its runs, but `%s` keeps running. %s", job,
 		    cures->cancel_all);
 	case NEEDLESS_TWICE:
 		return arena_strdup(arena, cures->build_once);
@@ -57,7 +57,7 @@ advise(struct arena *arena, const char *job, const struct system_cures *cures,
 		return arena_printf(arena, "Most had passed already. %s", cures->rerun_failed);
 	case NEEDLESS_RETRIED:
 		return arena_printf(arena,
-		    "Most were no flakes: they failed again, had been canceled, or failed "
+		    "Most were not flakes: they failed again, had been canceled, or failed "
 		    "through something outside the job. Read why `%s` stopped before retrying"
 		    " it.",
 		    job);

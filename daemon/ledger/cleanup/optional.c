@@ -48,7 +48,8 @@ tell_backfills(const struct pass *pass, int64_t last)
 	     db_row(row);) {
 		task.backfill = sqlite3_column_int64(row, 0);
 		db_write(&spoil, "ii", INT64_MAX, task.backfill);
-		backfill_note_failure(&task, "given up for room; raise daemon.storage.max_size");
+		backfill_note_failure(
+		    &task, "dropped for lack of space; raise daemon.storage.max_size");
 	}
 }
 
@@ -71,7 +72,7 @@ advance(struct pass *pass)
 	if (count > 0)
 		log_limited(LOG_LEVEL_WARN,
 		    "the database nears daemon.storage.max_size, so job logs or other tasks that "
-		    "wait for an API are given up");
+		    "wait for an API are dropped");
 	return true;
 }
 

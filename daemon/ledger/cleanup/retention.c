@@ -80,7 +80,7 @@ next_unneeded(void *arg)
 		return ERASE_NOT_YET;
 	if (sweep->arrived < sweep->waiting_since && db_number(&waits, "i", sweep->key) != 0)
 		log_limited(LOG_LEVEL_WARN,
-		    "a pipeline that was last heard of at %s never stopped; its finished jobs are "
+		    "a pipeline whose last event was at %s never finished; its finished jobs are "
 		    "forgotten, with no trace",
 		    text_time(sweep->arrived).text);
 	return sweep->key;
@@ -102,8 +102,8 @@ retention_shrink(void)
 	found = erase_step(next_unneeded, &sweep);
 	if (found)
 		log_limited(LOG_LEVEL_WARN,
-		    "the database nears daemon.storage.max_size, so the oldest history goes before "
-		    "its time");
+		    "the database nears daemon.storage.max_size, so the oldest history is "
+		    "deleted early");
 	return found;
 }
 

@@ -12,7 +12,7 @@
 #include "proto/wire.pb-c.h"
 
 bool steps_are_valid(Step *const *steps, size_t count);
-/* For a pipeline that was only history, and now is exported afresh. */
+/* For a pipeline that was only history, and is now exported. */
 void steps_forget(int64_t key);
 /* Keeps a task's steps under the pipeline `key`. Of two with one name in a job, the first stays. */
 void steps_store(int64_t key, const Task *, const Done *);

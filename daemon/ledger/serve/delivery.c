@@ -131,7 +131,7 @@ static void
 reject_first_notice(struct reader *reader, struct spool_queue *queue)
 {
 	log_limited(LOG_LEVEL_ERROR,
-	    "%s: a notice was refused, and is dropped (%s, while a later notice was taken)",
+	    "%s: a notice was refused, and is dropped (%s, while a later notice was accepted)",
 	    queue->exporter->name, reader->last_error);
 	spool_withdraw(reader->retries.first, SPOOL_REJECTED);
 	reader->failing = reader->paused = false;

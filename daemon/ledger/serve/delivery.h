@@ -15,7 +15,9 @@ void delivery_finish(void);
 /* Answers the fetches that can be answered now. Call it only when all is committed. */
 void delivery_serve(void);
 
-/* Fills in how delivery goes for one queue, and its last error. An exporter `on_call` is not down.
+/*
+ * Fills in how delivery goes for one queue, and its last error. An exporter `on_call`
+ * is not down.
  */
 void delivery_describe(size_t queue, bool on_call, Status__Queue *);
 

@@ -18,7 +18,7 @@
 #include "daemon/store/clock.h"
 #include "daemon/store/db.h"
 
-#define ROW_BYTES 80 /* beside the names */
+#define ROW_BYTES 80 /* not counting the names */
 #define INDEX_ROW_BYTES 32
 #define TOUCHED_BYTES 512 /* of a clean-up step's budget, for each row */
 #define STEP_MS 20

@@ -202,7 +202,7 @@ on_tick(evutil_socket_t unused, short what, void *arg)
 
 		if (expired > 0)
 			log_warn(
-			    "%d job logs or other tasks have waited for a week, and are given up",
+			    "%d job logs or other tasks have waited for a week, and are dropped",
 			    expired);
 		expire_at = base_steady_ms() + EXPIRE_EVERY_MS;
 	}

@@ -9,7 +9,7 @@
 #include "daemon/store/db.h"
 
 #define SLICE_TESTS 10000
-#define ROW_BYTES 72 /* beside the text */
+#define ROW_BYTES 72 /* not counting the text */
 #define STEPS_MAX 8 /* along the index, before a search is cheaper */
 #define SEEN_STEP_MS 3600000 /* a name's row is rewritten at most this often */
 

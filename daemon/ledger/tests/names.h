@@ -11,7 +11,9 @@
 
 /* An estimate of the most space that a report's names take. */
 size_t names_size(const TestReport *);
-/* `order` has the index of each test, mostly by id, and is used up. One slice is written at once.
+/*
+ * `order` has the index of each test, mostly by id, and is used up. One slice is
+ * written at once.
  */
 void names_store(int64_t project, const TestReport *, uint32_t *order);
 /* Writes a queued slice. Returns its names_size(), or 0 if there is none. */

@@ -62,8 +62,8 @@ remove_early(void)
 	if (!remove_oldest(INT64_MAX))
 		return false;
 	log_limited(LOG_LEVEL_WARN,
-	    "test results are at their share of daemon.storage.max_size, so the oldest go before "
-	    "their time");
+	    "test results are at their share of daemon.storage.max_size, so the oldest are "
+	    "deleted early");
 	return true;
 }
 

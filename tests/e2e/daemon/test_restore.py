@@ -94,8 +94,8 @@ def test_a_bad_file_changes_nothing(daemon, backup, folder):
     good, bad, before = backup.read_bytes(), folder / "bad.db", files(daemon)
     query(folder / "foreign.db", "CREATE TABLE t (x)")
     for data, cause in [
-            (b"", "no backup"), (b"text" * 2000, "no backup"),
-            ((folder / "foreign.db").read_bytes(), "no backup"),
+            (b"", "not a backup"), (b"text" * 2000, "not a backup"),
+            ((folder / "foreign.db").read_bytes(), "not a backup"),
             (good[:len(good) // 2], "damaged"), (good[:-1], "damaged"),
             (good[:-8192] + b"\xff" * 8192, "damaged"),
             (good[:60] + bytes([0, 0, 0, 99]) + good[64:], "from a newer pipetrace")]:

@@ -86,7 +86,7 @@ def test_kill_9_while_things_are_given_up(start_daemon, sink, make_sink, kind):
         load.advance(10)
     assert folder.peak <= 4 << 20
     wait_until(lambda: not orphans(daemon), "half-deleted pipelines to go")
-    wait_until({"room": lambda: "oldest history goes" in daemon.log,
+    wait_until({"room": lambda: "oldest history is deleted" in daemon.log,
                 "retention": lambda: count(daemon, "pipelines") == 1,
                 "shedding": lambda: daemon.exporter(1)["dropped_spans"]}[kind], "the clean-up")
     daemon.store(running)

@@ -129,7 +129,7 @@ def test_a_workflow_that_cancels_is_not_told_to(daemon):
     feed(daemon, [*pull(3, 2000, {"test": (105, "cancelled"), "sum": (400, "success")},
                         "cancelled"), *pull(4, 2100)])
     assert wasted(daemon) == {"superseded": 300}
-    assert "already cancel its runs, but `sum` goes on" in advice(daemon)
+    assert "already cancel its runs, but `sum` keeps running" in advice(daemon)
 
 
 def test_a_workflow_that_has_begun_to_cancel_is_left_alone(daemon):

@@ -188,7 +188,7 @@ def test_otlp_is_split_outlasts_a_refusal_and_is_flushed_at_the_end(start_daemon
                           exporter={"max_request_size": "16KiB", "headers": {"x-key": "k"}},
                           service={"pipelines": {"metrics": {"exporters": ["otlp_http"]}}})
     sink.script(Answer(503))
-    daemon.wait_for_log(r"(?s)metrics were not taken \(HTTP 503.*metrics are taken again")
+    daemon.wait_for_log(r"(?s)metrics were not accepted \(HTTP 503.*metrics are accepted again")
     daemon.config["receivers"]["gitlab"]["metrics"]["interval"] = "1h"
     daemon.configure(daemon.config)
     daemon.stop()

@@ -150,7 +150,7 @@ def test_a_notice_that_always_fails_does_not_bar_the_next(start, hook, status, t
     wait_for_standing(daemon, state="ok", backlog_notices=0, rejected_notices=len(bad),
                       delivered_notices=len(arrive))
     assert ids(hook) == [f"webhook{number}" for number in arrive]
-    assert "while a later notice was taken" in daemon.log
+    assert "while a later notice was accepted" in daemon.log
 
 
 def test_a_destination_that_fails_all_keeps_all_in_order(start, hook):

@@ -56,7 +56,7 @@ def test_api_work_gives_way_first_when_the_token_has_expired(start_daemon, make_
     bodies = [api.add(twenty_jobs()) for _ in range(700)]
     daemon.store(bodies[0])
     wait_until(lambda: "401" in concerns(daemon), "the token to be named")
-    assert "given up" not in concerns(daemon)
+    assert "to stay within" not in concerns(daemon)
     with Sampler(daemon) as folder:
         for body in bodies[1:]:
             daemon.store(body)
@@ -77,7 +77,7 @@ def test_api_work_within_its_share_outlasts_old_history(start_daemon, make_sink)
     daemon.store(body)
     for _ in range(15):
         daemon.store(wide(200, in_project=elsewhere))
-    assert "oldest history goes" in daemon.log
+    assert "oldest history is deleted" in daemon.log
     api.token = TOKEN
     daemon.restart()
     idle(daemon)
@@ -142,7 +142,7 @@ def test_jobs_whose_hook_sends_no_pipeline_event_give_way(start_daemon, sink, re
                 assert deliver(daemon, hook, SECRET).status == 200
     assert folder.peak <= LEAST and remembers(daemon, kept) and not orphans(daemon)
     assert f"receiver {receiver} has had job events but no {missing} event" in concerns(daemon)
-    assert "were given up" in concerns(daemon)
+    assert "to stay within" in concerns(daemon)
     del sink.record
     assert deliver(daemon, hooks[-1], SECRET).outcome == (200, "stored")
     assert len(daemon.settle(sink).where(level="job")) == 4
@@ -160,7 +160,7 @@ def test_missing_event_is_named_before_anything_is_lost(start_daemon):
     lone = github.repository("acme/lone")
     for _ in range(3):
         github.deliver(daemon, github.job_hook(github.job(github.run(repo=lone)), lone), SECRET)
-    assert "no workflow_run event for 3 pipelines, lately of acme/lone" in concerns(daemon)
+    assert "no workflow_run event for 3 pipelines, the latest in acme/lone" in concerns(daemon)
 
 
 def test_jobs_of_a_pipeline_that_is_known_to_run_never_give_way(start_daemon, sink):

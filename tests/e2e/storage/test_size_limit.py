@@ -27,7 +27,7 @@ def test_history_goes_little_by_little_and_a_running_pipeline_keeps_its_jobs(sta
             daemon.store(job_hook(jobs[-1], running))
             daemon.store(wide())
             sizes.append(count(daemon, "pipelines"))
-    assert "oldest history goes" in daemon.log and folder.peak <= 4 * MIB
+    assert "oldest history is deleted" in daemon.log and folder.peak <= 4 * MIB
     assert sizes[-1] < 197 and min(sizes[sizes.index(max(sizes)):]) > 0.6 * max(sizes)
     del sink.record
     daemon.store(running)
@@ -41,7 +41,7 @@ def test_making_room_keeps_up_with_full_speed(start_daemon):
     with Sampler(daemon) as folder, concurrent.futures.ThreadPoolExecutor(6) as pool:
         list(pool.map(daemon.store, (template.replace(b"999999999", b"%d" % n)
                                      for n in range(1, 300))))
-    assert "oldest history goes" in daemon.log and folder.peak <= 4 * MIB
+    assert "oldest history is deleted" in daemon.log and folder.peak <= 4 * MIB
 
 
 def test_parents_of_a_running_pipeline_stay(start_daemon):
@@ -64,7 +64,7 @@ def test_retention_waits_thirty_days_for_a_pipeline_to_stop(start_daemon, sink):
     for body in (older, younger):
         daemon.store(job_hook(job(), body))
     edit(daemon, f"UPDATE pipelines SET arrived = arrived - iif(key = 1, 31, 29) * {DAY}")
-    daemon.wait_for_log("never stopped; its finished jobs are forgotten")
+    daemon.wait_for_log("never finished; its finished jobs are forgotten")
     for body in (older, younger):
         daemon.store(body)
     assert [span.trace_id for span in daemon.settle(sink).where(level="job")] == [trace_id(younger)]

@@ -465,7 +465,9 @@ examine(struct event *event)
 
 	double decisive = each.wait != 0 ? each.wait : each.runner;
 
-	/* A change and its revert are one finding: the first, unless it was a gain that had lasted.
+	/*
+	 * A change and its revert are one finding: the first, unless it was a gain that
+	 * had lasted.
 	 */
 	if (decisive == 0 || (reverts && (decisive < 0 || (is_lapse && !undone))) ||
 	    (decisive < 0 && undone && !is_lapse))
