@@ -11,87 +11,24 @@
 #include "common/model.h"
 #include "common/remark.h"
 #include "common/role.h"
-#include "common/text.h"
 #include "common/wire.h"
 #include "exporter/fetch/address.h"
 #include "exporter/fetch/budget.h"
 #include "exporter/fetch/headers.h"
 #include "exporter/fetch/installations.h"
 #include "exporter/fetch/posting.h"
+#include "exporter/fetch/reply.h"
+#include "exporter/fetch/request.h"
 #include "exporter/net/transfer.h"
 #include "proto/tasks.pb-c.h"
 
 #define WINDOW (256 * KIB)
-#define JSON_MAX (16 * MIB)
-#define REFUSAL_MAX (64 * KIB)
-#define STREAM_MAX (128 * MIB) /* of a log or a test report, which the parser never holds whole */
-#define STREAM_TIMEOUTS 20 /* a stream may take this many times api.timeout while data flows */
+#define STREAM_TIMEOUTS 20 /* one may take this many times api.timeout, as long as it flows */
 #define THROTTLES_MAX 10
-
-struct request {
-	struct api *api;
-	uint64_t id; /* 0 if the slot is free */
-	struct transfer transfer;
-	bool is_log, is_stream, is_write, is_optional, paused, too_large;
-	bool may_redirect, is_redirected;
-	bool was_throttled; /* as the parser found; no budget has recorded it yet */
-	int throttles;
-	struct budget *budget; /* of the token that it was last sent with */
-	struct curl_slist *sent;
-	size_t passed, unacknowledged;
-	struct headers headers;
-
-	/* With a GitHub App. */
-	struct installations_subject subject;
-	uint64_t token_serial;
-	long doubted; /* the status of an answer that is held back, or 0 */
-	bool has_doubted;
-};
-
-/* Each token has requests and a budget of its own, so that none waits for another. */
-struct api {
-	const Receiver *receiver;
-	const struct ci_api *ci_api;
-	bool comments; /* the token is comments.token */
-	struct installations *app; /* NULL with a token */
-	struct budget budget; /* with a token */
-	struct event *timer;
-	struct request requests[WIRE_QUERIES_MAX];
-};
 
 static struct api *apis;
 static size_t n_apis;
 static struct chan *parser;
-
-static long
-status_of(const struct request *request)
-{
-	long status = 0;
-
-	curl_easy_getinfo(request->transfer.curl, CURLINFO_RESPONSE_CODE, &status);
-	return status;
-}
-
-static int64_t
-retry_after_of(const struct request *request)
-{
-	curl_off_t seconds = 0;
-
-	curl_easy_getinfo(request->transfer.curl, CURLINFO_RETRY_AFTER, &seconds);
-	return seconds;
-}
-
-static bool
-is_throttled(const struct request *request)
-{
-	long status = status_of(request);
-
-	return !request->is_redirected &&
-	    (status == 429 ||
-		(status == 403 && request->api->ci_api->throttles_by_403 &&
-		    (headers_tightest(&request->headers).remaining == 0 ||
-			retry_after_of(request) > 0)));
-}
 
 static size_t
 on_header(char *data, size_t unit, size_t size, void *arg)
@@ -103,18 +40,12 @@ on_header(char *data, size_t unit, size_t size, void *arg)
 }
 
 static size_t
-limit_of(const struct request *request)
-{
-	return request->is_stream ? STREAM_MAX : JSON_MAX;
-}
-
-static size_t
 on_body(char *data, size_t unit, size_t size, void *arg)
 {
 	struct request *request = arg;
 	Chunk chunk = CHUNK__INIT;
 
-	if (size > limit_of(request) - request->passed) {
+	if (size > reply_size_max(request) - request->passed) {
 		request->too_large = true;
 		return 0;
 	}
@@ -123,10 +54,8 @@ on_body(char *data, size_t unit, size_t size, void *arg)
 		return CURL_WRITEFUNC_PAUSE;
 	}
 	request->passed += size;
-	/* Only the body shows whether a 403 is about the token or about a project. */
-	chunk.refusal = status_of(request) == 403 && request->passed <= REFUSAL_MAX &&
-	    !request->is_redirected && !is_throttled(request);
-	if (status_of(request) == 200 || chunk.refusal) {
+	chunk.refusal = reply_is_refusal(request);
+	if (reply_status(request) == 200 || chunk.refusal) {
 		chunk.request = request->id;
 		chunk.data = (ProtobufCBinaryData){size, (uint8_t *)data};
 		request->unacknowledged += size;
@@ -146,122 +75,17 @@ start(struct request *request)
 	transfer_start(&request->transfer);
 }
 
-/* The new address is itself a credential, and so is neither logged nor sent in the clear. */
 static bool
 follow_redirect(struct request *request)
 {
-	char *location = NULL;
+	const char *location = reply_redirect(request);
 
-	curl_easy_getinfo(request->transfer.curl, CURLINFO_REDIRECT_URL, &location);
-	if (!request->may_redirect || request->is_redirected || location == NULL ||
-	    (text_after(location, "https://") == NULL &&
-		text_after(request->api->receiver->api_url, "https://") != NULL))
+	if (location == NULL)
 		return false;
 	request->is_redirected = true;
 	curl_easy_setopt(request->transfer.curl, CURLOPT_URL, location);
 	start(request);
 	return true;
-}
-
-struct verdict {
-	long first, last; /* statuses; 0 ends a table */
-	Done__Code code;
-	const char *advice;
-};
-
-static const struct verdict *
-verdict_for(const struct verdict *verdicts, long status)
-{
-	for (; verdicts->first != 0; verdicts++)
-		if (status >= verdicts->first && status <= verdicts->last)
-			return verdicts;
-	return NULL;
-}
-
-static Done__Code
-judge_status(struct buf *reason, const struct api *api, long status)
-{
-	const struct ci_api *ci_api = api->ci_api;
-	const struct verdict for_comments[] = {
-	    {200, 201, DONE__CODE__FINISHED, ""},
-	    {300, 399, DONE__CODE__GONE, "the project has moved, or api.url is wrong"},
-	    {401, 401, DONE__CODE__STALLED, "comments.token is wrong, expired or revoked"},
-	    {403, 403, DONE__CODE__REFUSED, ci_api->comment_advice},
-	    {404, 404, DONE__CODE__GONE, "it does not exist, or comments.token may not see it"},
-	    {405, 405, DONE__CODE__GONE, "the project has moved, or a proxy forbids writing"},
-	    {410, 410, DONE__CODE__GONE, ""},
-	    {0},
-	};
-	const struct verdict for_reading[] = {
-	    {200, 200, DONE__CODE__FINISHED, ""},
-	    {300, 399, DONE__CODE__FAILED, "redirects are not followed; is api.url right?"},
-	    {401, 401, DONE__CODE__STALLED, "api.token is wrong, expired or revoked"},
-	    {403, 403, DONE__CODE__REFUSED, ci_api->refusal_advice},
-	    {404, 404, DONE__CODE__GONE, "it does not exist, or api.token may not see it"},
-	    {410, 410, DONE__CODE__GONE, ""},
-	    {0},
-	};
-	const struct verdict for_app[] = {
-	    {401, 401, DONE__CODE__FAILED, "the App's token is refused even when new"},
-	    {403, 403, DONE__CODE__REFUSED,
-		api->comments ? "the conversation is locked, or the App may not write there"
-			      : "the App may not read Actions there"},
-	    {404, 404, DONE__CODE__GONE,
-		"it does not exist, or the App is not given that repository"},
-	    {0},
-	};
-	const struct verdict *verdict = api->app != NULL ? verdict_for(for_app, status) : NULL;
-
-	if (verdict == NULL)
-		verdict = verdict_for(api->comments ? for_comments : for_reading, status);
-	buf_printf(reason, "%s answered %ld", ci_api->title, status);
-	if (verdict != NULL && verdict->advice[0] != '\0')
-		buf_printf(reason, ": %s", verdict->advice);
-	return verdict != NULL ? verdict->code : DONE__CODE__FAILED;
-}
-
-/* The redirect's host gets no token, and its failures block only logs and test reports. */
-static Done__Code
-judge_redirected(struct buf *reason, const struct request *request, CURLcode result)
-{
-	long status = status_of(request);
-
-	buf_printf(reason, "the host of %s's %s ", request->api->ci_api->title,
-	    request->is_log ? "logs" : "artifacts");
-	if (result != CURLE_OK && !request->too_large) {
-		buf_printf(reason, "failed: %s", transfer_error(&request->transfer, result));
-		return DONE__CODE__FAILED;
-	}
-	buf_printf(reason, "answered %ld", status);
-	return status == 200 ? DONE__CODE__FINISHED : DONE__CODE__FAILED;
-}
-
-static Done__Code
-judge(struct buf *reason, const struct request *request, CURLcode result)
-{
-	long status = status_of(request), sent = 0;
-	const struct ci_api *ci_api = request->api->ci_api;
-
-	/* The start of an oversized log is still of use. */
-	if (request->too_large && !request->is_log && status == 200) {
-		buf_printf(
-		    reason, "%s's answer is over %zu MiB", ci_api->title, limit_of(request) / MIB);
-		return DONE__CODE__GONE;
-	}
-	if (request->is_redirected)
-		return judge_redirected(reason, request, result);
-	if (is_throttled(request)) {
-		buf_printf(
-		    reason, "%s answered %ld: its rate limit does not lift", ci_api->title, status);
-		return DONE__CODE__STALLED;
-	}
-	if (result == CURLE_OK || request->too_large)
-		return judge_status(reason, request->api, status);
-	curl_easy_getinfo(request->transfer.curl, CURLINFO_REQUEST_SIZE, &sent);
-	buf_printf(reason, "%s %s: %s", ci_api->title,
-	    sent > 0 ? "did not answer in full" : "cannot be reached",
-	    transfer_error(&request->transfer, result));
-	return sent > 0 ? DONE__CODE__FAILED : DONE__CODE__STALLED;
 }
 
 static void
@@ -271,9 +95,9 @@ conclude(struct request *request, CURLcode result)
 	struct buf reason = {0};
 
 	ending.request = request->id;
-	ending.code = judge(&reason, request, result);
+	ending.code = reply_judge(&reason, request, result);
 	ending.reason = reason.data;
-	ending.status = is_throttled(request) ? 429 : (uint32_t)status_of(request);
+	ending.status = reply_is_throttled(request) ? 429 : (uint32_t)reply_status(request);
 	ending.redirected = request->is_redirected;
 	ending.next_page = GREATER(request->headers.next_page, 0);
 	chan_send(parser, API_ENDING, &ending);
@@ -288,10 +112,10 @@ conclude(struct request *request, CURLcode result)
 static bool
 doubt(struct request *request)
 {
-	long status = status_of(request);
+	long status = reply_status(request);
 
 	if (request->api->app == NULL || request->is_redirected || request->has_doubted ||
-	    is_throttled(request))
+	    reply_is_throttled(request))
 		return false;
 	if (status == 401 || status == 403)
 		installations_doubt_token(request->api->app, request->token_serial);
@@ -308,12 +132,13 @@ static void
 on_done(struct transfer *transfer, CURLcode result)
 {
 	struct request *request = transfer->owner;
-	long status = status_of(request);
-	bool throttled = is_throttled(request);
+	long status = reply_status(request);
+	bool throttled = reply_is_throttled(request);
 
 	/* If the limit applies beyond the optional route, the next request will run into it. */
 	if (!request->is_redirected && (!request->is_optional || status == 200))
-		budget_note(request->budget, throttled, &request->headers, retry_after_of(request));
+		budget_note(
+		    request->budget, throttled, &request->headers, reply_retry_after(request));
 	if (request->is_write)
 		budget_pause(request->budget, request->api->ci_api->write_gap_ms);
 	base_arm(request->api->timer, 0);
