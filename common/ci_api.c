@@ -55,6 +55,7 @@ static const struct ci_api gitlab = {
 		   "schedulingType needs{pageInfo{hasNextPage}nodes{name}}}}}}}",
     .limit_headers = {"ratelimit-"},
     .refusal_advice = "CI/CD is off there, or api.token lacks the role Reporter",
+    .hidden_advice = "its user must be a member of a private project or group",
     .needed_access = "the role Reporter",
     .comments_url = "https://gitlab.com",
     .comment_advice = "the discussion is locked, or comments.token lacks the role Reporter",
@@ -103,6 +104,8 @@ static const struct ci_api github = {
     .throttles_by_403 = true,
     .untold_hold_ms = 60000,
     .refusal_advice = "api.token may not read Actions there, or is not authorized for SSO",
+    .hidden_advice =
+	"check its resource owner and its repositories, or a classic token's scope repo",
     .needed_access = "read access to Actions",
     .comments_url = "https://api.github.com",
     .comment_advice =
@@ -144,6 +147,7 @@ static const struct ci_api gitea = {
     .routes = gitea_routes,
     .refusal_advice = "api.token's account does not own the repository, or the token lacks "
 		      "read:organization or read:user",
+    .hidden_advice = "its account must have access to a private repository or organization",
     .needed_access = "an owner's rights",
     .comment_advice = "the conversation is locked, or the repository is archived",
 };
@@ -171,6 +175,7 @@ static const struct ci_api buildkite = {
     .routes = buildkite_routes,
     .limit_headers = {"ratelimit-", "ratelimit-user-"},
     .refusal_advice = "api.token lacks read_pipelines, read_builds or read_build_logs there",
+    .hidden_advice = "it must have access to the organization, and its user to the pipeline",
     .needed_access = "the scopes read_pipelines, read_builds and read_build_logs",
 };
 
@@ -204,6 +209,7 @@ static const struct ci_api circleci = {
     .routes = circleci_routes,
     .limit_headers = {"ratelimit-", "x-ratelimit-"},
     .refusal_advice = "api.token is not a personal token, or its user may not see that project",
+    .hidden_advice = "its user must have access, and names are slugs such as gh/acme/shop",
     .needed_access = "a user who may see the project",
 };
 

@@ -52,6 +52,7 @@ struct ci_api {
 	int64_t untold_hold_ms; /* first wait at a limit with no reset time; 0 for a second */
 
 	const char *refusal_advice; /* the likely causes of a 403 */
+	const char *hidden_advice; /* what a token needs so as not to get a 404 */
 	const char *needed_access; /* completes "has api.token ...?" */
 
 	/* Comments on merge requests: */

@@ -40,6 +40,7 @@ enum wire_api {
 	API_CREDIT, /* parser: Credit, for each CHUNK */
 	API_CHUNK, /* fetcher: Chunk */
 	API_ENDING, /* fetcher: Ending */
+	API_THROTTLE, /* fetcher: Throttle; the parser passes it on to the ledger */
 };
 
 /* The metrics worker and the exporter. */
@@ -121,6 +122,7 @@ enum wire_translate {
 };
 
 #define WIRE_QUERIES_MAX 4 /* open at once */
+#define WIRE_THROTTLE_REPEAT_MS 5000 /* so that a restarted ledger learns of a Throttle too */
 #define WIRE_APP_REPLY_MAX (256 * KIB)
 #define WIRE_CLOCK_OFFSET_MAX 3600 /* seconds; no more than an installation token lives anyway */
 #define WIRE_ROWS_MAX 10000 /* of a report */

@@ -19,6 +19,7 @@
 
 #define POLL_MS 200
 #define LINE_EVERY_MS 5000 /* where the line cannot be redrawn */
+#define STANDSTILL_MS 2000 /* a shorter wait needs no explanation */
 #define STALLS_AT_FIRST 2
 #define STALLS_LATER 8 /* about three minutes */
 
@@ -70,18 +71,98 @@ describe(struct buf *out, const Progress *progress)
 		buf_printf(out, ", failed: %" PRId64, progress->failed);
 }
 
-static void
-show(const Progress *progress, bool redraws)
+/* What has been shown so far. Times are steady milliseconds. */
+struct display {
+	bool redraws;
+	int64_t shown_at, moved_at;
+	int64_t work;
+	const char *reason; /* of the last wait */
+};
+
+static int64_t
+work_of(const Progress *progress)
 {
+	return progress->found + progress->loaded + progress->logs;
+}
+
+/* A line that wraps cannot be redrawn. So wrapping is turned off for it, and each new reason gets a
+ * line of its own. */
+static void
+show(struct display *display, const Progress *progress)
+{
+	int64_t now = base_steady_ms();
 	struct buf line = {0};
 
-	describe(&line, progress);
-	if (progress->trouble[0] != '\0') {
-		buf_puts(&line, redraws ? "; waiting" : "; waiting: ");
-		text_visible(&line, redraws ? "" : progress->trouble);
+	if (work_of(progress) != display->work)
+		display->moved_at = now;
+	display->work = work_of(progress);
+
+	const Wait *wait = now - display->moved_at >= STANDSTILL_MS ? progress->wait : NULL;
+	bool is_new = wait != NULL && !model_same(wait->reason, display->reason);
+
+	if (!display->redraws && !is_new && now - display->shown_at < LINE_EVERY_MS)
+		return;
+	if (is_new)
+		display->reason = wait->reason;
+	if (is_new && display->redraws) {
+		fputs("\033[K", stderr);
+		log_info("waiting for %s", wait->reason);
 	}
-	fprintf(stderr, redraws ? "%s\033[K\r" : "%s\n", line.data);
+	describe(&line, progress);
+	if (wait != NULL) {
+		buf_puts(&line, display->redraws ? "; waiting" : "; waiting for ");
+		text_visible(&line, display->redraws ? "" : wait->reason);
+		client_wait_left(&line, wait);
+	}
+	fprintf(stderr, display->redraws ? "\033[?7l%s\033[K\033[?7h\r" : "%s\n", line.data);
+	display->shown_at = now;
 	buf_free(&line);
+}
+
+static const Progress *
+ask_again(struct client *client, const Backfill *request)
+{
+	nanosleep(&(struct timespec){.tv_nsec = POLL_MS * NS_PER_MS}, NULL);
+	return client_ask(client, CONTROL_BACKFILL, request, &progress__descriptor);
+}
+
+/* Returns the backfill's first progress, once no other is running. */
+static const Progress *
+begin(struct client *client, const Backfill *request)
+{
+	const Progress *progress =
+	    client_ask(client, CONTROL_BACKFILL, request, &progress__descriptor);
+
+	for (const char *said = ""; progress->queued; progress = ask_again(client, request)) {
+		if (!model_same(said, progress->wait->reason))
+			log_info(
+			    "waiting for %s, since one runs at a time", progress->wait->reason);
+		said = progress->wait->reason;
+	}
+	log_info("%s %s since %s; interrupt at any time, and repeat the command to resume",
+	    progress->resumed ? "resuming" : "loading", request->scope,
+	    text_time(request->since).text);
+	return progress;
+}
+
+/* Shows the progress until the end, and returns the last. */
+static const Progress *
+follow(struct client *client, const Backfill *request, const Progress *progress)
+{
+	int64_t before = work_of(progress), now = base_steady_ms();
+	struct display display = {isatty(STDERR_FILENO), now, now, before, ""};
+
+	for (; !progress->finished; progress = ask_again(client, request)) {
+		if (progress->stalls >=
+		    (work_of(progress) > before ? STALLS_LATER : STALLS_AT_FIRST))
+			break;
+		show(&display, progress);
+	}
+	if (display.redraws)
+		fputs("\033[K", stderr);
+	if (!progress->finished)
+		log_fatal("%s; fix that, and repeat the command to resume", progress->trouble);
+	return progress;
 }
 
 static void
@@ -99,30 +180,9 @@ int
 commands_backfill(struct client *client, int argc, char *argv[])
 {
 	Backfill request = read_arguments(argc, argv);
-	const Progress *progress =
-	    client_ask(client, CONTROL_BACKFILL, &request, &progress__descriptor);
-	int64_t before = progress->found + progress->loaded + progress->logs,
-		shown = base_steady_ms();
-	bool redraws = isatty(STDERR_FILENO);
+	const Progress *progress = follow(client, &request, begin(client, &request));
 	struct buf out = {0};
 
-	log_info("%s %s since %s; interrupt at any time, and repeat the command to resume",
-	    progress->resumed ? "resuming" : "loading", request.scope,
-	    text_time(request.since).text);
-	while (!progress->finished) {
-		bool moved = progress->found + progress->loaded + progress->logs > before;
-		if (progress->stalls >= (moved ? STALLS_LATER : STALLS_AT_FIRST))
-			log_fatal(
-			    "%s; fix that, and repeat the command to resume", progress->trouble);
-		if (redraws || base_steady_ms() - shown >= LINE_EVERY_MS) {
-			show(progress, redraws);
-			shown = base_steady_ms();
-		}
-		nanosleep(&(struct timespec){.tv_nsec = POLL_MS * NS_PER_MS}, NULL);
-		progress = client_ask(client, CONTROL_BACKFILL, &request, &progress__descriptor);
-	}
-	if (redraws)
-		fputs("\033[K", stderr);
 	describe(&out, progress);
 	buf_puts(&out, "\n");
 	client_print(&out);
@@ -137,6 +197,14 @@ commands_backfill(struct client *client, int argc, char *argv[])
 		log_fatal("every project was skipped; has api.token %s in %s?",
 		    ci_api->needed_access, request.scope);
 	if (progress->failed > 0)
-		log_error("%s; repeating the command retries what failed", progress->last_error);
+		log_error("%s%s", progress->last_error,
+		    progress->found > 0 ? "; repeating the command retries what failed" : "");
+	else if (progress->projects == 0)
+		log_warn(
+		    "found no project in %s: none is active, traces.projects excludes them, or the token may not see them (%s)",
+		    request.scope, ci_api->hidden_advice);
+	else if (progress->found == 0)
+		log_warn("found no pipeline since %s; try an earlier --since",
+		    text_time(request.since).text);
 	return progress->failed > 0;
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <event2/event.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -184,6 +185,18 @@ client_line(struct buf *out, const char *format, ...)
 	va_end(args);
 	text_visible(out, line);
 	buf_puts(out, "\n");
+}
+
+void
+client_wait_left(struct buf *out, const Wait *wait)
+{
+	int64_t seconds = (wait->until - base_wall_ms() + 999) / 1000;
+
+	if (wait->tasks > 0)
+		buf_printf(
+		    out, " (%" PRId64 " task%s left)", wait->tasks, text_plural(wait->tasks));
+	else if (seconds > 0)
+		buf_printf(out, " (%s left)", text_duration((double)seconds).text);
 }
 
 static int64_t

@@ -49,3 +49,5 @@ int64_t client_since(const char *text);
 int64_t client_until(const char *text);
 /* Appends one line, with all of it made safe for a terminal. */
 void client_line(struct buf *, const char *format, ...) PRINTF(2, 3);
+/* Appends how much of a wait is left, as in " (9m 58s left)", if that is known. */
+void client_wait_left(struct buf *, const Wait *);

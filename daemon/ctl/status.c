@@ -18,6 +18,9 @@
 #include "proto/wire.pb-c.h"
 
 #define REFUSALS_OF_CONCERN 4 /* GitLab pauses a hook after as many failures */
+#define FAILURES_OF_CONCERN 3
+#define FAILING_SECONDS 60 /* enough for a backend to restart */
+#define BACKLOG_SECONDS 600 /* as in the alert PipetraceBacklogGrowing */
 
 static double
 seconds_since(int64_t unix_ms)
@@ -68,13 +71,31 @@ find_lost_events(struct concerns *found, const Status *status)
 		    status->strays_given_up, text_plural(status->strays_given_up));
 }
 
+/* `sent` is what it takes. The first cause that applies explains those after it. */
+static void
+find_stuck_queue(struct concerns *found, const Status__Queue *queue, const char *sent)
+{
+	double waited = queue->oldest != 0 ? seconds_since(queue->oldest) : 0;
+
+	if (strcmp(queue->state, "paused") == 0 || strcmp(queue->state, "refusing") == 0)
+		CONCERN(found, "%s does not take %s: %s", queue->name, sent, queue->last_error);
+	else if (queue->failures >= FAILURES_OF_CONCERN && waited >= FAILING_SECONDS)
+		CONCERN(found, "%s keeps failing, and %s have waited %s: %s", queue->name, sent,
+		    text_duration(waited).text, queue->last_error);
+	else if (waited > BACKLOG_SECONDS)
+		CONCERN(found, "%s is behind: its oldest %s have waited %s", queue->name, sent,
+		    text_duration(waited).text);
+	else if (queue->backlog_bytes > queue->quota_bytes / 2)
+		CONCERN(found, "%s is behind: its backlog is %s of at most %s", queue->name,
+		    text_size((double)queue->backlog_bytes).text,
+		    text_size((double)queue->quota_bytes).text);
+}
+
 static void
 find_held_work(struct concerns *found, const Status *status)
 {
 	for (size_t i = 0; i < status->n_queues; i++)
-		if (strcmp(status->queues[i]->state, "paused") == 0)
-			CONCERN(found, "%s does not take spans: %s", status->queues[i]->name,
-			    status->queues[i]->last_error);
+		find_stuck_queue(found, status->queues[i], "spans");
 	if (status->api != NULL && status->api->trouble[0] != '\0')
 		CONCERN(found, "job logs and catch-up wait: %s", status->api->trouble);
 	if (status->tasks_given_up > 0)
@@ -108,13 +129,8 @@ find_concerns(struct concerns *found, const Status *status)
 	}
 	find_lost_events(found, status);
 	find_held_work(found, status);
-	for (size_t i = 0; i < status->n_destinations; i++) {
-		const Status__Queue *each = status->destinations[i];
-
-		if (strcmp(each->state, "paused") == 0 || strcmp(each->state, "refusing") == 0)
-			CONCERN(
-			    found, "%s does not take notices: %s", each->name, each->last_error);
-	}
+	for (size_t i = 0; i < status->n_destinations; i++)
+		find_stuck_queue(found, status->destinations[i], "notices");
 	if (status->comments != NULL && status->comments->trouble[0] != '\0')
 		CONCERN(found, "comments wait: %s", status->comments->trouble);
 	if (status->n_folds > 0)
@@ -162,6 +178,8 @@ static void
 errors_as_json(struct buf *out, const Status__Api *api)
 {
 	emit_text(out, "trouble", api->trouble);
+	emit_text(out, "waiting_for", api->limit != NULL ? api->limit->reason : "");
+	emit_time(out, "waiting_until", api->limit != NULL ? api->limit->until : 0);
 	emit_text(out, "last_error", api->last_error);
 	emit_time(out, "last_error_at", api->last_error_at);
 }
@@ -287,6 +305,12 @@ queue_as_text(struct buf *out, const Status__Queue *queue, const char *held, con
 static void
 errors_as_text(struct buf *out, const Status__Api *api)
 {
+	if (api->limit != NULL) {
+		buf_puts(out, "  waiting for ");
+		text_visible(out, api->limit->reason);
+		client_wait_left(out, api->limit);
+		buf_puts(out, "\n");
+	}
 	if (api->trouble[0] != '\0')
 		client_line(out, "  PAUSED: %s", api->trouble);
 	else if (api->last_error_at != 0)

@@ -25,6 +25,7 @@
 #define WINDOW (256 * KIB)
 #define STREAM_TIMEOUTS 20 /* one may take this many times api.timeout, as long as it flows */
 #define THROTTLES_MAX 10
+#define WAIT_UNREPORTED_MS 1000
 
 static struct api *apis;
 static size_t n_apis;
@@ -251,11 +252,24 @@ waiting_after(struct api *api, uint64_t id)
 	return next;
 }
 
+static void
+report_throttle(const struct request *request, int64_t wait)
+{
+	Throttle throttle = THROTTLE__INIT;
+
+	throttle.receiver = request->api->receiver->name;
+	throttle.comments = request->api->comments;
+	throttle.ms = wait;
+	throttle.by_server = budget_held_ms(request->budget) > 0;
+	chan_send(parser, API_THROTTLE, &throttle);
+}
+
 /* Oldest first. */
 static void
 start_waiting(evutil_socket_t unused, short what, void *arg)
 {
 	struct api *api = arg;
+	const struct request *first = NULL;
 	int64_t soonest = INT64_MAX;
 	uint64_t last = 0;
 
@@ -264,11 +278,16 @@ start_waiting(evutil_socket_t unused, short what, void *arg)
 
 		int64_t wait = try_start(next);
 
-		if (wait > 0)
-			soonest = LESSER(soonest, wait);
+		if (wait > 0 && wait < soonest) {
+			soonest = wait;
+			first = next;
+		}
 	}
-	if (soonest != INT64_MAX)
-		base_arm(api->timer, soonest);
+	if (first == NULL)
+		return;
+	if (soonest > WAIT_UNREPORTED_MS)
+		report_throttle(first, soonest);
+	base_arm(api->timer, LESSER(soonest, WIRE_THROTTLE_REPEAT_MS));
 }
 
 static struct request *
@@ -333,7 +352,8 @@ on_query(struct chan *chan, void *message)
 	request->was_throttled = query->throttled;
 	request->doubted = 0;
 	request->has_doubted = false;
-	request->may_redirect = route->redirects;
+	request->route = route;
+	request->is_by_name = query->project_id[0] == '\0';
 	request->is_redirected = false;
 	request->id = query->request;
 	request->is_log = query->kind == QUERY__KIND__LOG;

@@ -1,5 +1,7 @@
 #include "exporter/fetch/reply.h"
 
+#include <string.h>
+
 #include "common/base.h"
 #include "common/text.h"
 
@@ -58,7 +60,7 @@ reply_redirect(const struct request *request)
 	char *location = NULL;
 
 	curl_easy_getinfo(request->transfer.curl, CURLINFO_REDIRECT_URL, &location);
-	if (!request->may_redirect || request->is_redirected || location == NULL ||
+	if (!request->route->redirects || request->is_redirected || location == NULL ||
 	    (text_after(location, "https://") == NULL &&
 		text_after(request->api->receiver->api_url, "https://") != NULL))
 		return NULL;
@@ -69,6 +71,7 @@ struct verdict {
 	long first, last; /* statuses; 0 ends a table */
 	Done__Code code;
 	const char *advice;
+	const char *detail; /* or NULL */
 };
 
 static const struct verdict *
@@ -80,16 +83,31 @@ verdict_for(const struct verdict *verdicts, long status)
 	return NULL;
 }
 
-static Done__Code
-judge_status(struct buf *reason, const struct api *api, long status)
+/* Not for a redirected request, whose address is a credential. The query is long, and is left out.
+ */
+static void
+name_request(struct buf *reason, const struct request *request)
 {
+	char *url = "";
+
+	curl_easy_getinfo(request->transfer.curl, CURLINFO_EFFECTIVE_URL, &url);
+	buf_printf(reason, "%s %.*s",
+	    request->route->method != NULL ? request->route->method : "GET", (int)strcspn(url, "?"),
+	    url);
+}
+
+static Done__Code
+judge_status(struct buf *reason, const struct request *request, long status)
+{
+	const struct api *api = request->api;
 	const struct ci_api *ci_api = api->ci_api;
 	const struct verdict for_comments[] = {
 	    {200, 201, DONE__CODE__FINISHED, ""},
 	    {300, 399, DONE__CODE__GONE, "the project has moved, or api.url is wrong"},
 	    {401, 401, DONE__CODE__STALLED, "comments.token is wrong, expired or revoked"},
 	    {403, 403, DONE__CODE__REFUSED, ci_api->comment_advice},
-	    {404, 404, DONE__CODE__GONE, "it does not exist, or comments.token may not see it"},
+	    {404, 404, DONE__CODE__GONE, "it was deleted, or comments.token may not see it",
+		ci_api->hidden_advice},
 	    {405, 405, DONE__CODE__GONE, "the project has moved, or a proxy forbids writing"},
 	    {410, 410, DONE__CODE__GONE, ""},
 	    {0},
@@ -99,7 +117,10 @@ judge_status(struct buf *reason, const struct api *api, long status)
 	    {300, 399, DONE__CODE__FAILED, "redirects are not followed; is api.url right?"},
 	    {401, 401, DONE__CODE__STALLED, "api.token is wrong, expired or revoked"},
 	    {403, 403, DONE__CODE__REFUSED, ci_api->refusal_advice},
-	    {404, 404, DONE__CODE__GONE, "it does not exist, or api.token may not see it"},
+	    {404, 404, DONE__CODE__GONE,
+		request->is_by_name ? "the name or api.url is wrong, or api.token may not see it"
+				    : "it was deleted, or api.token may not see it",
+		ci_api->hidden_advice},
 	    {410, 410, DONE__CODE__GONE, ""},
 	    {0},
 	};
@@ -109,17 +130,27 @@ judge_status(struct buf *reason, const struct api *api, long status)
 		api->comments ? "the conversation is locked, or the App may not write there"
 			      : "the App may not read Actions there"},
 	    {404, 404, DONE__CODE__GONE,
-		"it does not exist, or the App is not given that repository"},
+		request->is_by_name ? "the name is wrong, or the App is not given that repository"
+				    : "it was deleted, or the App is not given that repository"},
 	    {0},
 	};
+	static const struct verdict unexpected = {.code = DONE__CODE__FAILED, .advice = ""};
 	const struct verdict *verdict = api->app != NULL ? verdict_for(for_app, status) : NULL;
 
 	if (verdict == NULL)
 		verdict = verdict_for(api->comments ? for_comments : for_reading, status);
+	if (verdict == NULL)
+		verdict = &unexpected;
 	buf_printf(reason, "%s answered %ld", ci_api->title, status);
-	if (verdict != NULL && verdict->advice[0] != '\0')
+	if (verdict->code != DONE__CODE__STALLED) { /* which any request would be */
+		buf_puts(reason, " to ");
+		name_request(reason, request);
+	}
+	if (verdict->advice[0] != '\0')
 		buf_printf(reason, ": %s", verdict->advice);
-	return verdict != NULL ? verdict->code : DONE__CODE__FAILED;
+	if (verdict->detail != NULL)
+		buf_printf(reason, " (%s)", verdict->detail);
+	return verdict->code;
 }
 
 /* That host has no token to refuse, and its trouble holds up nothing but logs and test reports. */
@@ -158,10 +189,12 @@ reply_judge(struct buf *reason, const struct request *request, CURLcode result)
 		return DONE__CODE__STALLED;
 	}
 	if (result == CURLE_OK || request->too_large)
-		return judge_status(reason, request->api, status);
+		return judge_status(reason, request, status);
 	curl_easy_getinfo(request->transfer.curl, CURLINFO_REQUEST_SIZE, &sent);
-	buf_printf(reason, "%s %s: %s", ci_api->title,
-	    sent > 0 ? "did not answer in full" : "cannot be reached",
-	    transfer_error(&request->transfer, result));
+	buf_printf(reason, sent > 0 ? "%s did not answer in full to " : "%s cannot be reached",
+	    ci_api->title);
+	if (sent > 0)
+		name_request(reason, request);
+	buf_printf(reason, ": %s", transfer_error(&request->transfer, result));
 	return sent > 0 ? DONE__CODE__FAILED : DONE__CODE__STALLED;
 }

@@ -18,7 +18,9 @@ struct request {
 	uint64_t id; /* 0 if the slot is free */
 	struct transfer transfer;
 	bool is_log, is_stream, is_write, is_optional, paused, too_large;
-	bool may_redirect, is_redirected;
+	const struct ci_api_route *route;
+	bool is_by_name; /* as the operator typed it */
+	bool is_redirected;
 	bool was_throttled; /* as the parser found, which no budget has heard yet */
 	int throttles;
 	struct budget *budget; /* of the token that it was last sent with */

@@ -68,18 +68,10 @@ on_project(struct assignment *assignment, const cJSON *object)
 		assignment_end(assignment, DONE__CODE__FINISHED, "");
 }
 
-static void
-no_such_slug(struct assignment *assignment)
-{
-	assignment_end(assignment, DONE__CODE__GONE,
-	    "CircleCI shows no such project: name it by its slug, as in gh/acme/shop");
-}
-
 void
 circleci_list_project(struct assignment *assignment)
 {
 	circleci_query(assignment, QUERY__KIND__PROJECT, NULL, on_project);
-	assignment->if_missing = no_such_slug;
 	assignment_send(assignment);
 }
 

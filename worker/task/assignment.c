@@ -344,6 +344,14 @@ on_ending(struct chan *chan, void *message)
 	return true;
 }
 
+static bool
+on_throttle(struct chan *chan, void *message)
+{
+	if (submit_channel() != NULL)
+		chan_send(submit_channel(), API_THROTTLE, message);
+	return true;
+}
+
 static void
 on_fetcher_lost(void)
 {
@@ -361,6 +369,7 @@ assignment_setup(void)
 	static const struct chan_handler handlers[] = {
 	    {API_CHUNK, &chunk__descriptor, MIB, on_chunk},
 	    {API_ENDING, &ending__descriptor, WIRE_SMALL, on_ending},
+	    {API_THROTTLE, &throttle__descriptor, WIRE_SMALL, on_throttle},
 	    {0},
 	};
 

@@ -29,6 +29,7 @@
 #include "daemon/ledger/spool/aside.h"
 #include "daemon/ledger/tasks/backfill.h"
 #include "daemon/ledger/tasks/schedule.h"
+#include "daemon/ledger/tasks/standing.h"
 #include "proto/tasks.pb-c.h"
 #include "proto/wire.pb-c.h"
 
@@ -142,15 +143,18 @@ on_backfill(struct chan *chan, void *message)
 	const char *refusal = capacity_broken() ? capacity_refusal(false) : NULL;
 
 	if (refusal == NULL && !backfill_is_for(chan) &&
-	    (refusal = backfill_attach(chan, message)) == NULL)
+	    (refusal = backfill_attach(chan, message)) == NULL && backfill_is_for(chan))
 		schedule_retry_now();
 	if (refusal != NULL) {
 		control_refuse(chan, refusal);
 		return true;
 	}
-	Progress progress = backfill_progress();
-	progress.trouble = (char *)schedule_trouble(&progress.stalls);
+
+	struct arena arena = {0};
+	Progress progress = standing_of_backfill(&arena, chan);
+
 	commit_answer(chan, 0, CONTROL_BACKFILL, &progress);
+	arena_free(&arena);
 	return true;
 }
 

@@ -25,7 +25,8 @@ struct reader {
 	bool waiting, at_once;
 	int64_t delivered; /* the last acknowledgement, unless it set a record aside */
 	bool failing, paused;
-	bool refusing; /* the last notice was dropped */
+	int64_t failures; /* in a row, even across the exporter's restarts */
+	bool refusing; /* the last notice was given up */
 	char last_error[512];
 	int64_t last_error_at;
 	struct retry_limit retries; /* of notices */
@@ -135,6 +136,7 @@ reject_first_notice(struct reader *reader, struct spool_queue *queue)
 	    queue->exporter->name, reader->last_error);
 	spool_withdraw(reader->retries.first, SPOOL_REJECTED);
 	reader->failing = reader->paused = false;
+	reader->failures = 0;
 	commit_soon();
 }
 
@@ -151,6 +153,7 @@ on_trouble(struct chan *chan, void *message)
 
 	reader->paused = trouble->paused;
 	reader->failing = trouble->text[0] != '\0';
+	reader->failures = reader->failing ? reader->failures + 1 : 0;
 	if (!reader->failing)
 		return true;
 	note_error(reader, trouble->text);
@@ -170,6 +173,7 @@ delivery_describe(size_t queue, bool on_call, Status__Queue *status)
 	    : reader->failing			     ? "retrying"
 	    : reader->refusing			     ? "refusing"
 						     : "ok";
+	status->failures = reader->failures;
 	status->last_error = reader->last_error;
 	status->last_error_at = reader->last_error_at;
 }
@@ -188,6 +192,8 @@ on_ack(struct chan *chan, void *message)
 	bool delivered = ack->refusal[0] == '\0';
 	bool is_notice = queue->signal == SIGNAL__NOTICE;
 
+	if (delivered)
+		reader->failures = 0;
 	/* Only the first notice's acknowledgement says that nothing before it still waits. */
 	if (delivered && (!is_notice || ack->seq == reader->retries.first))
 		reader->delivered = GREATER(reader->delivered, LESSER(ack->seq, spool_head(queue)));

@@ -28,6 +28,7 @@
 #include "daemon/ledger/serve/validate.h"
 #include "daemon/ledger/size_limit/admit.h"
 #include "daemon/ledger/size_limit/capacity.h"
+#include "daemon/ledger/tasks/lane.h"
 #include "daemon/ledger/tasks/pushed.h"
 #include "daemon/ledger/tasks/schedule.h"
 #include "daemon/ledger/tasks/test_spans.h"
@@ -341,6 +342,7 @@ intake_accept(enum role peer, uint32_t id, int fd)
 	    {HISTORY_LOOKUP, &lookup__descriptor, WIRE_SMALL, on_lookup},
 	    {HISTORY_COMMIT, &commit__descriptor, WIRE_LARGE, on_commit},
 	    {HISTORY_DONE, &done__descriptor, WIRE_LARGE, schedule_on_done},
+	    {API_THROTTLE, &throttle__descriptor, WIRE_SMALL, lane_on_throttle},
 	    {HISTORY_TESTS, &test_report__descriptor, 2 * WIRE_TEST_NAMES_BYTES, on_tests},
 	    {0},
 	};

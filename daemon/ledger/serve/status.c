@@ -20,7 +20,7 @@
 #include "daemon/ledger/spool/aside.h"
 #include "daemon/ledger/spool/loan.h"
 #include "daemon/ledger/spool/spool.h"
-#include "daemon/ledger/tasks/schedule.h"
+#include "daemon/ledger/tasks/standing.h"
 #include "daemon/store/db.h"
 #include "proto/otlp.pb-c.h"
 
@@ -100,8 +100,8 @@ status_describe(struct arena *arena)
 	outcomes_describe(status);
 	refused_describe(arena, status);
 	describe_storage(arena, status);
-	status->api = schedule_describe(arena);
-	status->comments = schedule_describe_comments(arena);
+	status->api = standing_of_apis(arena);
+	status->comments = standing_of_comments(arena);
 	fold_describe(arena, status);
 	for (size_t i = 0; i < spool_n_queues; i++) {
 		const struct spool_queue *queue = &spool_queues[i];

@@ -12,6 +12,7 @@
 #include "common/role.h"
 #include "daemon/ledger/commit/commit.h"
 #include "daemon/ledger/size_limit/capacity.h"
+#include "daemon/ledger/tasks/lane.h"
 #include "daemon/ledger/tasks/tasks.h"
 #include "daemon/store/clock.h"
 #include "daemon/store/db.h"
@@ -25,7 +26,8 @@ static int64_t id;
 static bool of_group;
 
 static Progress progress;
-static char last_error[512];
+static char scope[MODEL_NAME_MAX + 1];
+static char last_error[LANE_ERROR_MAX], retry_reason[LANE_ERROR_MAX];
 static char skipped[NAMED_MAX][MODEL_NAME_MAX + 1], *skipped_paths[NAMED_MAX];
 
 static void
@@ -148,7 +150,7 @@ backfill_attach(const struct chan *client, const Backfill *request)
 	if (!model_is_scope(request->scope))
 		return "expected a path such as group/project, or an id";
 	if (owner != NULL)
-		return "another backfill is running";
+		return NULL;
 	receiver = chosen;
 
 	const char *subject = arena_printf(&arena, "%d %d %s %s", request->group, request->exports,
@@ -157,7 +159,8 @@ backfill_attach(const struct chan *client, const Backfill *request)
 	of_group = request->group;
 
 	id = 0;
-	last_error[0] = '\0';
+	snprintf(scope, sizeof(scope), "%s", request->scope);
+	last_error[0] = retry_reason[0] = '\0';
 	progress__init(&progress);
 	forget_abandoned();
 	/* Starting over costs only the lists, and is the way to retry what has failed. */
@@ -209,6 +212,12 @@ backfill_receiver(void)
 	return receiver;
 }
 
+const char *
+backfill_scope(void)
+{
+	return scope;
+}
+
 Progress *
 backfill_counts(const Task *task)
 {
@@ -226,6 +235,19 @@ backfill_note_failure(const Task *task, const char *reason)
 	snprintf(last_error, sizeof(last_error), "%s", reason);
 	if (owner == NULL)
 		save();
+}
+
+void
+backfill_note_retry(const Task *task, const char *reason)
+{
+	if (backfill_counts(task) == &progress)
+		snprintf(retry_reason, sizeof(retry_reason), "%s", reason);
+}
+
+const char *
+backfill_retry_reason(void)
+{
+	return retry_reason;
 }
 
 bool

@@ -1,11 +1,8 @@
 #include "daemon/ledger/tasks/schedule.h"
 
 #include <event2/event.h>
-#include <inttypes.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <stdio.h>
-#include <string.h>
 
 #include "common/arena.h"
 #include "common/base.h"
@@ -15,7 +12,6 @@
 #include "common/receiver.h"
 #include "common/remark.h"
 #include "common/role.h"
-#include "common/text.h"
 #include "common/wire.h"
 #include "daemon/ledger/commit/commit.h"
 #include "daemon/ledger/history/history.h"
@@ -29,7 +25,9 @@
 #include "daemon/ledger/tasks/followup.h"
 #include "daemon/ledger/tasks/heirs.h"
 #include "daemon/ledger/tasks/held.h"
+#include "daemon/ledger/tasks/lane.h"
 #include "daemon/ledger/tasks/pushed.h"
+#include "daemon/ledger/tasks/standing.h"
 #include "daemon/ledger/tasks/tasks.h"
 #include "daemon/ledger/tasks/test_spans.h"
 #include "daemon/store/db.h"
@@ -40,53 +38,9 @@
 #define WAIT_MS 1000
 #define EARLY_MS 300000
 #define STALL_MAX_MS 60000
-#define LANE_WIDTH WIRE_QUERIES_MAX
 
-/*
- * Each token has its own lane, as does work that needs no token, so a stall in one lane does not
- * block another. Comments are sent one at a time: two tasks for one merge request might otherwise
- * each create one.
- */
-struct lane {
-	const Receiver *receiver; /* NULL for the spans of pushed steps and of tests */
-	bool comments;
-	int64_t out[LANE_WIDTH]; /* task ids, or 0 */
-	int64_t stalls, paused_until;
-	char error[512];
-	int64_t error_at;
-	struct held held;
-};
-
-static struct lane *lanes;
-static size_t n_lanes;
 static struct chan *parser;
 static struct event *tick;
-
-static int64_t *
-slot_of(int64_t id, struct lane **lane)
-{
-	for (*lane = lanes; *lane < lanes + n_lanes; ++*lane)
-		for (size_t i = 0; i < LANE_WIDTH; i++)
-			if ((*lane)->out[i] == id)
-				return &(*lane)->out[i];
-	return NULL;
-}
-
-static bool
-is_out(int64_t id)
-{
-	return slot_of(id, &(struct lane *){0}) != NULL;
-}
-
-static struct lane *
-lane_of(const Receiver *receiver, bool comments)
-{
-	struct lane *lane = lanes;
-
-	while (lane->receiver != receiver || lane->comments != comments)
-		lane++;
-	return lane;
-}
 
 static Task *
 next_task(struct arena *arena, const Receiver *receiver, int64_t backfill)
@@ -97,8 +51,9 @@ next_task(struct arena *arena, const Receiver *receiver, int64_t backfill)
 	Task *task = NULL;
 
 	if (receiver == NULL) {
-		task = tasks_next(arena, 0, NULL, TASK__KIND__STEPS, is_out);
-		return task != NULL ? task : tasks_next(arena, 0, NULL, TASK__KIND__TESTS, is_out);
+		task = tasks_next(arena, 0, NULL, TASK__KIND__STEPS, lane_is_out);
+		return task != NULL ? task
+				    : tasks_next(arena, 0, NULL, TASK__KIND__TESTS, lane_is_out);
 	}
 	for (size_t i = 0; i < COUNT(by_urgency) && task == NULL; i++) {
 		/*
@@ -106,7 +61,7 @@ next_task(struct arena *arena, const Receiver *receiver, int64_t backfill)
 		 */
 		if (backfill == 0 || by_urgency[i] != TASK__KIND__ORPHAN ||
 		    !tasks_precede(backfill, receiver->api_instance, TASK__KIND__ORPHAN))
-			task = tasks_next(arena, backfill, receiver, by_urgency[i], is_out);
+			task = tasks_next(arena, backfill, receiver, by_urgency[i], lane_is_out);
 	}
 	return task;
 }
@@ -116,7 +71,7 @@ fill_comments(struct lane *lane)
 {
 	struct arena arena = {0};
 	Task *task = lane->out[0] == 0
-	    ? tasks_next(&arena, 0, lane->receiver, TASK__KIND__COMMENT, is_out)
+	    ? tasks_next(&arena, 0, lane->receiver, TASK__KIND__COMMENT, lane_is_out)
 	    : NULL;
 
 	if (task != NULL) {
@@ -160,28 +115,13 @@ fill(struct lane *lane)
 			catchup_describe(&arena, task);
 		}
 		lane->out[i] = task->id;
+		lane->is_backfills[i] = task->backfill != 0;
 		chan_send(parser, HISTORY_TASK, task);
 	}
 	arena_free(&arena);
 }
 
-/* These tasks' ids would mean something else to any other API, so they wait for their own API. */
-static char *
-describe_stranded(struct arena *arena)
-{
-	int64_t count;
-
-	for (char *instance = "";
-	     (instance = tasks_instance_after(arena, instance, &count)) != NULL;)
-		if (receiver_with_api(role_config, instance) == NULL)
-			return arena_printf(arena,
-			    "%" PRId64 " task%s for %s can wait up to a week, but no receiver has "
-			    "an API for that instance; check api.instance and api.url",
-			    count, text_plural(count), instance);
-	return NULL;
-}
-
-/* Tasks are handed out between transactions only: a rollback would reuse their ids. */
+/* Tasks go out between transactions only: a rollback would reuse their ids. */
 static void
 on_tick(evutil_socket_t unused, short what, void *arg)
 {
@@ -213,21 +153,12 @@ void
 schedule_setup(void)
 {
 	struct arena arena = {0};
-	const char *stranded = describe_stranded(&arena);
+	const char *stranded = standing_of_stranded(&arena);
 
 	if (stranded != NULL)
 		log_warn("%s", stranded);
 	arena_free(&arena);
-	lanes = base_calloc(2 * role_config->n_receivers + 1, sizeof(*lanes));
-	n_lanes = 1;
-	for (size_t i = 0; i < role_config->n_receivers; i++) {
-		const Receiver *receiver = role_config->receivers[i];
-
-		if (receiver->uses_api)
-			lanes[n_lanes++].receiver = receiver;
-		if (receiver->comments)
-			lanes[n_lanes++] = (struct lane){receiver, .comments = true};
-	}
+	lane_setup();
 	tick = evtimer_new(role_loop, on_tick, NULL);
 	base_arm(tick, 0);
 }
@@ -240,33 +171,13 @@ schedule_committed(void)
 }
 
 static void
-note_error(struct lane *lane, const Task *task, const char *reason)
-{
-	const char *subjects[][2] = {{"job ", task->job_id}, {"pipeline ", task->pipeline_id},
-	    {"project ", task->project_id}, {"", task->scope}};
-	size_t i = 0;
-
-	while (i + 1 < COUNT(subjects) && subjects[i][1][0] == '\0')
-		i++;
-	if (task->remark != NULL)
-		snprintf(lane->error, sizeof(lane->error),
-		    "the comment on %.200s, number %.20s: %s", task->remark->repo,
-		    task->remark->merge_request, reason);
-	else
-		snprintf(lane->error, sizeof(lane->error), "%s%s%s: %s",
-		    task->kind == TASK__KIND__REPORT ? "the test report of " : "", subjects[i][0],
-		    subjects[i][1], reason);
-	lane->error_at = base_wall_ms();
-}
-
-static void
 give_up(struct lane *lane, const Task *task, const char *reason)
 {
-	note_error(lane, task, reason);
-	backfill_note_failure(task, lane->error);
+	lane_note_error(lane, task, reason);
+	backfill_note_failure(task, lane->error.text);
 	if (task->kind == TASK__KIND__REPORT)
 		followup_reopen(task);
-	log_limited(LOG_LEVEL_WARN, "given up on %s", lane->error);
+	log_limited(LOG_LEVEL_WARN, "given up on %s", lane->error.text);
 	tasks_remove(task->id);
 }
 
@@ -274,19 +185,21 @@ give_up(struct lane *lane, const Task *task, const char *reason)
 static void
 pass_over(struct lane *lane, const Task *task, const char *reason)
 {
-	note_error(lane, task, reason);
-	log_limited(LOG_LEVEL_WARN, "cannot use %s", lane->error);
+	lane_note_error(lane, task, reason);
+	log_limited(LOG_LEVEL_WARN, "cannot use %s", lane->error.text);
 	tasks_remove(task->id);
 }
 
 static void
 fail(struct lane *lane, const Task *task, const char *reason)
 {
-	note_error(lane, task, reason);
-	if (tasks_fail(task))
-		log_limited(LOG_LEVEL_INFO, "will try again: %s", lane->error);
-	else
+	lane_note_error(lane, task, reason);
+	if (tasks_fail(task)) {
+		log_limited(LOG_LEVEL_INFO, "will try again: %s", lane->error.text);
+		backfill_note_retry(task, lane->error.text);
+	} else {
 		give_up(lane, task, reason);
+	}
 }
 
 static void
@@ -294,8 +207,7 @@ stall(struct lane *lane, const Task *task, const char *reason)
 {
 	int64_t now = base_steady_ms();
 
-	snprintf(lane->error, sizeof(lane->error), "%s", reason);
-	lane->error_at = base_wall_ms();
+	lane_note_stall(lane, reason);
 	if (now < lane->paused_until)
 		return;
 	if (lane->stalls == 0)
@@ -313,94 +225,6 @@ schedule_retry_now(void)
 	lane->paused_until = 0;
 	lane->stalls = LESSER(lane->stalls, 1);
 	base_arm(tick, 0);
-}
-
-static const char *
-trouble_of(const struct lane *lane)
-{
-	return lane->stalls > 0 ? lane->error
-	    : !capacity_spare() ? "the database or an exporter's queue is short of room"
-				: "";
-}
-
-const char *
-schedule_trouble(int64_t *stalls)
-{
-	const struct lane *lane = lane_of(backfill_receiver(), false);
-
-	*stalls = lane->stalls;
-	return trouble_of(lane);
-}
-
-static char *
-attributed(struct arena *arena, const struct lane *lane, const char *text)
-{
-	size_t alike = 0;
-
-	for (size_t i = 1; i < n_lanes; i++)
-		alike += lanes[i].comments == lane->comments;
-	return alike > 1 && lane->receiver != NULL
-	    ? arena_printf(arena, "%s: %s", lane->receiver->name, text)
-	    : (char *)text;
-}
-
-static void
-describe_errors(struct arena *arena, Status__Api *status, const struct lane *lane)
-{
-	const char *trouble =
-	    trouble_of(lane)[0] != '\0' ? trouble_of(lane) : held_describe(arena, &lane->held);
-
-	if (trouble[0] != '\0')
-		status->trouble = attributed(arena, lane, trouble);
-	if (lane->error_at > status->last_error_at) {
-		status->last_error = attributed(arena, lane, lane->error);
-		status->last_error_at = lane->error_at;
-	}
-}
-
-/* Counts are per instance, and several lanes may serve one instance. */
-static bool
-is_first_for_instance(const struct lane *lane)
-{
-	return lane->receiver ==
-	    (lane->comments ? receiver_with_comments : receiver_with_api)(
-		role_config, lane->receiver->api_instance);
-}
-
-Status__Api *
-schedule_describe_comments(struct arena *arena)
-{
-	Status__Api *status = arena_message(arena, &status__api__descriptor);
-
-	for (const struct lane *lane = lanes; lane < lanes + n_lanes; lane++) {
-		if (!lane->comments)
-			continue;
-		if (is_first_for_instance(lane))
-			status->waiting += tasks_count_comments(lane->receiver->api_instance);
-		describe_errors(arena, status, lane);
-	}
-	return role_config->comments ? status : NULL;
-}
-
-Status__Api *
-schedule_describe(struct arena *arena)
-{
-	Status__Api *status = arena_message(arena, &status__api__descriptor);
-	char *stranded = describe_stranded(arena);
-
-	status->waiting = tasks_count_live();
-	for (const struct lane *lane = lanes; lane < lanes + n_lanes; lane++) {
-		if (lane->comments)
-			continue;
-		if (lane->receiver != NULL && is_first_for_instance(lane))
-			status->projects += catchup_count(lane->receiver->api_instance);
-		describe_errors(arena, status, lane);
-	}
-	if (stranded != NULL)
-		status->trouble = status->trouble[0] != '\0'
-		    ? arena_printf(arena, "%s; %s", stranded, status->trouble)
-		    : stranded;
-	return role_config->uses_api || stranded != NULL ? status : NULL;
 }
 
 /* Whatever a lost parser held counts as failed, since one of those tasks may have killed it. */
@@ -545,9 +369,11 @@ conclude(struct arena *arena, struct lane *lane, Task *task, const Done *done)
 		give_up(lane, task, done->reason); /* since someone waits for the answer */
 	} else if (done->delay != NULL) {
 		tasks_postpone(task->id, held_note(&lane->held, done));
+		backfill_note_retry(task, done->reason);
 	} else if (done->code == DONE__CODE__WAITING || !capacity_spare()) {
 		tasks_postpone(task->id, WAIT_MS);
 	} else if (done->code == DONE__CODE__FINISHED) {
+		lane_note_success(lane, task);
 		store(arena, task, done);
 	} else if (done->code == DONE__CODE__EARLY) {
 		await_stop(task);
@@ -567,7 +393,7 @@ schedule_on_done(struct chan *chan, void *message)
 {
 	const Done *done = message;
 	struct lane *lane = NULL;
-	int64_t *slot = chan == parser && done->task != 0 ? slot_of(done->task, &lane) : NULL;
+	int64_t *slot = chan == parser && done->task != 0 ? lane_slot_of(done->task, &lane) : NULL;
 	struct arena arena = {0};
 
 	if (slot == NULL || !followup_is_valid(done) ||

@@ -2,12 +2,10 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stdint.h>
 
 #include "common/chan.h"
 #include "proto/intake.pb-c.h"
 #include "proto/remark.pb-c.h"
-#include "proto/wire.pb-c.h"
 
 void schedule_setup(void);
 /* The parser's channel, or NULL once it is lost. */
@@ -18,12 +16,6 @@ void schedule_follow(const Commit *, bool from_hook);
 void schedule_remark(const Remark *);
 /* Ends the pause after a stall of the backfill's API. */
 void schedule_retry_now(void);
-/* Why that API cannot be used now, or "". `*stalls` is the number of stalls in a row. */
-const char *schedule_trouble(int64_t *stalls);
-/* NULL if no API is configured or waited for. */
-Status__Api *schedule_describe(struct arena *);
-/* NULL if no receiver writes comments. */
-Status__Api *schedule_describe_comments(struct arena *);
 /* Handles a Done from the parser. */
 bool schedule_on_done(struct chan *, void *message);
 /* To be called after each commit. */

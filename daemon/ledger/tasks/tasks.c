@@ -104,6 +104,14 @@ tasks_precede(int64_t backfill, const char *instance, Task__Kind kind)
 	return db_number(&query, "isi", backfill, instance, (int64_t)kind) != 0;
 }
 
+int64_t
+tasks_delay(int64_t backfill)
+{
+	DB_QUERY(query, "SELECT min(due) - ?2 FROM tasks WHERE backfill = ?1 AND due > ?2");
+
+	return db_number(&query, "ii", backfill, clock_now());
+}
+
 void
 tasks_cancel(int64_t backfill)
 {

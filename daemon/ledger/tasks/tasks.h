@@ -22,6 +22,8 @@ void tasks_replace(const Task *, int64_t delay);
 void tasks_hasten(const Task *);
 /* Whether a task of a kind before `kind` is queued, due or not. */
 bool tasks_precede(int64_t backfill, const char *instance, Task__Kind kind);
+/* The milliseconds until the first of a backfill's postponed tasks is due, or 0 if it has none. */
+int64_t tasks_delay(int64_t backfill);
 void tasks_cancel(int64_t backfill);
 /* Removes some of a project's tasks. False if it had none. */
 bool tasks_cancel_some(const char *instance, const char *project_id);

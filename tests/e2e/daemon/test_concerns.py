@@ -1,11 +1,14 @@
 """What -n, the log, status and the metrics say of a daemon that serves but needs attention."""
 
+import threading
 import time
 
 import pytest
 from harness import metrics, programs
 from harness.daemon import PATH, SECRET, make_config
 from harness.payloads import pipeline
+from harness.sink import Answer
+from harness.storage import QUICK, edit, wide
 from harness.wait import wait_until
 
 DAY = 86400
@@ -109,3 +112,54 @@ def test_only_an_authenticated_hook_ends_a_streak_of_refusals(start_daemon, sink
     daemon.store(pipeline())
     metrics.wait_for(daemon, 0, "pipetrace_unauthorized_streak")
     expect(daemon, None)
+
+
+def age_backlog(daemon, seconds):
+    edit(daemon, f"UPDATE spool SET arrived = arrived - {seconds * 1000}")
+
+
+def test_a_backend_that_keeps_failing_for_a_minute(daemon, sink):
+    sink.stop()
+    daemon.store(pipeline())
+    wait_until(lambda: daemon.exporter()["oldest_age_seconds"] > 0.5, "several failures")
+    assert daemon.exporter()["state"] == "retrying"
+    expect(daemon, None)
+    age_backlog(daemon, 61)
+    expect(daemon, "otlp_http keeps failing, and spans have waited 1m 0")
+    assert "Failed to connect" in daemon.status()["concerns"][0]
+    assert daemon.request("GET", "/health").status == 200
+    sink.start()
+    expect(daemon, None)
+
+
+def test_one_failed_request_is_no_concern_until_the_backlog_is_old(start_daemon, sink):
+    sink.default = Answer(503)
+    daemon = start_daemon(sink, exporter={
+        "retry_on_failure": {"initial_interval": "1m", "max_interval": "1m"}})
+    daemon.store(pipeline())
+    for seconds, concern in [(300, None), (301, "is behind: its oldest spans have waited 10m")]:
+        age_backlog(daemon, seconds)
+        wait_until(lambda: daemon.exporter()["state"] == "retrying", "a failure")
+        expect(daemon, concern)
+
+
+def test_a_backlog_over_half_its_limit(start_daemon, sink):
+    sink.default = Answer(hold=threading.Event())
+    daemon = start_daemon(sink, exporter={"sending_queue": {"max_size": "1MiB"}})
+    while daemon.exporter()["backlog_bytes"] <= 512 * 1024:
+        assert daemon.status()["healthy"]
+        daemon.store(wide())
+    expect(daemon, "otlp_http is behind: its backlog is ")
+    sink.default.hold.set()
+    expect(daemon, None)
+
+
+def test_a_destination_that_keeps_failing(start_daemon, sink, make_sink):
+    chat = make_sink()
+    chat.stop()
+    daemon = start_daemon(sink, notify={"webhook": {
+        "url": chat.url, "events": ["digest"], "retry_on_failure": QUICK}})
+    arrived = int(time.time() - 61) * 1000
+    edit(daemon, f"INSERT INTO spool SELECT (2 << 56) + 1, id, {arrived}, 1, '{{}}' "
+                 "FROM queues WHERE name = 'notify.webhook'")
+    expect(daemon, "notify.webhook keeps failing, and notices have waited 1m 0")
