@@ -481,11 +481,11 @@ words_saving(const struct view *view, const WhatIf *what_if)
 		  words_time(view, what_if->longest_test_seconds));
 
 	return arena_printf(view->arena,
-	    "The mean wait would fall by %s, from %s to %s: %s over these %s, passed or not.%s%s",
+	    "The mean wait would fall by %s, from %s to %s: %s over %s%s, passed or not.%s%s",
 	    words_rate(view, what_if->saves / what_if->wait), words_time(view, what_if->wait),
 	    words_time(view, what_if->wait - what_if->saves),
-	    words_time(view, what_if->saves_total), words_pushes(view, what_if->pushes), money,
-	    limit);
+	    words_time(view, what_if->saves_total), what_if->pushes == 1 ? "" : "these ",
+	    words_pushes(view, what_if->pushes), money, limit);
 }
 
 const char *

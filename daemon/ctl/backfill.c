@@ -73,7 +73,7 @@ describe(struct buf *out, const Progress *progress)
 
 /* What has been shown so far. Times are steady milliseconds. */
 struct display {
-	bool redraws;
+	bool redraws, has_warned;
 	int64_t shown_at, moved_at;
 	int64_t work;
 	const char *reason; /* of the last wait */
@@ -119,6 +119,19 @@ show(struct display *display, const Progress *progress)
 	buf_free(&line);
 }
 
+static void
+warn_of_instance(struct display *display, const Progress *progress)
+{
+	if (display->has_warned || progress->linked_instance[0] == '\0')
+		return;
+	display->has_warned = true;
+	if (display->redraws)
+		fputs("\033[K", stderr);
+	log_warn(
+	    "the API's links name %s, but these pipelines are stored under %s, apart from those of the webhooks; set api.instance to %s, reload, and repeat the command",
+	    progress->linked_instance, progress->instance, progress->linked_instance);
+}
+
 static const Progress *
 ask_again(struct client *client, const Backfill *request)
 {
@@ -150,14 +163,17 @@ static const Progress *
 follow(struct client *client, const Backfill *request, const Progress *progress)
 {
 	int64_t before = work_of(progress), now = base_steady_ms();
-	struct display display = {isatty(STDERR_FILENO), now, now, before, ""};
+	struct display display = {
+	    isatty(STDERR_FILENO), .shown_at = now, .moved_at = now, .work = before, .reason = ""};
 
 	for (; !progress->finished; progress = ask_again(client, request)) {
 		if (progress->stalls >=
 		    (work_of(progress) > before ? STALLS_LATER : STALLS_AT_FIRST))
 			break;
+		warn_of_instance(&display, progress);
 		show(&display, progress);
 	}
+	warn_of_instance(&display, progress);
 	if (display.redraws)
 		fputs("\033[K", stderr);
 	if (!progress->finished)

@@ -1,5 +1,8 @@
 #include "worker/github/repositories.h"
 
+#include <string.h>
+
+#include "common/model.h"
 #include "worker/task/confirm.h"
 #include "worker/trace/label.h"
 
@@ -63,6 +66,11 @@ on_installation(struct assignment *assignment, const cJSON *answer)
 void
 github_list_owner(struct assignment *assignment)
 {
+	if (strchr(assignment->task->scope, '/') != NULL) {
+		assignment_end(assignment, DONE__CODE__GONE,
+		    "--group takes an organization or a user; for one repository, use --project");
+		return;
+	}
 	if (assignment->receiver->api_app) {
 		assignment_query(assignment, QUERY__KIND__INSTALLATION_PROJECTS,
 		    assignment->task->page, on_installation);
@@ -88,7 +96,13 @@ on_repository(struct assignment *assignment, const cJSON *repository)
 void
 github_list_repository(struct assignment *assignment)
 {
-	assignment_ask(assignment, QUERY__KIND__PROJECT, 0, on_repository, NULL);
+	const char *scope = assignment->task->scope;
+
+	if (strchr(scope, '/') == NULL && model_id_number(scope) <= 0)
+		assignment_end(assignment, DONE__CODE__GONE,
+		    "name a repository as OWNER/NAME; for a whole organization, use --group");
+	else
+		assignment_ask(assignment, QUERY__KIND__PROJECT, 0, on_repository, NULL);
 }
 
 static void

@@ -10,6 +10,7 @@
 #include "common/log.h"
 #include "common/model.h"
 #include "common/role.h"
+#include "common/url.h"
 #include "daemon/ledger/commit/commit.h"
 #include "daemon/ledger/size_limit/capacity.h"
 #include "daemon/ledger/tasks/lane.h"
@@ -26,7 +27,7 @@ static int64_t id;
 static bool of_group;
 
 static Progress progress;
-static char scope[MODEL_NAME_MAX + 1];
+static char scope[MODEL_NAME_MAX + 1], linked_instance[MODEL_NAME_MAX + 1];
 static char last_error[LANE_ERROR_MAX], retry_reason[LANE_ERROR_MAX];
 static char skipped[NAMED_MAX][MODEL_NAME_MAX + 1], *skipped_paths[NAMED_MAX];
 
@@ -160,7 +161,7 @@ backfill_attach(const struct chan *client, const Backfill *request)
 
 	id = 0;
 	snprintf(scope, sizeof(scope), "%s", request->scope);
-	last_error[0] = retry_reason[0] = '\0';
+	last_error[0] = retry_reason[0] = linked_instance[0] = '\0';
 	progress__init(&progress);
 	forget_abandoned();
 	/* Starting over costs only the lists, and is the way to retry what has failed. */
@@ -237,6 +238,19 @@ backfill_note_failure(const Task *task, const char *reason)
 		save();
 }
 
+/* A webhook's instance is the host in its project's address, except on CircleCI. */
+void
+backfill_note_project(const Task *task, const Project *project)
+{
+	struct arena arena = {0};
+	struct url url;
+
+	if (backfill_counts(task) == &progress && receiver->system != SYSTEM__CIRCLECI &&
+	    url_parse(&arena, &url, project->url) && !model_same(url.instance, task->instance))
+		snprintf(linked_instance, sizeof(linked_instance), "%s", url.instance);
+	arena_free(&arena);
+}
+
 void
 backfill_note_retry(const Task *task, const char *reason)
 {
@@ -277,6 +291,8 @@ backfill_progress(void)
 
 	now.finished = !tasks_precede(id, receiver->api_instance, TASKS_ALL_KINDS) && !db_failed();
 	now.system = receiver->system;
+	now.instance = receiver->api_instance;
+	now.linked_instance = linked_instance;
 	now.last_error = last_error;
 	if (now.finished)
 		forget(id);

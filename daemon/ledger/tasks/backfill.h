@@ -25,6 +25,7 @@ const char *backfill_scope(void);
 /* The running backfill's counts, to be added to; for any other task, a dummy. */
 Progress *backfill_counts(const Task *);
 void backfill_note_failure(const Task *, const char *reason);
+void backfill_note_project(const Task *, const Project *);
 void backfill_note_retry(const Task *, const char *reason);
 /* Why the last of its tasks was postponed, or "". */
 const char *backfill_retry_reason(void);

@@ -354,6 +354,7 @@ conclude(struct arena *arena, struct lane *lane, Task *task, const Done *done)
 	     i < done->n_projects && lane->receiver != NULL && !lane->comments && capacity_spare();
 	     i++) {
 		catchup_confirm(lane->receiver, done->projects[i]);
+		backfill_note_project(task, done->projects[i]);
 		projects_correct(task->instance, done->projects[i]);
 	}
 	if (done->code == DONE__CODE__STALLED) {

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from harness import programs
+from harness import github, programs
 from harness.buildkite_api import Buildkite
 from harness.circleci import CircleCI
 from harness.daemon import SECRET, make_config
@@ -140,6 +140,23 @@ def test_a_group_that_shows_no_project_is_not_passed_in_silence(start):
     daemon, _ = start("github", Answer(body=b"[]"))
     done = daemon.ctl("backfill", "--group", "acme")
     assert "found no project in acme" in done.stderr and "resource owner" in done.stderr
+
+
+@pytest.mark.parametrize("name", ["github", "gitea"])
+def test_a_name_of_the_wrong_kind(start, name):
+    daemon, api = start(name)
+    assert "use --project" in daemon.ctl("backfill", "--group", "acme/shop").stderr
+    assert "as OWNER/NAME" in daemon.ctl("backfill", "--project", "shop").stderr
+    assert not api.requests
+
+
+@pytest.mark.parametrize("instance", ["github.com", "internal.example"])
+def test_backfill_warns_if_webhooks_would_name_another_instance(start, instance):
+    daemon, api = start("github", instance=instance)
+    run = github.run()
+    api.add(github.hooks(run, [github.job(run)]))
+    said = daemon.ctl("backfill", *SINCE, "--group", "acme").stderr
+    assert said.count("set api.instance to github.com") == (instance != "github.com")
 
 
 @every_system

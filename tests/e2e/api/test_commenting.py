@@ -196,7 +196,7 @@ def test_what_cannot_be_written_is_dropped_with_its_reason(scene):
     for number, reason in [(1, "no longer open"), (2, "locked"), (3, "403: the"), (5, "404")]:
         if number > 2:
             scene.api.intercept(CREATE, refusal({3: 403, 5: 404}[number], "No"))
-        scene.write(scene.remark(number), *[scene.remark(4, gone=True)] * (number == 1))
+        scene.write(*[scene.remark(4, gone=True)] * (number == 1), scene.remark(number))
         error = scene.status["last_error"]
         assert error.startswith(f"the comment on acme/shop, number {number}: ") and reason in error
         assert f"given up on {error}" in scene.daemon.log and not scene.api.bodies(number)
