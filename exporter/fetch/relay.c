@@ -23,7 +23,7 @@
 #include "proto/tasks.pb-c.h"
 
 #define WINDOW (256 * KIB)
-#define STREAM_TIMEOUTS 20 /* one may take this many times api.timeout, as long as it flows */
+#define STREAM_TIMEOUTS 20 /* a stream may take this many times api.timeout while data flows */
 #define THROTTLES_MAX 10
 #define WAIT_UNREPORTED_MS 1000
 

@@ -153,7 +153,7 @@ judge_status(struct buf *reason, const struct request *request, long status)
 	return verdict->code;
 }
 
-/* That host has no token to refuse, and its trouble holds up nothing but logs and test reports. */
+/* The redirect's host gets no token, and its failures block only logs and test reports. */
 static Done__Code
 judge_redirected(struct buf *reason, const struct request *request, CURLcode result)
 {

@@ -21,7 +21,7 @@ struct request {
 	const struct ci_api_route *route;
 	bool is_by_name; /* as the operator typed it */
 	bool is_redirected;
-	bool was_throttled; /* as the parser found, which no budget has heard yet */
+	bool was_throttled; /* as the parser found; no budget has recorded it yet */
 	int throttles;
 	struct budget *budget; /* of the token that it was last sent with */
 	struct curl_slist *sent;

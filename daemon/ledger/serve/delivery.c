@@ -26,7 +26,7 @@ struct reader {
 	int64_t delivered; /* the last acknowledgement, unless it set a record aside */
 	bool failing, paused;
 	int64_t failures; /* in a row, even across the exporter's restarts */
-	bool refusing; /* the last notice was given up */
+	bool refusing; /* the last notice was dropped */
 	char last_error[512];
 	int64_t last_error_at;
 	struct retry_limit retries; /* of notices */

@@ -1,6 +1,7 @@
 /*
- * Each token has a lane of its own, and so has work that needs none, so no stall holds up another.
- * Comments go one at a time: two tasks for one merge request might otherwise each create one.
+ * Each token has its own lane, as does work that needs no token, so a stall in one lane does not
+ * block another. Comments are sent one at a time: two tasks for one merge request might otherwise
+ * each create one.
  */
 #pragma once
 

@@ -121,7 +121,7 @@ fill(struct lane *lane)
 	arena_free(&arena);
 }
 
-/* Tasks go out between transactions only: a rollback would reuse their ids. */
+/* Tasks are handed out between transactions only: a rollback would reuse their ids. */
 static void
 on_tick(evutil_socket_t unused, short what, void *arg)
 {

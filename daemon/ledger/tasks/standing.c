@@ -13,7 +13,7 @@
 #include "daemon/ledger/tasks/lane.h"
 #include "daemon/ledger/tasks/tasks.h"
 
-/* Their ids would mean something else to any other API, so they wait for their own. */
+/* These tasks' ids would mean something else to any other API, so they wait for their own API. */
 char *
 standing_of_stranded(struct arena *arena)
 {
@@ -101,7 +101,7 @@ describe_errors(struct arena *arena, Status__Api *status, const struct lane *lan
 	}
 }
 
-/* Counts are an instance's, which several lanes may serve. */
+/* Counts are per instance, and several lanes may serve one instance. */
 static bool
 is_first_for_instance(const struct lane *lane)
 {
