@@ -96,6 +96,20 @@ tasks_hasten(const Task *like)
 }
 
 bool
+tasks_exist_for_pipeline(const Task *like)
+{
+	DB_QUERY(query,
+	    "SELECT 1 FROM tasks WHERE backfill = 0 AND subject > ?1 || ' ' AND subject < ?1 || '!'");
+	struct arena arena = {0};
+	const char *prefix = arena_printf(
+	    &arena, "%d %s %s", like->kind, or_zero(like->project_id), or_zero(like->pipeline_id));
+	bool found = db_number(&query, "s", prefix) != 0;
+
+	arena_free(&arena);
+	return found;
+}
+
+bool
 tasks_precede(int64_t backfill, const char *instance, Task__Kind kind)
 {
 	DB_QUERY(

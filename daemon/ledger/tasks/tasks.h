@@ -20,6 +20,8 @@ bool tasks_add(const Task *, int64_t delay);
 void tasks_replace(const Task *, int64_t delay);
 /* Makes due now the live tasks that have this one's kind, instance and ids. */
 void tasks_hasten(const Task *);
+/* Whether a live task has this one's kind, project and pipeline, on any instance. */
+bool tasks_exist_for_pipeline(const Task *);
 /* Whether a task of a kind before `kind` is queued, due or not. */
 bool tasks_precede(int64_t backfill, const char *instance, Task__Kind kind);
 /* The milliseconds until the first of a backfill's postponed tasks is due, or 0 if it has none. */

@@ -161,6 +161,9 @@ test_spans_release(const Commit *commit)
 	like.instance = commit->instance;
 	like.project_id = commit->origin->project->id;
 	like.pipeline_id = commit->pipeline_id;
+	/* One lookup spares a statement for each job. */
+	if (commit->n_attempts > 1 && !tasks_exist_for_pipeline(&like))
+		return;
 	for (size_t i = 0; i < commit->n_attempts; i++) {
 		like.job_id = commit->attempts[i]->id;
 		if (commit->attempts[i]->run != 0)
