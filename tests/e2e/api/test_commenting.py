@@ -193,7 +193,7 @@ def test_what_cannot_be_written_is_dropped_with_its_reason(scene):
     scene.api.closed, scene.api.locked = {1, 4}, {2}
     scene.api.say(4, MARKER)
     scene.start()
-    for number, reason in [(1, "no longer open"), (2, "locked"), (3, "403: the"), (5, "404")]:
+    for number, reason in [(1, "no longer open"), (2, "locked"), (3, "403 to "), (5, "404")]:
         if number > 2:
             scene.api.intercept(CREATE, refusal({3: 403, 5: 404}[number], "No"))
         scene.write(*[scene.remark(4, gone=True)] * (number == 1), scene.remark(number))
