@@ -51,6 +51,13 @@ cursor_seek(struct cursor *cursor, int64_t pipeline)
 		    &cursor->reader, record, (size_t)sqlite3_column_bytes(cursor->of_record, 0));
 }
 
+void
+cursor_take(struct cursor *cursor, const void *record, size_t size)
+{
+	cursor->has_record = cursor->code == SQLITE_OK;
+	record_begin(&cursor->reader, record, size);
+}
+
 const struct record_cell *
 cursor_next(struct cursor *cursor, enum record_table table)
 {

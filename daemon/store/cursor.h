@@ -15,7 +15,9 @@ struct cursor {
 
 /* It holds a snapshot of the database until the next call, or until it is closed. */
 void cursor_seek(struct cursor *, int64_t pipeline);
-/* The next row's cells, which are valid until the next call. NULL at the table's end, once. */
+/* The same for a record that the caller has read. */
+void cursor_take(struct cursor *, const void *record, size_t size);
+/* The next row's cells, which last until the one after it. NULL at the table's end, once. */
 const struct record_cell *cursor_next(struct cursor *, enum record_table);
 /* Returns an SQLite code. */
 int cursor_close(struct cursor *);

@@ -124,8 +124,10 @@ count_requests(struct baseline *baseline)
 		if (source != BASELINE_REQUESTS || !passed_whole(pipeline))
 			continue;
 		/* One from a fork may come without its number. */
-		void **slot = period_slot(period, 0, "request",
-		    pipeline->merge_request[0] != '\0' ? pipeline->merge_request : pipeline->ref);
+		void **slot = period_slot(period,
+		    PERIOD_KEY("baseline of",
+			pipeline->merge_request[0] != '\0' ? pipeline->merge_request
+							   : pipeline->ref));
 
 		if (*slot == NULL) {
 			*slot = pipeline;

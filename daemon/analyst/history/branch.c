@@ -11,7 +11,7 @@ struct branch {
 static struct branch *
 branch_named(struct period *period, period_name name)
 {
-	return period_record(period, 0, "branch", name, sizeof(struct branch));
+	return period_record(period, PERIOD_KEY("branch", name), sizeof(struct branch));
 }
 
 /* A merge request's ref is its source branch, which in a fork may have any name. */
@@ -31,7 +31,7 @@ branch_note(struct period *period, const struct period_pipeline *pipeline)
 		return;
 
 	struct branch *target = branch_named(period, pipeline->target_branch);
-	void **seen = period_slot(period, (uintptr_t)target, "request", pipeline->ref);
+	void **seen = period_slot(period, PERIOD_KEY("request", target, pipeline->ref));
 
 	target->requests += *seen == NULL;
 	*seen = target;

@@ -32,7 +32,7 @@ mark_superseded(struct period *period)
 	for (size_t p = period->n_pipelines; p-- > 0;) {
 		struct period_pipeline *pipeline = period->pipelines[p];
 		void **slot =
-		    period_slot(period, (uintptr_t)pipeline->series, "newer run", pipeline->ref);
+		    period_slot(period, PERIOD_KEY("newer run", pipeline->series, pipeline->ref));
 
 		newer[p] = *slot;
 		*slot = pipeline;
@@ -128,7 +128,7 @@ static struct suspect *
 suspect_of(const struct inquest *inquest, const struct period_attempt *attempt)
 {
 	return period_record(
-	    inquest->period, 0, inquest->kind, attempt->runner, sizeof(struct suspect));
+	    inquest->period, PERIOD_KEY(inquest->kind, attempt->runner), sizeof(struct suspect));
 }
 
 /* Only attempts of the same job at about the same time are compared, since jobs and days differ. */
@@ -168,7 +168,7 @@ hold(struct inquest inquest, bool pass_suffices)
 		for (size_t i = 0; i < period->jobs[j]->n_attempts; i++)
 			if (inquest.is_hit(period->jobs[j]->attempts[i]))
 				count_hit(&inquest, period->jobs[j], i);
-	for (size_t j = 0; j < period->n_jobs; j++)
+	for (size_t j = 0; j < period->n_jobs && inquest.hits > 0; j++)
 		for (size_t i = 0; i < period->jobs[j]->n_attempts; i++) {
 			struct period_attempt *each = period->jobs[j]->attempts[i];
 

@@ -20,10 +20,10 @@ first_with_code(struct period *period, const struct period_pipeline *pipeline)
 	bool has_request = pipeline->merge_request[0] != '\0',
 	     queued = pipeline->origin == RUN_ORIGIN__MERGE_QUEUE;
 	const char *sha = pipeline->sha, *ref = pipeline->ref;
-	void **head = period_slot(period, 0, "head of", pipeline->merge_request);
+	void **head = period_slot(period, PERIOD_KEY("head of", pipeline->merge_request));
 
 	if (has_request && queued) {
-		sha = *head != NULL ? *head : "";
+		sha = *head != NULL ? *head : PERIOD_EMPTY;
 		ref = pipeline->merge_request;
 	} else if (has_request) {
 		*head = (void *)sha;
@@ -32,8 +32,8 @@ first_with_code(struct period *period, const struct period_pipeline *pipeline)
 	uint64_t kind = (uint64_t)pipeline->series->index << 3 | (uint64_t)queued << 2 |
 	    (uint64_t)(pipeline->origin == RUN_ORIGIN__SCHEDULE) << 1 | has_request;
 
-	return lookup_record(
-	    &period->index, LOOKUP_KEY(kind, "code", sha, ref), sizeof(struct period_pipeline *));
+	return period_record(
+	    period, PERIOD_KEY("code", sha, ref, kind), sizeof(struct period_pipeline *));
 }
 
 /* A run of another origin may have tested any code. */

@@ -8,6 +8,7 @@
 #include "common/base.h"
 #include "common/lineage.h"
 #include "common/model.h"
+#include "daemon/analyst/history/ranking.h"
 #include "daemon/store/columns.h"
 
 #define DEPTH_MAX 16
@@ -25,23 +26,19 @@ struct draft_step {
 struct draft {
 	struct period_attempt attempt;
 	int64_t ready, started, created, enqueued;
-	uint32_t run, order;
+	uint32_t run;
 	struct lineage link;
 	bool dropped, after_person, gated;
 };
 
-/* Most columns seldom change from row to row. */
 static period_name
 name_of(struct folder *folder, const struct record_cell *cells, size_t column)
 {
 	const char *text = cells[column].text;
-	period_name *recent = &folder->recent[column];
 
-	if (text == NULL || text[0] == '\0')
-		return PERIOD_EMPTY;
-	if (*recent == NULL || strcmp(*recent, text) != 0)
-		*recent = period_intern(folder->period, text);
-	return *recent;
+	return text != NULL && text[0] != '\0'
+	    ? period_intern_after(folder->period, &folder->recent[column], text)
+	    : PERIOD_EMPTY;
 }
 
 uint64_t
@@ -90,11 +87,11 @@ take_attempt(struct folder *folder, const struct record_cell *cells, int64_t as_
 		folder->drafts =
 		    base_realloc(folder->drafts, folder->capacity * sizeof(struct draft));
 	}
-	struct draft *draft = &folder->drafts[folder->n_drafts];
+	struct draft *draft = &folder->drafts[folder->n_drafts++];
 
 	*draft = (struct draft){
 	    {.pipeline = folder->root,
-		.name = period_intern(period, cells[RECORD_NAME].text),
+		.name = name_of(folder, cells, RECORD_NAME),
 		.finished_at = finished != 0 ? finished : as_of,
 		.result = (Result)cells[RECORD_RESULT].number,
 		.ran = started != 0,
@@ -112,8 +109,7 @@ take_attempt(struct folder *folder, const struct record_cell *cells, int64_t as_
 		    cells[RECORD_NEEDS].text != NULL ? name_of(folder, cells, RECORD_NEEDS) : NULL,
 		.digest = digest_of(cells[RECORD_ID])},
 	    started - GREATER(queued, 0), started, cells[RECORD_CREATED].number,
-	    cells[RECORD_ENQUEUED].number, run, (uint32_t)folder->n_drafts++,
-	    .gated = (flags & ATTEMPT_GATED) != 0};
+	    cells[RECORD_ENQUEUED].number, run, .gated = (flags & ATTEMPT_GATED) != 0};
 	draft->link.repeats = (uint32_t)(flags >> COLUMNS_REPEATS_SHIFT);
 	draft->link.passed = draft->attempt.result == RESULT__SUCCESS;
 	if ((flags & ATTEMPT_IN_ROUND) != 0) /* one that is not exported yet is in the latest run */
@@ -138,7 +134,10 @@ has_begun(const struct record_cell *cells)
 static void
 read_attempts(struct folder *folder, const struct fold_part *part)
 {
-	cursor_seek(&folder->cursor, part->pipeline.key);
+	if (part->record.len > 0)
+		cursor_take(&folder->cursor, part->record.data, part->record.len);
+	else
+		cursor_seek(&folder->cursor, part->pipeline.key);
 	for (const struct record_cell *cells;
 	     (cells = cursor_next(&folder->cursor, RECORD_ATTEMPTS)) != NULL;)
 		if (cells[RECORD_RUN].number > 0 || (part->as_of != 0 && has_begun(cells)))
@@ -230,7 +229,8 @@ job_of(struct folder *folder, const struct fold_part *part, period_name place, b
 		period_name own = twin == 1
 		    ? place
 		    : period_intern(period, arena_printf(&period->arena, "%s %d", place, twin));
-		void **slot = period_slot(period, (uintptr_t)folder->root->series, own, name);
+		void **slot = period_slot(
+		    period, PERIOD_KEY("job", own, name, (uintptr_t)folder->root->series));
 		struct fold_job *job = *slot;
 
 		if (job == NULL) {
@@ -330,14 +330,10 @@ read_part(struct folder *folder, const struct fold_part *part, period_name place
 			    job_of(folder, part, place, nameless, draft->attempt.name);
 }
 
-static int
-by_readiness(const void *a, const void *b)
+static const struct draft *
+draft_at(const struct folder *folder, uint32_t place)
 {
-	const struct draft *x = a, *y = b;
-
-	if (x->dropped != y->dropped)
-		return ORDER(x->dropped, y->dropped);
-	return x->ready != y->ready ? ORDER(x->ready, y->ready) : ORDER(x->order, y->order);
+	return &folder->drafts[folder->order[place].index];
 }
 
 /* Treats each attempt as a retry of the last one with its name. */
@@ -366,7 +362,7 @@ part_namesakes(const struct folder *folder, uint32_t first)
 	size_t count = 0, n_places = 0;
 
 	for (uint32_t i = first; i != PERIOD_NONE; i = all[i].next) {
-		ARENA_PUSH(&arena, links, count, folder->drafts[i].link);
+		ARENA_PUSH(&arena, links, count, draft_at(folder, i)->link);
 		ARENA_PUSH(&arena, places, n_places, i);
 	}
 	lineage_link(links, count);
@@ -385,12 +381,12 @@ chain_retries(const struct folder *folder, uint32_t count)
 	struct period_pipeline *root = folder->root;
 
 	for (uint32_t i = 0; i < count; i++) {
-		root->attempts[i] = folder->drafts[i].attempt;
+		root->attempts[i] = draft_at(folder, i)->attempt;
 		chain_namesakes(root, i);
 	}
 	/* Backwards, since splitting a chain begins new ones after its first. */
 	for (uint32_t i = count; i-- > 0;)
-		if (folder->drafts[i].link.repeats != 0 &&
+		if (draft_at(folder, i)->link.repeats != 0 &&
 		    root->attempts[i].previous == PERIOD_NONE &&
 		    root->attempts[i].next != PERIOD_NONE)
 			part_namesakes(folder, i);
@@ -404,16 +400,18 @@ set_clock(struct folder *folder)
 	int64_t zero = root->created, reached = root->created;
 	size_t count = 0;
 
-	SORT(folder->drafts, folder->n_drafts, by_readiness);
-	while (count < folder->n_drafts && !folder->drafts[count].dropped)
-		count++;
+	for (uint32_t i = 0; i < folder->n_drafts; i++)
+		if (!folder->drafts[i].dropped)
+			PUSH(folder->order, count, folder->order_capacity,
+			    ((struct ranking){(double)folder->drafts[i].ready, i}));
+	ranking_sort(folder->order, count);
 	root->attempts = arena_alloc(&folder->period->arena, count * sizeof(struct period_attempt));
 	/* With no job events, only the pipeline's own end shows whether any job ran. */
 	root->ran = count == 0 && root->wait > 0 &&
 	    (root->result == RESULT__SUCCESS || root->result == RESULT__FAILURE);
 	chain_retries(folder, (uint32_t)count);
 	for (uint32_t i = 0; i < count; i++) {
-		const struct draft *draft = &folder->drafts[i];
+		const struct draft *draft = draft_at(folder, i);
 		struct period_attempt *attempt = &root->attempts[root->n_attempts++];
 		int64_t idle = draft->ready - reached;
 
@@ -443,6 +441,7 @@ int
 fold_free(struct folder *folder)
 {
 	free(folder->drafts);
+	free(folder->order);
 	free(folder->steps);
 	return cursor_close(&folder->cursor);
 }

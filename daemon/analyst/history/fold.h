@@ -7,7 +7,8 @@
 /* A stored pipeline. Each of the period's pipelines is the first member of one. */
 struct fold_part {
 	struct period_pipeline pipeline;
-	const char *parent_id, *trigger_id;
+	period_name parent_id, trigger_id;
+	ProtobufCBinaryData record; /* if it has one, and that is at hand */
 	int64_t as_of; /* see struct load_choice */
 	struct fold_part **children; /* oldest first */
 	size_t n_children;
@@ -28,6 +29,8 @@ struct folder {
 	struct cursor cursor;
 	struct period_pipeline *root;
 	struct draft *drafts;
+	struct ranking *order; /* of the drafts that are kept */
+	size_t order_capacity;
 	size_t n_drafts, capacity, first_draft, next_draft;
 	struct draft_step *steps; /* of one attempt */
 	size_t n_steps, steps_capacity;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/base.h"
+#include "daemon/analyst/history/ranking.h"
 #include "daemon/analyst/stats/thresholds.h"
 #include "daemon/store/columns.h"
 
@@ -30,6 +31,8 @@ struct graph {
 	uint8_t
 	    *overlaps; /* a bit for each pair: the first was once queued before the second ended */
 	struct presence *presences; /* by family */
+	struct ranking *ends; /* these two have room for any pipeline's attempts */
+	struct period_attempt **ended;
 };
 
 static size_t
@@ -158,18 +161,7 @@ waits(const struct graph *graph, const struct period_attempt *attempt,
 	return graph->overlaps != NULL && !(graph->overlaps[pair / 8] >> pair % 8 & 1);
 }
 
-static int
-by_end(const void *a, const void *b)
-{
-	const struct period_attempt *x = *(struct period_attempt *const *)a,
-				    *y = *(struct period_attempt *const *)b;
-
-	return x->finished != y->finished ? ORDER(x->finished, y->finished) : ORDER(x, y);
-}
-
-/*
- * A retry follows its last attempt. If it runs again because its needs did, it follows
- * those too.
+/* A retry follows its last attempt. If it runs again because its needs did, it follows those too.
  */
 static uint32_t
 choose_for_retry(const struct graph *graph, const struct period_attempt *attempt,
@@ -226,19 +218,21 @@ choose(struct graph *graph, const struct period_attempt *attempt,
 static void
 connect_pipeline(struct graph *graph, struct period_pipeline *pipeline)
 {
-	struct period_attempt **ended =
-	    base_calloc(pipeline->n_attempts, sizeof(struct period_attempt *));
+	struct period_attempt **ended = graph->ended;
 	size_t n_ended = 0;
 	bool staged = false;
 
 	pipeline->graph_known = true;
 	for (uint32_t i = 0; i < pipeline->n_attempts; i++) {
-		const struct period_attempt *attempt = ended[i] = &pipeline->attempts[i];
+		const struct period_attempt *attempt = &pipeline->attempts[i];
 
-		staged |= attempt->stage != ended[0]->stage;
+		graph->ends[i] = (struct ranking){attempt->finished, i};
+		staged |= attempt->stage != pipeline->attempts->stage;
 		pipeline->graph_known &= attempt->needs != NULL || attempt->next != PERIOD_NONE;
 	}
-	SORT(ended, pipeline->n_attempts, by_end);
+	ranking_sort(graph->ends, pipeline->n_attempts);
+	for (uint32_t i = 0; i < pipeline->n_attempts; i++)
+		ended[i] = &pipeline->attempts[graph->ends[i].index];
 	for (uint32_t i = 0; i < pipeline->n_attempts; i++) {
 		struct period_attempt *attempt = &pipeline->attempts[i],
 				      *before = i > 0 ? attempt - 1 : NULL;
@@ -267,7 +261,6 @@ connect_pipeline(struct graph *graph, struct period_pipeline *pipeline)
 	for (struct period_attempt *attempt = ended[pipeline->n_attempts - 1]; attempt != NULL;
 	     attempt = attempt->n_waits_for > 0 ? &pipeline->attempts[attempt->waits_for[0]] : NULL)
 		attempt->critical = true;
-	free(ended);
 }
 
 void
@@ -278,7 +271,12 @@ graph_connect(struct period *period)
 		struct arena arena = {0};
 		struct graph graph = {period, series->n_families, NULL,
 		    ARENA_ARRAY(&arena, struct presence, series->n_families)};
+		size_t most = 0;
 
+		for (size_t p = 0; p < series->n_pipelines; p++)
+			most = GREATER(most, series->pipelines[p]->n_attempts);
+		graph.ends = ARENA_ARRAY(&arena, struct ranking, most);
+		graph.ended = ARENA_ARRAY(&arena, struct period_attempt *, most);
 		if (series->n_families <= FAMILIES_MAX)
 			learn(&graph, series, &arena);
 		for (size_t p = 0; p < series->n_pipelines; p++)

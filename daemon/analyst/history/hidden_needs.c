@@ -4,24 +4,29 @@
 #include <string.h>
 
 #include "common/base.h"
+#include "daemon/analyst/history/ranking.h"
 #include "daemon/analyst/stats/thresholds.h"
 
 /* One pipeline's starts and ends, sorted for searching. It is made when it is first searched. */
 struct timeline {
 	const struct period_pipeline *pipeline;
 	struct event {
-		const void *key; /* an end's job, its runner class or ANY_END; or ANY_START */
+		const void *key; /* an end's job or its runner class; or ANY_START */
 		float time;
 		const struct period_attempt *attempt;
 	} * events;
 	size_t count;
+	const struct period_pipeline
+	    *ranked; /* the vote, which is all that most jobs get, needs only its ends */
+	struct ranking *ends;
+	size_t n_ends, capacity;
 };
 
-static const char ANY_END[1], ANY_START[1];
+static const char ANY_START[1];
 
 struct suspect {
 	const struct period_job *needed; /* the leader of a majority vote */
-	int lead, tries, tied, passed_over;
+	int votes, lead, tries, tied, passed_over;
 };
 
 static bool
@@ -45,11 +50,13 @@ by_key_and_time(const void *a, const void *b)
 static void
 make_timeline(struct timeline *line, const struct period_pipeline *pipeline)
 {
-	*line = (struct timeline){pipeline,
-	    base_realloc(line->events, 4 * (size_t)pipeline->n_attempts * sizeof(struct event))};
+	line->pipeline = pipeline;
+	line->count = 0;
+	line->events =
+	    base_realloc(line->events, 3 * (size_t)pipeline->n_attempts * sizeof(struct event));
 	for (uint32_t i = 0; i < pipeline->n_attempts; i++) {
 		const struct period_attempt *each = &pipeline->attempts[i];
-		const void *keys[] = {ANY_END, each->job, each->runner_class};
+		const void *keys[] = {each->job, each->runner_class};
 
 		line->events[line->count++] = (struct event){ANY_START, each->started, each};
 		for (size_t k = 0; k < COUNT(keys); k++)
@@ -110,15 +117,43 @@ was_passed_over(struct timeline *line, const struct period_attempt *attempt)
 	return start == NULL || start->time < freed->finished;
 }
 
+/* The other attempt that ended last before this one started, if it ended just before. */
+static const struct period_attempt *
+tied_to_any(struct timeline *line, const struct period_attempt *attempt)
+{
+	const struct period_attempt *all = attempt->pipeline->attempts, *last = NULL;
+	size_t end;
+
+	if (line->ranked != attempt->pipeline) {
+		line->ranked = attempt->pipeline;
+		line->n_ends = 0;
+		for (uint32_t i = 0; i < attempt->pipeline->n_attempts; i++)
+			if (all[i].ran)
+				PUSH(line->ends, line->n_ends, line->capacity,
+				    ((struct ranking){-all[i].finished, i}));
+		ranking_sort(line->ends, line->n_ends);
+	}
+	BISECT(end, line->n_ends, -line->ends[end].time <= attempt->started);
+	end += end < line->n_ends && &all[line->ends[end].index] == attempt;
+	if (end < line->n_ends)
+		last = &all[line->ends[end].index];
+	return last != NULL && last->finished > attempt->ready &&
+		last->finished >= attempt->started - NEEDS_PROMPT
+	    ? last
+	    : NULL;
+}
+
 static void
 vote(struct timeline *line, struct suspect *suspect, const struct period_attempt *attempt)
 {
-	const struct period_attempt *needed = tied_to(line, attempt, ANY_END);
+	const struct period_attempt *needed = tied_to_any(line, attempt);
 
-	if (needed != NULL && suspect->lead == 0)
+	if (needed == NULL)
+		return;
+	if (suspect->lead == 0)
 		suspect->needed = needed->job;
-	if (needed != NULL)
-		suspect->lead += needed->job == suspect->needed ? 1 : -1;
+	suspect->lead += needed->job == suspect->needed ? 1 : -1;
+	suspect->votes++;
 }
 
 static void
@@ -196,10 +231,17 @@ hidden_needs_reveal(struct period *period)
 {
 	struct suspect *suspects = base_calloc(period->n_jobs, sizeof(*suspects));
 	struct timeline line = {0};
+	bool any = false;
 
 	survey(period, &line, suspects, vote);
-	survey(period, &line, suspects, verify);
-	for (size_t p = 0; p < period->n_pipelines; p++) {
+	for (struct suspect *each = suspects; each < suspects + period->n_jobs; each++) {
+		if (each->tries < NEEDS_TRIES_LEAST || each->votes < NEEDS_TIED_SHARE * each->tries)
+			each->needed = NULL;
+		any |= each->needed != NULL;
+	}
+	if (any)
+		survey(period, &line, suspects, verify);
+	for (size_t p = 0; p < period->n_pipelines && any; p++) {
 		struct period_pipeline *pipeline = period->pipelines[p];
 		bool moved = false;
 
@@ -221,5 +263,6 @@ hidden_needs_reveal(struct period *period)
 			restore_order(pipeline);
 	}
 	free(line.events);
+	free(line.ends);
 	free(suspects);
 }

@@ -373,8 +373,9 @@ follow_families(struct period *period, struct arena *arena)
 
 	for (size_t i = 0; i < period->n_jobs; i++) {
 		const struct fold_job *job = (struct fold_job *)period->jobs[i];
-		const char *stem = identity_stem(&period->arena, job->job.name);
-		void **slot = period_slot(period, (uintptr_t)job->series + 1, job->job.place, stem);
+		const char *stem = period_intern(period, identity_stem(arena, job->job.name));
+		void **slot = period_slot(
+		    period, PERIOD_KEY("family", job->job.place, stem, job->series->index));
 
 		if (*slot == NULL)
 			*slot = new_life(&period->arena, stem, job->job.place);

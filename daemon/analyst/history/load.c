@@ -13,11 +13,12 @@
 
 #define ROOTS_MAX 50000
 #define BYTES_MAX (128 * MIB) /* of pipelines with their attempts and steps */
+#define RECORDS_MAX (8 * MIB)
 
 #define SELECT_PIPELINES \
 	"SELECT key, id, parent_id, trigger_id, created, sha, ref, branch, origin, merge_request," \
 	" target_branch, title, author, stages, result, iif(quiet, NULL, trace_id), duration," \
-	" workflow, url, fork FROM pipelines p WHERE "
+	" workflow, url, fork, record, " HAS_PARENT " FROM pipelines p WHERE "
 /* A run that is dated well after its own arrival has no place in the order of runs. */
 #define STOPPED "project = ?1 AND trace_id NOTNULL AND created <= arrived + 86400000"
 /* A child whose parent is unknown counts as a root. */
@@ -25,11 +26,20 @@
 	"(parent_id != 0 AND EXISTS (SELECT 1 FROM pipelines WHERE id = p.parent_id AND" \
 	" instance = p.instance))"
 
+/* clang-format off */
+enum { KEY, ID, PARENT, TRIGGER, CREATED, SHA, REF, BRANCH, ORIGIN, REQUEST, TARGET, TITLE, AUTHOR,
+    STAGES, RESULT, TRACE, DURATION, WORKFLOW, URL, FORK, RECORD, IS_CHILD, COLUMNS };
+/* clang-format on */
+
+static const char PIPELINE[] = "pipeline";
+
 struct loader {
 	struct period *period;
 	struct query *query;
 	struct fold_part **roots;
 	size_t n_roots;
+	struct arena records; /* taken along with their pipelines, which saves a search for each */
+	period_name last[COLUMNS];
 };
 
 static period_name
@@ -38,12 +48,28 @@ name_at(struct period *period, sqlite3_stmt *row, int column)
 	return period_intern(period, query_peek(row, column));
 }
 
+static period_name
+usual_name_at(struct loader *loader, sqlite3_stmt *row, int column)
+{
+	return period_intern_after(loader->period, &loader->last[column], query_peek(row, column));
+}
+
 static const char *
-id_at(struct period *period, sqlite3_stmt *row, int column)
+text_at(struct period *period, sqlite3_stmt *row, int column)
 {
 	const char *text = query_peek(row, column);
 
-	return text[0] == '\0' || model_same(text, "0") ? "" : arena_strdup(&period->arena, text);
+	return text[0] != '\0' ? arena_strdup(&period->arena, text) : "";
+}
+
+/* It lasts until the next row. */
+static const char *
+peek_id(sqlite3_stmt *row, int column)
+{
+	return sqlite3_column_type(row, column) == SQLITE_INTEGER &&
+		sqlite3_column_int64(row, column) == 0
+	    ? ""
+	    : query_peek(row, column);
 }
 
 static void
@@ -66,7 +92,7 @@ static struct period_series *
 series_of(struct period *period, period_name workflow, period_name branch)
 {
 	struct period_series *series =
-	    period_record(period, (uintptr_t)branch, "series", workflow, sizeof(*series));
+	    period_record(period, PERIOD_KEY("series", workflow, branch), sizeof(*series));
 
 	series->project = &period->project;
 	series->workflow = workflow;
@@ -75,30 +101,27 @@ series_of(struct period *period, period_name workflow, period_name branch)
 }
 
 static struct fold_part *
-take_pipeline(struct period *period, sqlite3_stmt *row)
+take_pipeline(struct loader *loader, sqlite3_stmt *row)
 {
-	/* clang-format off */
-	enum { KEY, ID, PARENT, TRIGGER, CREATED, SHA, REF, BRANCH, ORIGIN, REQUEST, TARGET, TITLE,
-	    AUTHOR, STAGES, RESULT, TRACE, DURATION, WORKFLOW, URL, FORK };
-	/* clang-format on */
+	struct period *period = loader->period;
 	struct fold_part *part = ARENA_ARRAY(&period->arena, struct fold_part, 1);
 	struct period_pipeline *pipeline = &part->pipeline;
 
 	*pipeline = (struct period_pipeline){
-	    .series =
-		series_of(period, name_at(period, row, WORKFLOW), period->project.default_branch),
+	    .series = series_of(
+		period, usual_name_at(loader, row, WORKFLOW), period->project.default_branch),
 	    .key = sqlite3_column_int64(row, KEY),
-	    .id = id_at(period, row, ID),
-	    .url = id_at(period, row, URL),
+	    .id = text_at(period, row, ID),
+	    .url = text_at(period, row, URL),
 	    .sha = name_at(period, row, SHA),
-	    .merge_request = id_at(period, row, REQUEST),
-	    .title = name_at(period, row, TITLE),
-	    .author = name_at(period, row, AUTHOR),
-	    .ref = name_at(period, row, REF),
-	    .branch = name_at(period, row, BRANCH),
+	    .merge_request = period_intern(period, peek_id(row, REQUEST)),
+	    .title = text_at(period, row, TITLE),
+	    .author = text_at(period, row, AUTHOR),
+	    .ref = usual_name_at(loader, row, REF),
+	    .branch = usual_name_at(loader, row, BRANCH),
 	    .origin = sqlite3_column_int(row, ORIGIN),
-	    .target_branch = name_at(period, row, TARGET),
-	    .stages = name_at(period, row, STAGES),
+	    .target_branch = usual_name_at(loader, row, TARGET),
+	    .stages = usual_name_at(loader, row, STAGES),
 	    .fork = sqlite3_column_int64(row, FORK),
 	    .result = sqlite3_column_int(row, RESULT),
 	    .created = sqlite3_column_int64(row, CREATED),
@@ -113,9 +136,14 @@ take_pipeline(struct period *period, sqlite3_stmt *row)
 		pipeline->trace_id = (ProtobufCBinaryData){MODEL_TRACE_ID_SIZE,
 		    arena_copy(
 			&period->arena, sqlite3_column_blob(row, TRACE), MODEL_TRACE_ID_SIZE)};
-	part->parent_id = id_at(period, row, PARENT);
-	part->trigger_id = id_at(period, row, TRIGGER);
-	*period_slot(period, 0, "pipeline", pipeline->id) = part;
+	part->parent_id = period_intern(period, peek_id(row, PARENT));
+	part->trigger_id = period_intern(period, peek_id(row, TRIGGER));
+	if (loader->records.used < RECORDS_MAX) {
+		const void *record = sqlite3_column_blob(row, RECORD);
+
+		part->record.len = (size_t)sqlite3_column_bytes(row, RECORD);
+		part->record.data = arena_copy(&loader->records, record, part->record.len);
+	}
 	return part;
 }
 
@@ -129,6 +157,12 @@ by_creation(const void *a, const void *b)
 					: model_id_order(x->id, y->id);
 }
 
+static void
+offer_as_parent(struct period *period, struct fold_part *part)
+{
+	*period_slot(period, PERIOD_KEY(PIPELINE, period_intern(period, part->pipeline.id))) = part;
+}
+
 /* Gives each child to its parent. With `orphans_are_roots`, the others join the roots. */
 static void
 adopt(struct loader *loader, struct fold_part **parts, size_t count, bool orphans_are_roots)
@@ -137,7 +171,8 @@ adopt(struct loader *loader, struct fold_part **parts, size_t count, bool orphan
 
 	SORT(parts, count, by_creation);
 	for (size_t i = 0; i < count; i++) {
-		struct fold_part *parent = *period_slot(period, 0, "pipeline", parts[i]->parent_id);
+		struct fold_part *parent =
+		    *period_slot(period, PERIOD_KEY(PIPELINE, parts[i]->parent_id));
 
 		if (parent != NULL)
 			ARENA_PUSH(&period->arena, parent->children, parent->n_children, parts[i]);
@@ -148,19 +183,24 @@ adopt(struct loader *loader, struct fold_part **parts, size_t count, bool orphan
 
 /* Leaves out the children of pipelines that are not loaded. A parent is older than its child. */
 static void
-read_children(struct loader *loader)
+read_children(struct loader *loader, int64_t from)
 {
 	struct period *period = loader->period;
 	struct fold_part **children = NULL;
 	size_t count = 0;
+	bool any = false;
 	sqlite3_stmt *row = query_start(loader->query,
 	    SELECT_PIPELINES STOPPED " AND created >= ?2 AND " HAS_PARENT " ORDER BY created, id",
-	    "ii", period->project.key, loader->roots[0]->pipeline.created);
+	    "ii", period->project.key, GREATER(from, loader->roots[0]->pipeline.created));
 
-	while (query_row(loader->query, row))
-		if (lookup_find(&period->index, LOOKUP_KEY(0, "pipeline", query_peek(row, 2))) !=
-		    NULL)
-			ARENA_PUSH(&period->arena, children, count, take_pipeline(period, row));
+	for (; query_row(loader->query, row); any = true) {
+		for (size_t i = 0; i < loader->n_roots && !any; i++)
+			offer_as_parent(period, loader->roots[i]);
+		if (period_find(period, PERIOD_KEY(PIPELINE, name_at(period, row, PARENT))) == NULL)
+			continue;
+		ARENA_PUSH(&period->arena, children, count, take_pipeline(loader, row));
+		offer_as_parent(period, children[count - 1]);
+	}
 	adopt(loader, children, count, false);
 }
 
@@ -191,10 +231,10 @@ fold_roots(struct loader *loader)
 	struct folder folder = {period, {loader->query->db, loader->query->code}};
 	size_t first = loader->n_roots;
 
-	while (first > 0 &&
-	    (period->arena.used + period->index.arena.used < BYTES_MAX || first == loader->n_roots))
+	while (first > 0 && (period->arena.used < BYTES_MAX || first == loader->n_roots))
 		fold_pipeline(&folder, loader->roots[--first]);
 	loader->query->code = fold_free(&folder);
+	arena_free(&loader->records);
 	period->times = ARENA_ARRAY(&period->arena, int64_t, loader->n_roots - first);
 	for (size_t i = first; i < loader->n_roots; i++) {
 		struct period_pipeline *pipeline = &loader->roots[i]->pipeline;
@@ -235,18 +275,24 @@ load_project(
 	query_number(query, query_start(query, "BEGIN", ""));
 	read_project(&loader, project);
 
+	int64_t children_from = LESSER(until, INT64_MAX - 1) + 1;
 	sqlite3_stmt *row = query_start(query,
-	    SELECT_PIPELINES STOPPED " AND created BETWEEN ?2 AND ?3 AND NOT " HAS_PARENT
-				     " ORDER BY created DESC LIMIT ?4",
-	    "iiii", project, from, until, (int64_t)ROOTS_MAX);
+	    SELECT_PIPELINES STOPPED " AND created BETWEEN ?2 AND ?3 ORDER BY created DESC", "iii",
+	    project, from, until);
 
-	while (query_row(query, row))
-		ARENA_PUSH(
-		    &period->arena, loader.roots, loader.n_roots, take_pipeline(period, row));
+	while (loader.n_roots < ROOTS_MAX && query_row(query, row)) {
+		if (sqlite3_column_int(row, IS_CHILD) != 0)
+			children_from = sqlite3_column_int64(row, CREATED);
+		else
+			ARENA_PUSH(&period->arena, loader.roots, loader.n_roots,
+			    take_pipeline(&loader, row));
+	}
+	query_stop(query, row);
 	if (loader.n_roots > 0) {
 		SORT(loader.roots, loader.n_roots, by_creation);
 		sort_by_branch(&loader);
-		read_children(&loader);
+		/* A limit may have cut between a root and a child of the same moment. */
+		read_children(&loader, loader.n_roots < ROOTS_MAX ? children_from : 0);
 		if (fold_roots(&loader) > 0 || loader.n_roots == ROOTS_MAX)
 			period->older = period->times[0] - 1;
 		push_read_context(period, query);
@@ -286,8 +332,9 @@ load_chosen(struct period *period, struct query *query, const struct load_choice
 		    query_start(query, SELECT_PIPELINES "key = ?", "i", choice->key);
 
 		while (query_row(query, row)) {
-			struct fold_part *part = take_pipeline(period, row);
+			struct fold_part *part = take_pipeline(&loader, row);
 
+			offer_as_parent(period, part);
 			ARENA_PUSH(&period->arena, parts, n_parts, part);
 			part->pipeline.created = choice->created;
 			part->pipeline.series = parts[0]->pipeline.series;

@@ -112,7 +112,8 @@ struct period_pipeline {
 	uint32_t code; /* the index of the first pipeline that tested the same code; see flakes.c */
 	struct period_series *series;
 	int64_t key;
-	const char *id, *sha, *merge_request, *title, *author; /* the last three may be "" */
+	period_name sha, merge_request; /* the second may be "" */
+	const char *id, *title, *author; /* the last two may be "" */
 	const char *url; /* "" where it follows from the id */
 	RunOrigin origin;
 	struct period_push *push; /* NULL if nobody waits for it */
@@ -144,9 +145,23 @@ struct period_push {
 	struct period_pipeline *selected; /* its first that a report's filters select, or NULL */
 };
 
+/*
+ * The key of a record. Its members compare by address, so texts must be period_names. `what` says
+ * what the record is for, and each use of it must name the same array.
+ */
+struct period_key {
+	const char *what;
+	const void *first, *second;
+	uint64_t number;
+};
+
+#define PERIOD_KEY(...) ((struct period_key){__VA_ARGS__})
+
 struct period {
-	struct arena arena; /* these two own all of it */
-	struct lookup index;
+	struct arena arena; /* owns all of it, but for the two indexes */
+	struct table names;
+	struct period_entry **chains;
+	size_t n_chains, n_entries;
 	struct period_project project;
 	struct period_pipeline **pipelines; /* oldest first */
 	int64_t *times; /* when each of those was created */
@@ -190,11 +205,17 @@ period_passed(const struct period_pipeline *pipeline)
 }
 
 period_name period_intern(struct period *, const char *text);
+/*
+ * The same for a column of a history, where one name tends to follow another as it did before. That
+ * saves the search. `*last` is the column's previous name, and NULL at first.
+ */
+period_name period_intern_after(struct period *, period_name *last, const char *text);
 /* A record that lasts as long as the period, zeroed at first. */
-void *period_record(
-    struct period *, uint64_t number, const char *first, const char *second, size_t size);
+void *period_record(struct period *, struct period_key, size_t size);
 /* The same for one pointer. */
-void **period_slot(struct period *, uint64_t number, const char *first, const char *second);
+void **period_slot(struct period *, struct period_key);
+/* NULL if there is none. */
+void *period_find(const struct period *, struct period_key);
 /* A name as people are shown it: "name", or in a child pipeline "trigger > name". */
 char *period_label(struct arena *, period_name place, const char *name);
 void period_free(struct period *);

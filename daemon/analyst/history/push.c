@@ -8,6 +8,8 @@
 #include "daemon/analyst/history/ignore.h"
 #include "daemon/analyst/stats/thresholds.h"
 
+static const char RUNNING[] = "running";
+
 bool
 push_is_awaited(RunOrigin origin)
 {
@@ -45,8 +47,9 @@ push_read_context(struct period *period, struct query *query)
 	    (int64_t)RUN_ORIGIN__MERGE_REQUEST, (int64_t)RUN_ORIGIN__MERGE_QUEUE);
 
 	while (query_row(query, row))
-		*period_slot(period, (uintptr_t)period_intern(period, query_peek(row, 0)),
-		    "running", period_intern(period, query_peek(row, 1))) = period;
+		period_slot(period,
+		    PERIOD_KEY(RUNNING, period_intern(period, query_peek(row, 0)),
+			period_intern(period, query_peek(row, 1))));
 	for (size_t i = 0; i < period->n_series; i++)
 		period->series[i]->never_passes = never_passes(period->series[i], query);
 }
@@ -63,7 +66,7 @@ static struct period_push *
 push_of(struct period *period, const struct period_pipeline *pipeline)
 {
 	void **slot = period_slot(
-	    period, (uintptr_t)pipeline->sha + pipeline->on_default, "push", pipeline->ref);
+	    period, PERIOD_KEY("push", pipeline->sha, pipeline->ref, pipeline->on_default));
 	struct period_push *push = *slot;
 
 	if (push != NULL && pipeline->sha[0] != '\0' &&
@@ -74,8 +77,8 @@ push_of(struct period *period, const struct period_pipeline *pipeline)
 	    (uint32_t)period->n_pushes, .created = pipeline->created, .replaced = INT64_MAX};
 	ARENA_PUSH(&period->arena, period->pushes, period->n_pushes, push);
 	if (!pipeline->on_default) {
-		void **line =
-		    period_slot(period, (uint64_t)pipeline->fork, "latest push", pipeline->ref);
+		void **line = period_slot(period,
+		    PERIOD_KEY("latest push", pipeline->ref, .number = (uint64_t)pipeline->fork));
 		struct period_push *former = *line;
 
 		if (former != NULL && is_same_line(former->pipelines[0], pipeline))
@@ -101,7 +104,7 @@ has_passed(struct period *period, const struct period_push *push)
 		if (!good)
 			return false;
 	}
-	return *period_slot(period, (uintptr_t)first->sha, "running", first->ref) == NULL;
+	return period_find(period, PERIOD_KEY(RUNNING, first->sha, first->ref)) == NULL;
 }
 
 void

@@ -18,19 +18,23 @@ measure_slice(const Report *report, int64_t time, size_t count)
 	    size_t)(((time - report->first) * (int64_t)count - 1) / (report->last - report->first));
 }
 
+static inline void
+add_to(struct measure_sum *sum, float value, float weight)
+{
+	sum->value += (double)value * weight;
+	sum->weight += weight;
+}
+
 /* Returns the third that it is in: 0 for the first, 1 for the last, and -1 for neither. */
-static int
+static inline int
 add(struct measure *measure, size_t slice, float value, float weight)
 {
 	size_t at = measure->added++, third = measure->count / 3;
 	int side = at < third ? 0 : at >= measure->count - third ? 1 : -1;
-	struct measure_sum *sums[] = {
-	    &measure->all, &measure->slices[slice], side >= 0 ? &measure->thirds[side] : NULL};
 
-	for (size_t i = 0; i < COUNT(sums) && sums[i] != NULL; i++) {
-		sums[i]->value += (double)value * weight;
-		sums[i]->weight += weight;
-	}
+	add_to(&measure->slices[slice], value, weight);
+	if (side >= 0)
+		add_to(&measure->thirds[side], value, weight);
 	return side;
 }
 
@@ -117,9 +121,14 @@ Measure *
 measure_finish(struct arena *arena, struct measure *measure)
 {
 	Measure *result = arena_message(arena, &measure__descriptor);
+	struct measure_sum all = {0};
 
-	result->count = (int64_t)measure->all.weight;
-	result->value = result->mean = mean(measure->all);
+	for (size_t i = 0; i < MEASURE_POINTS; i++) {
+		all.value += measure->slices[i].value;
+		all.weight += measure->slices[i].weight;
+	}
+	result->count = (int64_t)all.weight;
+	result->value = result->mean = mean(all);
 	result->p95 = result->early = result->late = result->trend = NAN;
 	if (measure->count == 0)
 		return result;

@@ -24,7 +24,7 @@ struct measure {
 	size_t count, added;
 	bool is_rate;
 	float *times;
-	struct measure_sum all, thirds[2], slices[MEASURE_POINTS];
+	struct measure_sum thirds[2], slices[MEASURE_POINTS];
 	struct measure_kind *kinds;
 };
 

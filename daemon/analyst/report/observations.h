@@ -43,14 +43,14 @@ enum figure {
 
 struct figures {
 	Measure *of[FIGURES];
-	struct measure *in_hand; /* NULL unless they are wanted */
+	struct measure *in_hand; /* one for each figure; NULL unless they are wanted */
 };
 
 /* Comparable runs in one row, such as a job's on the default branch. */
 struct observation_source {
 	struct figures *figures;
 	struct observation_source *also; /* where they count too, or NULL */
-	uint32_t index;
+	uint32_t index, counts[FIGURES];
 	struct measure_kind kind;
 };
 

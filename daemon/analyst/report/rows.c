@@ -47,6 +47,13 @@ struct job_state {
 	bool on_default;
 };
 
+/* Where the last pipeline of a series went, on the default branch or off it. */
+struct series_state {
+	const char *name;
+	struct group *own;
+	struct cell *cell, *push_cell;
+};
+
 struct rows {
 	const Inquiry *inquiry;
 	const char *team; /* of the current project */
@@ -235,14 +242,14 @@ add_bill(Row *row, struct bill bill)
 }
 
 static void
-sum_attempt(struct group *group, const struct period_attempt *attempt)
+sum_attempt(struct group *group, const struct period_attempt *attempt, struct bill bill)
 {
 	bool retry = (attempt->counted & ATTEMPT_RETRY) != 0;
 
 	group->row.runs += !retry;
 	group->row.flakes += is_flake(attempt);
 	group->row.runner_seconds += period_ran(attempt);
-	add_bill(&group->row, bill_of(attempt));
+	add_bill(&group->row, bill);
 	group->row.lost_retrying += retry ? period_ran(attempt) : 0;
 	group->row.lost_waiting += attempt->queue_known ? period_queued(attempt) : 0;
 	group->row.wait_seconds += attempt->awaited_queue + attempt->awaited_run;
@@ -288,14 +295,15 @@ static void
 count_attempt(struct rows *rows, struct job_state *state, const struct period_attempt *attempt)
 {
 	struct cell *cell = attempt_cell(rows, state, attempt);
+	struct bill bill = bill_of(attempt);
 	bool passed = attempt->result == RESULT__SUCCESS;
 
 	if (state->sums->attempts++ == 0)
 		ARENA_PUSH(&rows->lookup.arena, rows->jobs, rows->n_jobs, state->sums);
 	cell->attempts++;
-	sum_attempt(&rows->total, attempt);
+	sum_attempt(&rows->total, attempt, bill);
 	if (cell->group != &rows->total)
-		sum_attempt(cell->group, attempt);
+		sum_attempt(cell->group, attempt, bill);
 	observations_add(&rows->observations, attempt->pipeline->created,
 	    (struct observation){cell->source.index, OBSERVED_ATTEMPT, passed,
 		model_result_failed(attempt->result),
@@ -315,36 +323,41 @@ count_attempt(struct rows *rows, struct job_state *state, const struct period_at
 }
 
 static void
-count_pipeline(struct rows *rows, const struct period_pipeline *pipeline)
+count_pipeline(
+    struct rows *rows, struct series_state *state, const struct period_pipeline *pipeline)
 {
 	Inquiry__By by = rows->inquiry->by;
 	const struct period_push *push = pipeline->push;
-	struct group *own = groupings[by].of_pipelines
-	    ? group_of(rows, pipeline, pipeline_row_name(rows, pipeline), NULL, false)
-	    : NULL;
+	const char *name = groupings[by].of_pipelines ? pipeline_row_name(rows, pipeline) : NULL;
+
+	if (state->name != name)
+		*state = (struct series_state){name, group_of(rows, pipeline, name, NULL, false)};
+
+	struct group *own = state->own;
 	struct group *groups[] = {&rows->total, own};
 
 	if (own != NULL)
 		own->row.pipelines++;
 	if (!pipeline->ran)
 		return;
-
-	struct cell *cell = shared_cell_of(rows, own, pipeline, pipeline->series->workflow, NULL);
-
+	if (state->cell == NULL)
+		state->cell = shared_cell_of(rows, own, pipeline, pipeline->series->workflow, NULL);
 	for (size_t i = 0; i < COUNT(groups) && groups[i] != NULL; i++) {
 		groups[i]->pipeline_wait += pipeline->awaited;
 		count_failure(&groups[i]->pipeline_failures, pipeline->result);
 	}
 	observations_add(&rows->observations, pipeline->created,
-	    (struct observation){cell->source.index, OBSERVED_PIPELINE,
+	    (struct observation){state->cell->source.index, OBSERVED_PIPELINE,
 		pipeline->result == RESULT__SUCCESS, model_result_failed(pipeline->result),
 		pipeline->result == RESULT__BLOCKED, .value = pipeline->duration});
 	if (push == NULL || push->selected != pipeline)
 		return;
-	cell = shared_cell_of(rows, groupings[by].of_pushes ? own : NULL, pipeline, NULL, NULL);
+	if (state->push_cell == NULL)
+		state->push_cell = shared_cell_of(
+		    rows, groupings[by].of_pushes ? own : NULL, pipeline, NULL, NULL);
 	observations_add(&rows->observations, pipeline->created,
-	    (struct observation){
-		cell->source.index, OBSERVED_PUSH, push->passed, .value = (float)push->wait});
+	    (struct observation){state->push_cell->source.index, OBSERVED_PUSH, push->passed,
+		.value = (float)push->wait});
 }
 
 static struct job_sums *
@@ -363,6 +376,7 @@ bool
 rows_count(struct rows *rows, const struct period *period)
 {
 	struct job_state *states = base_calloc(period->n_jobs + 1, sizeof(*states));
+	struct series_state(*of_series)[2] = base_calloc(period->n_series + 1, sizeof(*of_series));
 
 	rows->team = settings_team_of(period->project.server, period->project.repo);
 	for (size_t i = 0; i < period->n_jobs; i++)
@@ -372,7 +386,8 @@ rows_count(struct rows *rows, const struct period *period)
 		const struct period_pipeline *pipeline = period->pipelines[i];
 
 		if (pipeline->selected)
-			count_pipeline(rows, pipeline);
+			count_pipeline(rows,
+			    &of_series[pipeline->series->index][pipeline->on_default], pipeline);
 		for (uint32_t k = 0; pipeline->selected && k < pipeline->n_attempts; k++) {
 			const struct period_attempt *attempt = &pipeline->attempts[k];
 
@@ -381,6 +396,7 @@ rows_count(struct rows *rows, const struct period *period)
 		}
 	}
 	free(states);
+	free(of_series);
 	spending_count(&rows->spending, period, rows->inquiry);
 	return !rows->observations.overflowed;
 }

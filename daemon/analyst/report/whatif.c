@@ -39,6 +39,7 @@ struct presence {
 struct whatif_target {
 	struct sums by_action[ACTIONS];
 	bool is_class;
+	size_t first_member, last_member; /* of the push in hand, counted from 1; or 0 */
 	struct presence presence; /* in the newest piece */
 	char *shard; /* the slowest of those that are uneven */
 	double shard_factor;
@@ -62,6 +63,7 @@ struct spent {
 
 struct study {
 	struct whatif *whatif;
+	bool has_prices, has_uneven;
 	struct arena arena;
 	struct replay replay;
 	struct lookup spent;
@@ -70,19 +72,25 @@ struct study {
 		float miss_cost;
 		struct whatif_target *family; /* NULL if that is not asked for */
 		struct uneven *uneven; /* or NULL */
+		period_name class_name; /* where it last ran */
+		struct whatif_target *class;
 	} * jobs;
 	struct member {
 		struct whatif_target *target;
 		const struct period_attempt *attempt;
-	} * members; /* of the current push, by target */
+		size_t next; /* of that target, counted from 1; or 0 */
+	} * members; /* of the push in hand */
 	size_t n_members, capacity;
 };
 
+/* NULL unless a finding has lost some of it. */
 static struct spent *
-spent_of(struct study *study, int64_t created, const char *runner_class)
+spent_of(const struct study *study, const struct period_attempt *attempt)
 {
-	return lookup_record(
-	    &study->spent, LOOKUP_KEY(created, runner_class), sizeof(struct spent));
+	return study->spent.count > 0
+	    ? lookup_find(
+		  &study->spent, LOOKUP_KEY(attempt->pipeline->created, attempt->runner_class))
+	    : NULL;
 }
 
 static void
@@ -101,12 +109,12 @@ static bool
 is_gone(const struct study *study, const struct presence *presence)
 {
 	size_t absent = study->whatif->current - presence->last;
-	double share = (double)presence->count / (double)(presence->last - presence->first + 2);
 
 	if (presence->count == 0)
 		return study->whatif->pieces > 0 && study->whatif->current > 0;
 	return absent > WHATIF_GONE_GAPS * presence->longest_gap &&
-	    pow(1 - share, (double)absent) < WHATIF_FALSE_GONE;
+	    pow(1 - (double)presence->count / (double)(presence->last - presence->first + 2),
+		(double)absent) < WHATIF_FALSE_GONE;
 }
 
 /* The share of an attempt's lookups that missed; negative if it made none. */
@@ -173,8 +181,8 @@ halve(struct study *study, const struct period_attempt *attempt)
 static double
 always_hit(struct study *study, const struct period_attempt *attempt)
 {
-	float less = LESSER(
-	    study->jobs[attempt->job->index].miss_cost * missed(attempt), period_ran(attempt));
+	float cost = study->jobs[attempt->job->index].miss_cost,
+	      less = cost > 0 ? LESSER(cost * missed(attempt), period_ran(attempt)) : 0;
 
 	if (less > 0)
 		replay_shorten(&study->replay, attempt, 0, less);
@@ -215,18 +223,18 @@ even_out(struct study *study, const struct period_attempt *attempt)
 static double
 never_queue(struct study *study, const struct period_attempt *attempt)
 {
-	const struct spent *spent =
-	    spent_of(study, attempt->pipeline->created, attempt->runner_class);
+	const struct spent *spent = spent_of(study, attempt);
 
-	if (spent->queued > spent->lost)
+	if (spent == NULL || spent->queued > spent->lost)
 		replay_shorten(&study->replay, attempt,
-		    period_queued(attempt) * (float)(1 - spent->lost / spent->queued), 0);
+		    period_queued(attempt) *
+			(spent != NULL ? (float)(1 - spent->lost / spent->queued) : 1),
+		    0);
 	return 0;
 }
 
-/* Returns how many of the members have the first one's target. */
-static size_t
-try_target(struct study *study, const struct member *members, size_t most)
+static void
+try_target(struct study *study, struct whatif_target *target, const struct period_push *push)
 {
 	static double (*const actions[ACTIONS])(struct study *, const struct period_attempt *) = {
 	    [WHAT_IF__ACTION__HALVE] = halve,
@@ -234,38 +242,32 @@ try_target(struct study *study, const struct member *members, size_t most)
 	    [WHAT_IF__ACTION__NO_FLAKES] = never_flake,
 	    [WHAT_IF__ACTION__NO_QUEUE] = never_queue,
 	    [WHAT_IF__ACTION__REBALANCE] = even_out};
-	struct whatif_target *target = members->target;
-	size_t count = 0;
+	const struct member *members = study->members;
 	bool awaited = false;
 
-	for (; count < most && members[count].target == target; count++)
+	for (size_t i = target->first_member; i != 0; i = members[i - 1].next)
 		awaited |=
-		    members[count].attempt->awaited_queue + members[count].attempt->awaited_run > 0;
+		    members[i - 1].attempt->awaited_queue + members[i - 1].attempt->awaited_run > 0;
 	for (size_t action = 0; action < ACTIONS; action++) {
 		struct sums *saved = &target->by_action[action];
 
 		if (target->is_class != (action == WHAT_IF__ACTION__NO_QUEUE) ||
 		    (action == WHAT_IF__ACTION__REBALANCE && target->shard == NULL))
 			continue;
-		for (size_t i = 0; i < count; i++) {
-			double seconds = actions[action](study, members[i].attempt);
+		for (size_t i = target->first_member; i != 0; i = members[i - 1].next) {
+			double seconds = actions[action](study, members[i - 1].attempt);
 
 			saved->runner += seconds;
-			if (seconds != 0)
-				bill_add(&saved->bill, bill_of_part(members[i].attempt, seconds));
+			if (seconds != 0 && study->has_prices)
+				bill_add(
+				    &saved->bill, bill_of_part(members[i - 1].attempt, seconds));
 		}
-		/* Off the critical path there is no wait to save. */
-		saved->wait += replay_push_saving(
-		    &study->replay, awaited ? members->attempt->pipeline->push : NULL);
+		/* Off the critical path there is no wait to win. */
+		if (awaited && study->replay.n_edits > 0)
+			saved->wait += replay_push_saving(&study->replay, push);
+		study->replay.n_edits = 0;
 	}
-	return count;
-}
-
-static int
-by_target(const void *a, const void *b)
-{
-	return ORDER((uintptr_t)((const struct member *)a)->target,
-	    (uintptr_t)((const struct member *)b)->target);
+	target->first_member = 0;
 }
 
 static struct whatif_target *
@@ -280,14 +282,22 @@ target_of(struct whatif *whatif, struct table_key key)
 static struct whatif_target *
 class_of(struct study *study, const struct period_attempt *attempt)
 {
-	return target_of(study->whatif, LOOKUP_KEY(CLASS, "", "", attempt->runner_class));
+	struct job_study *job = &study->jobs[attempt->job->index];
+
+	if (job->class_name != attempt->runner_class)
+		job->class =
+		    target_of(study->whatif, LOOKUP_KEY(CLASS, "", "", attempt->runner_class));
+	job->class_name = attempt->runner_class;
+	return job->class;
 }
 
 static void
-add_member(struct study *study, struct member member)
+add_member(struct study *study, struct whatif_target *target, const struct period_attempt *attempt)
 {
-	if (!is_gone(study, &member.target->presence))
-		PUSH(study->members, study->n_members, study->capacity, member);
+	PUSH(study->members, study->n_members, study->capacity, ((struct member){target, attempt}));
+	*(target->first_member != 0 ? &study->members[target->last_member - 1].next
+				    : &target->first_member) = study->n_members;
+	target->last_member = study->n_members;
 }
 
 static void
@@ -298,14 +308,18 @@ add_attempt(struct study *study, const struct period_attempt *attempt, const Inq
 
 	if (family == NULL || is_gone(study, &family->presence))
 		return;
-	add_member(study, (struct member){family, attempt});
+	add_member(study, family, attempt);
 	if (uneven != NULL)
 		test_split_add(&uneven->split, &study->record, attempt);
 	/* For an attempt that got no runner, the replay cannot know how long it would have run. */
 	if (inquiry->n_jobs == 0 && outage_got_runner(attempt) && period_queued(attempt) > 0) {
-		add_member(study, (struct member){class_of(study, attempt), attempt});
-		spent_of(study, attempt->pipeline->created, attempt->runner_class)->queued +=
-		    period_queued(attempt);
+		struct whatif_target *class = class_of(study, attempt);
+		struct spent *spent = spent_of(study, attempt);
+
+		if (!is_gone(study, &class->presence))
+			add_member(study, class, attempt);
+		if (spent != NULL)
+			spent->queued += period_queued(attempt);
 	}
 }
 
@@ -338,10 +352,10 @@ try_push(struct study *study, const struct period_push *push, const Inquiry *inq
 		for (uint32_t k = 0; k < pipeline->n_attempts; k++)
 			add_attempt(study, &pipeline->attempts[k], inquiry);
 	}
-	SORT(study->members, study->n_members, by_target);
-	for (size_t i = 0; i < study->n_members;)
-		i += try_target(study, study->members + i, study->n_members - i);
-	for (size_t i = 0; i < study->n_members; i++) {
+	for (size_t i = 0; i < study->n_members; i++)
+		if (study->members[i].target->first_member != 0)
+			try_target(study, study->members[i].target, push);
+	for (size_t i = 0; i < study->n_members && study->has_uneven; i++) {
 		struct uneven *uneven = uneven_of(study, study->members[i].attempt);
 
 		if (uneven != NULL && uneven->split.count > 0)
@@ -398,6 +412,7 @@ study_family(struct study *study, const struct period_family *family)
 	for (size_t i = 0; i < n_sets; i++) {
 		struct uneven *uneven = study_shards(study, sets[i]);
 
+		study->has_uneven |= uneven != NULL;
 		for (size_t k = 0; k < sets[i].n_jobs; k++)
 			study->jobs[sets[i].jobs[k]->index].uneven = uneven;
 	}
@@ -465,8 +480,9 @@ note_spent(struct study *study, const Finding *finding, int64_t project)
 		const Charges *charges = finding->charges[i];
 
 		for (size_t k = 0; charges->project == project && k < charges->n_created; k++)
-			spent_of(study, charges->created[k], finding->part)->lost +=
-			    charges->lost[k];
+			((struct spent *)lookup_record(&study->spent,
+			     LOOKUP_KEY(charges->created[k], finding->part), sizeof(struct spent)))
+			    ->lost += charges->lost[k];
 	}
 }
 
@@ -490,7 +506,7 @@ note_muted(struct whatif *whatif, const Finding *finding, int64_t project, const
 void
 whatif_count(struct whatif *whatif, const struct period *period, const Inquiry *inquiry)
 {
-	struct study study = {whatif};
+	struct study study = {whatif, bill_has_prices()};
 
 	study.jobs = ARENA_ARRAY(&study.arena, struct job_study, period->n_jobs + 1);
 	for (size_t i = 0; i < whatif->findings.count; i++)
@@ -503,9 +519,8 @@ whatif_count(struct whatif *whatif, const struct period *period, const Inquiry *
 		note_muted(whatif, whatif->findings.items[i], period->project.key, inquiry);
 	if (whatif->pieces == 0)
 		study_present(&study, period);
-	for (size_t i = 0; i < period->n_jobs && study.record.period == NULL; i++)
-		if (study.jobs[i].uneven != NULL)
-			test_record_load(&study.record, whatif->query, period);
+	if (study.has_uneven)
+		test_record_load(&study.record, whatif->query, period);
 	for (size_t i = 0; i < period->n_pushes; i++)
 		if (period->pushes[i]->selected != NULL)
 			try_push(&study, period->pushes[i], inquiry);
