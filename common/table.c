@@ -42,8 +42,11 @@ chain_of(const struct table *table, uint64_t hash)
 void *
 table_find(const struct table *table, struct table_key key)
 {
+	if (table->count == 0)
+		return NULL;
+
 	uint64_t hash = hash_of(key);
-	struct table_entry *entry = table->count > 0 ? *chain_of(table, hash) : NULL;
+	struct table_entry *entry = *chain_of(table, hash);
 
 	while (entry != NULL && (entry->hash != hash || !same(entry->key, key)))
 		entry = entry->next;

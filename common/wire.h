@@ -93,8 +93,7 @@ enum wire_analyst {
 
 /* The analyst and a client, which has one question open at most. CONTROL_ERROR refuses it. */
 enum wire_question {
-	QUESTION_ACTIVE = 142, /* LiveInquiry; answered with a Tally of jobs and findings */
-	QUESTION_RECENT, /* client: no body; from now on, a cached answer is acceptable */
+	QUESTION_ACTIVE = 143, /* LiveInquiry; answered with a Tally of jobs and findings */
 	QUESTION_PULSE, /* analyst: no body; it has read the question */
 	QUESTION_REPORT, /* Inquiry; answered with a Report */
 	QUESTION_LIVE, /* LiveInquiry; answered with a Live */

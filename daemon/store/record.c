@@ -212,45 +212,51 @@ record_write(struct arena *arena, struct record_row **rows, size_t count)
 	return record;
 }
 
+/* A function's own copy of a reader's place, which can stay in registers. */
+struct input {
+	const uint8_t *at, *end;
+	bool is_damaged;
+};
+
 static inline uint64_t
-get_number(struct record_reader *reader)
+get_number(struct input *input)
 {
 	uint64_t number = 0;
 
-	for (int shift = 0; reader->at < reader->end && shift < 64; shift += 7) {
-		uint8_t byte = *reader->at++;
+	for (int shift = 0; input->at < input->end && shift < 64; shift += 7) {
+		uint8_t byte = *input->at++;
 
 		number |= (uint64_t)(byte & 0x7f) << shift;
 		if (byte < 0x80)
 			return number;
 	}
-	reader->is_damaged = true;
+	input->is_damaged = true;
 	return 0;
 }
 
 /* NULL for none, or past the end. */
-static const char *
-get_bytes(struct record_reader *reader, uint64_t size)
+static inline const char *
+get_bytes(struct input *input, uint64_t size)
 {
-	reader->is_damaged |= size > (uint64_t)(reader->end - reader->at);
-	if (size == 0 || reader->is_damaged)
+	input->is_damaged |= size > (uint64_t)(input->end - input->at);
+	if (size == 0 || input->is_damaged)
 		return NULL;
-	reader->at += size;
-	return (const char *)reader->at - size;
+	input->at += size;
+	return (const char *)input->at - size;
 }
 
-static const char *
-get_text(struct record_reader *reader)
+static inline const char *
+get_text(struct record_reader *reader, struct input *input)
 {
-	uint64_t number = get_number(reader);
+	uint64_t number = get_number(input);
 
 	if (number <= reader->n_texts)
 		return number > 0 ? reader->texts[number - 1] : NULL;
 
-	uint64_t length = get_number(reader);
-	const char *text = get_bytes(reader, length + 1);
+	uint64_t length = get_number(input);
+	const char *text = get_bytes(input, length + 1);
 
-	reader->is_damaged |= number != reader->n_texts + 1 || text == NULL || text[length] != '\0';
+	input->is_damaged |= number != reader->n_texts + 1 || text == NULL || text[length] != '\0';
 	PUSH(reader->texts, reader->n_texts, reader->capacity, text);
 	return text;
 }
@@ -258,44 +264,54 @@ get_text(struct record_reader *reader)
 void
 record_begin(struct record_reader *reader, const void *record, size_t size)
 {
-	*reader = (struct record_reader){record, (const uint8_t *)record + size,
-	    .texts = reader->texts, .capacity = reader->capacity};
+	struct input input = {record, (const uint8_t *)record + size};
+
 	for (size_t i = 0; i < RECORD_TABLES; i++)
-		reader->left[i] = get_number(reader);
+		reader->left[i] = get_number(&input);
+	reader->at = input.at;
+	reader->end = input.end;
+	reader->is_damaged = input.is_damaged;
+	reader->n_texts = 0;
+	reader->row.table = RECORD_TABLES;
 }
 
 bool
 record_next(struct record_reader *reader, enum record_table table)
 {
+	static const size_t widths[RECORD_TABLES] = {RECORD_COLUMNS, RECORD_STEP_PUSHED + 1};
 	const char *types = record_types[table];
+	struct input input = {reader->at, reader->end};
 
 	if (reader->left[table] == 0 || reader->is_damaged)
 		return false;
 	if (reader->row.table != table)
-		reader->row = (struct record_row){table};
+		memset(reader->row.cells, 0, widths[table] * sizeof(struct record_cell));
+	reader->row.table = table;
 	reader->left[table]--;
 
-	uint64_t changed = get_number(reader);
+	uint64_t changed = get_number(&input);
 
-	reader->is_damaged |= changed >> strlen(types) != 0;
-	for (; changed != 0 && !reader->is_damaged; changed &= changed - 1) {
+	input.is_damaged |= changed >> widths[table] != 0;
+	for (; changed != 0 && !input.is_damaged; changed &= changed - 1) {
 		int column = __builtin_ctzll(changed);
 		struct record_cell *cell = &reader->row.cells[column];
+		char type = types[column];
 
-		if (types[column] == 'b') {
-			cell->number = (int64_t)get_number(reader);
-			cell->text = get_bytes(reader, (uint64_t)cell->number);
-		} else if (types[column] != 'i' &&
-		    ((cell->text = get_text(reader)) != NULL || types[column] == 's')) {
+		if (type == 'b') {
+			cell->number = (int64_t)get_number(&input);
+			cell->text = get_bytes(&input, (uint64_t)cell->number);
+		} else if (type != 'i' &&
+		    ((cell->text = get_text(reader, &input)) != NULL || type == 's')) {
 			cell->number = 0;
 		} else {
-			uint64_t change = get_number(reader);
+			uint64_t change = get_number(&input);
 
 			cell->number =
 			    (int64_t)((uint64_t)cell->number + (change >> 1 ^ -(change & 1)));
 		}
 	}
+	reader->at = input.at;
 	/* The tables allow no row without a name. */
-	reader->is_damaged |= reader->row.cells[RECORD_NAME].text == NULL;
+	reader->is_damaged = input.is_damaged || reader->row.cells[RECORD_NAME].text == NULL;
 	return !reader->is_damaged;
 }

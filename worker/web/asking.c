@@ -151,7 +151,6 @@ take(struct analyst *analyst, int fd)
 			{QUESTION_PULSE, NULL, 0, on_message}},
 		    .spec = {"analyst", line->handlers, false, on_closed}};
 		line->chan = chan_open(role_loop, fd, &line->spec, line);
-		chan_send(line->chan, QUESTION_RECENT, NULL);
 		dispatch(analyst);
 		return;
 	}

@@ -17,9 +17,9 @@
 #include "worker/web/asking.h"
 #include "worker/web/host.h"
 #include "worker/web/login.h"
+#include "worker/web/refresh.h"
 #include "worker/web/reply.h"
 #include "worker/web/routes.h"
-#include "worker/web/warm.h"
 
 struct errand {
 	struct visit visit;
@@ -165,7 +165,7 @@ main(void)
 	role_confine();
 
 	asking_setup();
-	warm_setup();
+	refresh_setup();
 	door_open();
 	role_serve();
 }

@@ -6,7 +6,6 @@
 #include "common/model.h"
 #include "daemon/analyst/capacity/sizing.h"
 #include "daemon/analyst/causes/runners/busy_hours.h"
-#include "daemon/analyst/history/filter.h"
 #include "daemon/analyst/stats/thresholds.h"
 
 #define STUDIES_MAX 32 /* the classes that queue most */
@@ -241,14 +240,14 @@ studies_refresh(struct query *query, const ProjectResult *const *results, size_t
 }
 
 static bool
-is_used(const Capacity *class, const struct period *period, const Inquiry *inquiry)
+is_used(const Capacity *class, const struct period *period)
 {
 	for (size_t i = period->n_pipelines; i-- > 0 && period->times[i] >= class->since;) {
 		const struct period_pipeline *pipeline = period->pipelines[i];
 
 		for (uint32_t k = 0; pipeline->selected && k < pipeline->n_attempts; k++)
 			if (model_same(pipeline->attempts[k].runner_class, class->runner_class) &&
-			    filter_passes_job(inquiry, pipeline->attempts[k].job))
+			    pipeline->attempts[k].job->selected)
 				return true;
 	}
 	return false;
@@ -277,8 +276,7 @@ by_gain(const void *a, const void *b)
 }
 
 void
-studies_choose(
-    struct arena *arena, Capacities *chosen, const struct period *period, const Inquiry *inquiry)
+studies_choose(struct arena *arena, Capacities *chosen, const struct period *period)
 {
 	for (size_t i = 0; i < n_studies; i++) {
 		const Capacity *class = studies[i].verdict;
@@ -289,7 +287,7 @@ studies_choose(
 			is_new =
 			    !model_same(chosen->classes[k]->runner_class, class->runner_class) ||
 			    !model_same(chosen->classes[k]->server, class->server);
-		if (is_new && is_used(class, period, inquiry))
+		if (is_new && is_used(class, period))
 			ARENA_PUSH(
 			    arena, chosen->classes, chosen->n_classes, arena_clone(arena, class));
 	}

@@ -15,7 +15,7 @@
  */
 void studies_refresh(struct query *, const ProjectResult *const *, size_t count);
 /* Adds copies of the verdicts on the classes that a report's selected pipelines used. */
-void studies_choose(struct arena *, Capacities *, const struct period *, const Inquiry *);
+void studies_choose(struct arena *, Capacities *, const struct period *);
 /* Adjusts a finding's advice to add runners to match the verdict. Call it once per finding. */
 void studies_advise(struct arena *, Finding *);
 void studies_clear(void);

@@ -89,18 +89,3 @@ filter_passes_name(const Inquiry *inquiry, const char *child, const char *name, 
 	}
 	return wanted || !has_wanted;
 }
-
-bool
-filter_passes_job(const Inquiry *inquiry, const struct period_job *job)
-{
-	return filter_passes_name(inquiry, job->place, job->name, job->family->name);
-}
-
-bool
-filter_passes_family(const Inquiry *inquiry, const struct period_family *family)
-{
-	for (size_t i = 0; i < family->n_jobs; i++)
-		if (filter_passes_job(inquiry, family->jobs[i]))
-			return true;
-	return false;
-}

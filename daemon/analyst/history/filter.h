@@ -24,5 +24,3 @@ bool filter_passes_run(const Inquiry *, const RunKind *, int64_t created);
 
 /* A job matches by its own name and by its family's. */
 bool filter_passes_name(const Inquiry *, const char *child, const char *name, const char *family);
-bool filter_passes_job(const Inquiry *, const struct period_job *);
-bool filter_passes_family(const Inquiry *, const struct period_family *);

@@ -43,6 +43,7 @@ struct period_family {
 	period_name place;
 	struct period_job **jobs;
 	size_t n_jobs;
+	bool selected; /* one of its jobs is */
 };
 
 /* A job of a series, on all branches, and across a rename. */
@@ -57,6 +58,7 @@ struct period_job {
 	size_t n_attempts;
 	bool never_passes; /* it is allowed to fail, and so fails no pipeline */
 	bool ignored; /* nobody waits for it */
+	bool selected; /* by a report's filters */
 };
 
 /* A step's duration, or one attempt's lookups in a cache. */

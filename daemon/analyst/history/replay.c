@@ -6,19 +6,6 @@
 #include "common/base.h"
 
 void
-replay_add(struct replay *replay, struct replay_edit change)
-{
-	PUSH(replay->edits, replay->n_edits, replay->capacity, change);
-}
-
-void
-replay_shorten(
-    struct replay *replay, const struct period_attempt *attempt, float less_queue, float less_run)
-{
-	replay_add(replay, (struct replay_edit){attempt, less_queue, less_run});
-}
-
-void
 replay_advance(struct replay *replay, const struct period_attempt *attempt, float sooner)
 {
 	replay_add(replay, (struct replay_edit){attempt, .sooner = sooner});

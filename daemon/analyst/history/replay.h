@@ -21,9 +21,19 @@ struct replay {
 };
 
 /* These gather edits. Those of one attempt add up. */
-void replay_add(struct replay *, struct replay_edit);
-void replay_shorten(
-    struct replay *, const struct period_attempt *, float less_queue, float less_run);
+static inline void
+replay_add(struct replay *replay, struct replay_edit edit)
+{
+	PUSH(replay->edits, replay->n_edits, replay->capacity, edit);
+}
+
+static inline void
+replay_shorten(
+    struct replay *replay, const struct period_attempt *attempt, float less_queue, float less_run)
+{
+	replay_add(replay, (struct replay_edit){attempt, less_queue, less_run});
+}
+
 void replay_advance(struct replay *, const struct period_attempt *, float sooner);
 void replay_remove(struct replay *, const struct period_attempt *);
 /* As if `failed` had ended like its job's last attempt, and needed no retry. */

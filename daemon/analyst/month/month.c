@@ -88,7 +88,7 @@ sums_of(struct making *making, const struct period_pipeline *pipeline)
 	for (uint32_t i = 0; i < pipeline->n_attempts; i++) {
 		const struct period_attempt *attempt = &pipeline->attempts[i];
 
-		if (attempt->trigger || !filter_passes_job(&making->both, attempt->job))
+		if (attempt->trigger || !attempt->job->selected)
 			continue;
 
 		struct bill bill = bill_of(attempt);

@@ -1,6 +1,7 @@
 #include "daemon/analyst/report/hour_grid.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "common/buf.h"
 #include "daemon/analyst/report/recent_runs.h"
@@ -33,9 +34,9 @@ class_of(struct hour_grid *grid, const char *name)
 }
 
 static void
-count_attempt(struct hour_grid *grid, const struct period_attempt *attempt)
+count_attempt(
+    struct hour_grid *grid, struct hour_grid_class *class, const struct period_attempt *attempt)
 {
-	struct hour_grid_class *class = class_of(grid, attempt->runner_class);
 	int64_t started = attempt->finished_at - llround(1000.0 * period_ran(attempt));
 	uint32_t start = (uint32_t)(started / 1000), end = (uint32_t)(attempt->finished_at / 1000);
 	float queued = period_queued(attempt);
@@ -57,19 +58,43 @@ count_attempt(struct hour_grid *grid, const struct period_attempt *attempt)
 void
 hour_grid_count(struct hour_grid *grid, const struct period *period)
 {
+	period_name name = NULL;
+	struct hour_grid_class *class = NULL;
+
 	for (size_t i = 0; i < period->n_pipelines; i++) {
 		const struct period_pipeline *pipeline = period->pipelines[i];
 
-		for (size_t k = 0; pipeline->selected && k < pipeline->n_attempts; k++)
-			if (!pipeline->attempts[k].trigger)
-				count_attempt(grid, &pipeline->attempts[k]);
+		for (size_t k = 0; pipeline->selected && k < pipeline->n_attempts; k++) {
+			const struct period_attempt *attempt = &pipeline->attempts[k];
+
+			if (attempt->trigger)
+				continue;
+			if (class == NULL || attempt->runner_class != name)
+				class = class_of(grid, name = attempt->runner_class);
+			count_attempt(grid, class, attempt);
+		}
 	}
 }
 
-static int
-by_time(const void *a, const void *b)
+/* A radix sort, since qsort() would take a third of the page's time. */
+static void
+sort_times(uint32_t *times, size_t count)
 {
-	return ORDER(*(const uint32_t *)a, *(const uint32_t *)b);
+	uint32_t *spare = base_calloc(count, sizeof(*spare)), *from = times, *to = spare;
+
+	for (int shift = 0; shift < 32; shift += 8) {
+		size_t places[257] = {0};
+
+		for (size_t i = 0; i < count; i++)
+			places[(from[i] >> shift & 255) + 1]++;
+		for (size_t i = 1; i < 256; i++)
+			places[i] += places[i - 1];
+		for (size_t i = 0; i < count; i++)
+			to[places[from[i] >> shift & 255]++] = from[i];
+		from = to;
+		to = to == spare ? times : spare;
+	}
+	free(spare);
 }
 
 static void
@@ -80,8 +105,8 @@ count_at_once(PageWeek *week, struct hour_grid_class *class)
 
 	if (count == 0)
 		return;
-	SORT(starts, count, by_time);
-	SORT(ends, count, by_time);
+	sort_times(starts, count);
+	sort_times(ends, count);
 	while (ended < count) {
 		uint32_t running = (uint32_t)(begun - ended);
 		uint32_t until =

@@ -59,7 +59,7 @@ measure_add_time(struct measure *measure, size_t slice, float seconds, struct me
 		kind->next = measure->kinds;
 		measure->kinds = kind;
 	}
-	kind->logs[side] += log1pf(fmaxf(seconds, 0));
+	kind->logs[side] += logf(1 + GREATER(seconds, 0));
 	kind->counts[side]++;
 }
 

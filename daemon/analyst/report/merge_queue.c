@@ -39,7 +39,7 @@ is_wanted(const Inquiry *inquiry, const struct period_attempt *attempt)
 	RunKind kind = filter_kind_of(attempt->pipeline);
 
 	return filter_passes_run(inquiry, &kind, attempt->pipeline->push->selected->created) &&
-	    filter_passes_job(inquiry, attempt->job);
+	    attempt->job->selected;
 }
 
 /* If a filter leaves out every job that failed, the ejection is not counted. */

@@ -17,14 +17,19 @@ enum observed {
 	OBSERVED_PUSH
 };
 
+/* An observation's facts are its type and these. Bit-fields would be filled byte by byte. */
+enum {
+	OBSERVED_PASSED = 8,
+	OBSERVED_FAILED = 16,
+	OBSERVED_BLOCKED = 32,
+	OBSERVED_RETRY = 64,
+	OBSERVED_SOURCE = 128, /* times the index of its source */
+};
+
 struct observation {
-	unsigned source : 25; /* its index */
-	unsigned type : 3, passed : 1, failed : 1, blocked : 1, retry : 1;
+	uint32_t facts;
 	float value; /* the seconds that it took, or NaN; of lookups, the share that hit */
-	union {
-		float queued; /* or NaN */
-		float lookups;
-	};
+	float other; /* an attempt's seconds in the queue, or NaN; or the number of lookups */
 };
 
 /* Of a row, or of the whole report. */
@@ -49,7 +54,7 @@ struct figures {
 /* Comparable runs in one row, such as a job's on the default branch. */
 struct observation_source {
 	struct figures *figures;
-	struct observation_source *also; /* where they count too, or NULL */
+	struct observation_source *also; /* where they count too, which has no other; or NULL */
 	uint32_t index, counts[FIGURES];
 	struct measure_kind kind;
 };
@@ -68,7 +73,8 @@ struct observations {
 
 void observations_add_source(struct observations *, struct observation_source *);
 /* `time` is its pipeline's creation. */
-void observations_add(struct observations *, int64_t time, struct observation);
+void observations_add(struct observations *, struct observation_source *, int64_t time,
+    uint32_t facts, float value, float other);
 /* Makes the wanted figures, over the report's period. */
 void observations_measure(
     struct arena *, struct observations *, const Report *, struct figures **wanted, size_t count);

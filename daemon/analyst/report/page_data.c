@@ -68,7 +68,7 @@ gather(struct report_observer *observer, const struct period *period)
 	if (page->asked->page == PAGE_INQUIRY__PAGE__PROJECT)
 		recent_runs_add_pipelines(page->arena, page->data, period);
 	else if (page->asked->page == PAGE_INQUIRY__PAGE__JOB)
-		recent_runs_add_attempts(page->arena, page->data, period, page->asked->inquiry);
+		recent_runs_add_attempts(page->arena, page->data, period);
 	else if (page->asked->page == PAGE_INQUIRY__PAGE__RUNNERS)
 		hour_grid_count(&page->grid, period);
 }
@@ -78,7 +78,10 @@ make(struct query *query, const PageInquiry *asked)
 {
 	struct arena *arena = query->arena;
 	PageData *data = arena_message(arena, &page_data__descriptor);
-	struct gathering page = {{gather}, arena, asked, data};
+	struct gathering page = {{gather,
+				     asked->page == PAGE_INQUIRY__PAGE__FINDING ||
+					 asked->page == PAGE_INQUIRY__PAGE__RUNNERS},
+	    arena, asked, data};
 	Report *report = report_make_observed(query, asked->inquiry, &page.observer);
 
 	data->report = report;

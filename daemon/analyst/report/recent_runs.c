@@ -4,7 +4,6 @@
 
 #include "common/model.h"
 #include "common/system.h"
-#include "daemon/analyst/history/filter.h"
 
 #define RECENT 15
 #define SPREAD 150
@@ -69,21 +68,17 @@ recent_runs_add_pipelines(struct arena *arena, PageData *data, const struct peri
 }
 
 void
-recent_runs_add_attempts(
-    struct arena *arena, PageData *data, const struct period *period, const Inquiry *inquiry)
+recent_runs_add_attempts(struct arena *arena, PageData *data, const struct period *period)
 {
 	struct arena scratch = {0};
-	bool *asked = ARENA_ARRAY(&scratch, bool, period->n_jobs);
 	const struct period_attempt **all = NULL;
 	size_t count = 0, n_newer = data->n_spread;
 
-	for (size_t i = 0; i < period->n_jobs; i++)
-		asked[i] = filter_passes_job(inquiry, period->jobs[i]);
 	for (size_t i = period->n_pipelines; i-- > 0;) {
 		const struct period_pipeline *pipeline = period->pipelines[i];
 
 		for (size_t k = pipeline->n_attempts; pipeline->selected && k-- > 0;)
-			if (asked[pipeline->attempts[k].job->index])
+			if (pipeline->attempts[k].job->selected)
 				ARENA_PUSH(&scratch, all, count, &pipeline->attempts[k]);
 	}
 	for (size_t i = 0; i < count; i++) {

@@ -6,4 +6,4 @@
 
 PageRun *recent_runs_attempt(struct arena *, const struct period_attempt *);
 void recent_runs_add_pipelines(struct arena *, PageData *, const struct period *);
-void recent_runs_add_attempts(struct arena *, PageData *, const struct period *, const Inquiry *);
+void recent_runs_add_attempts(struct arena *, PageData *, const struct period *);

@@ -65,22 +65,25 @@ add_project(struct making *making, int64_t project)
 	struct breakdown breakdown = {0};
 	struct whatif whatif = {making->findings, making->query};
 	int64_t before = report->pipelines;
-	bool is_compared = false;
+	bool advises = !making->observer->wants_no_advice, is_compared = false;
 
 	for (bool is_first = true; scan_next(&scan); is_first = false) {
-		is_compared |= is_first && compare_add_period(&making->compare, &scan.period);
 		count_runs(report, &scan.period);
 		breakdown_count(&breakdown, &scan.period);
-		whatif_count(&whatif, &scan.period, making->inquiry);
-		waste_count(&making->waste, &scan.period, making->inquiry);
-		merge_queue_count(&making->merge_queue, &scan.period, making->inquiry);
-		studies_choose(arena, making->capacity, &scan.period, making->inquiry);
+		if (advises) {
+			is_compared |=
+			    is_first && compare_add_period(&making->compare, &scan.period);
+			whatif_count(&whatif, &scan.period, making->inquiry);
+			waste_count(&making->waste, &scan.period);
+			merge_queue_count(&making->merge_queue, &scan.period, making->inquiry);
+		}
+		studies_choose(arena, making->capacity, &scan.period);
 		if (making->observer->see != NULL)
 			making->observer->see(making->observer, &scan.period);
 		if (!rows_count(making->rows, &scan.period))
 			making->query->code = SQLITE_TOOBIG;
 	}
-	if (!is_compared)
+	if (advises && !is_compared)
 		compare_add_project(&making->compare, project);
 
 	Breakdown *whole = breakdown_finish(arena, &breakdown);

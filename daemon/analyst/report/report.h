@@ -12,6 +12,7 @@
 /* Sees each piece of history that the report is made from. */
 struct report_observer {
 	void (*see)(struct report_observer *, const struct period *);
+	bool wants_no_advice; /* so no comparison, what-if, waste or merge queue */
 	bool knows_project; /* one that was asked for has pipelines, if only outside the period */
 	struct list findings; /* unfiltered, unlike the report's */
 };

@@ -249,7 +249,8 @@ sum_attempt(struct group *group, const struct period_attempt *attempt, struct bi
 	group->row.runs += !retry;
 	group->row.flakes += is_flake(attempt);
 	group->row.runner_seconds += period_ran(attempt);
-	add_bill(&group->row, bill);
+	if (bill.cost != 0 || bill.unpriced != 0)
+		add_bill(&group->row, bill);
 	group->row.lost_retrying += retry ? period_ran(attempt) : 0;
 	group->row.lost_waiting += attempt->queue_known ? period_queued(attempt) : 0;
 	group->row.wait_seconds += attempt->awaited_queue + attempt->awaited_run;
@@ -257,15 +258,22 @@ sum_attempt(struct group *group, const struct period_attempt *attempt, struct bi
 	    &group->attempt_failures, attempt->infrastructure ? RESULT__ERROR : attempt->result);
 }
 
+static uint32_t
+facts_of(Result result)
+{
+	return (result == RESULT__SUCCESS) * OBSERVED_PASSED |
+	    model_result_failed(result) * OBSERVED_FAILED |
+	    (result == RESULT__BLOCKED) * OBSERVED_BLOCKED;
+}
+
 static void
-observe_lookups(struct rows *rows, const struct cell *cell, const struct period_attempt *attempt,
+observe_lookups(struct rows *rows, struct cell *cell, const struct period_attempt *attempt,
     const struct period_step *step)
 {
 	float lookups = (float)step->hits + (float)step->misses;
 
-	observations_add(&rows->observations, attempt->pipeline->created,
-	    (struct observation){cell->source.index, OBSERVED_LOOKUPS,
-		.value = (float)step->hits / lookups, .lookups = lookups});
+	observations_add(&rows->observations, &cell->source, attempt->pipeline->created,
+	    OBSERVED_LOOKUPS, (float)step->hits / lookups, lookups);
 }
 
 static void
@@ -286,9 +294,8 @@ count_step(struct rows *rows, const struct period_attempt *attempt, const struct
 	if (attempt->awaited_run > 0)
 		group->row.wait_seconds +=
 		    step->seconds * attempt->awaited_run / period_ran(attempt);
-	observations_add(&rows->observations, pipeline->created,
-	    (struct observation){
-		cell->source.index, OBSERVED_STEP, .passed = true, .value = step->seconds});
+	observations_add(&rows->observations, &cell->source, pipeline->created,
+	    OBSERVED_STEP | OBSERVED_PASSED, step->seconds, 0);
 }
 
 static void
@@ -304,12 +311,11 @@ count_attempt(struct rows *rows, struct job_state *state, const struct period_at
 	sum_attempt(&rows->total, attempt, bill);
 	if (cell->group != &rows->total)
 		sum_attempt(cell->group, attempt, bill);
-	observations_add(&rows->observations, attempt->pipeline->created,
-	    (struct observation){cell->source.index, OBSERVED_ATTEMPT, passed,
-		model_result_failed(attempt->result),
-		.retry = (attempt->counted & ATTEMPT_RETRY) != 0,
-		.value = attempt->ran ? period_ran(attempt) : NAN,
-		.queued = attempt->queue_known ? period_queued(attempt) : NAN});
+	observations_add(&rows->observations, &cell->source, attempt->pipeline->created,
+	    OBSERVED_ATTEMPT | facts_of(attempt->result) |
+		((attempt->counted & ATTEMPT_RETRY) != 0) * OBSERVED_RETRY,
+	    attempt->ran ? period_ran(attempt) : NAN,
+	    attempt->queue_known ? period_queued(attempt) : NAN);
 	for (uint32_t i = 0; i < attempt->n_steps; i++) {
 		const struct period_step *step = &attempt->steps[i];
 
@@ -346,18 +352,15 @@ count_pipeline(
 		groups[i]->pipeline_wait += pipeline->awaited;
 		count_failure(&groups[i]->pipeline_failures, pipeline->result);
 	}
-	observations_add(&rows->observations, pipeline->created,
-	    (struct observation){state->cell->source.index, OBSERVED_PIPELINE,
-		pipeline->result == RESULT__SUCCESS, model_result_failed(pipeline->result),
-		pipeline->result == RESULT__BLOCKED, .value = pipeline->duration});
+	observations_add(&rows->observations, &state->cell->source, pipeline->created,
+	    OBSERVED_PIPELINE | facts_of(pipeline->result), pipeline->duration, 0);
 	if (push == NULL || push->selected != pipeline)
 		return;
 	if (state->push_cell == NULL)
 		state->push_cell = shared_cell_of(
 		    rows, groupings[by].of_pushes ? own : NULL, pipeline, NULL, NULL);
-	observations_add(&rows->observations, pipeline->created,
-	    (struct observation){state->push_cell->source.index, OBSERVED_PUSH, push->passed,
-		.value = (float)push->wait});
+	observations_add(&rows->observations, &state->push_cell->source, pipeline->created,
+	    OBSERVED_PUSH | push->passed * OBSERVED_PASSED, (float)push->wait, 0);
 }
 
 static struct job_sums *
@@ -380,7 +383,7 @@ rows_count(struct rows *rows, const struct period *period)
 
 	rows->team = settings_team_of(period->project.server, period->project.repo);
 	for (size_t i = 0; i < period->n_jobs; i++)
-		if (filter_passes_job(rows->inquiry, period->jobs[i]))
+		if (period->jobs[i]->selected)
 			states[i].sums = count_passes(rows, period, period->jobs[i]);
 	for (size_t i = 0; i < period->n_pipelines; i++) {
 		const struct period_pipeline *pipeline = period->pipelines[i];
@@ -397,7 +400,7 @@ rows_count(struct rows *rows, const struct period *period)
 	}
 	free(states);
 	free(of_series);
-	spending_count(&rows->spending, period, rows->inquiry);
+	spending_count(&rows->spending, period);
 	return !rows->observations.overflowed;
 }
 

@@ -44,7 +44,14 @@ follow_renames(struct scan *scan)
 static void
 select_runs(struct scan *scan, int64_t from)
 {
-	/* Go back in time, so that a push's first pipeline is written last and wins. */
+	for (size_t i = 0; i < scan->period.n_jobs; i++) {
+		struct period_job *job = scan->period.jobs[i];
+
+		job->selected =
+		    filter_passes_name(scan->inquiry, job->place, job->name, job->family->name);
+		job->family->selected |= job->selected;
+	}
+	/* Going back in time, a push's first pipeline has the last say. */
 	for (size_t i = scan->period.n_pipelines; i-- > 0;) {
 		struct period_pipeline *pipeline = scan->period.pipelines[i];
 		RunKind kind = filter_kind_of(pipeline);

@@ -4,7 +4,6 @@
 
 #include "common/base.h"
 #include "daemon/analyst/history/bill.h"
-#include "daemon/analyst/history/filter.h"
 
 /* Where each job has a class of its own, the further ones count only in the report's total. */
 #define CLASSES_MAX 20000
@@ -73,10 +72,10 @@ count_job(struct spending *spending, const struct period_job *job)
 }
 
 void
-spending_count(struct spending *spending, const struct period *period, const Inquiry *inquiry)
+spending_count(struct spending *spending, const struct period *period)
 {
 	for (size_t i = 0; bill_has_prices() && i < period->n_jobs; i++)
-		if (filter_passes_job(inquiry, period->jobs[i]))
+		if (period->jobs[i]->selected)
 			count_job(spending, period->jobs[i]);
 }
 

@@ -11,6 +11,6 @@ struct spending {
 	double rounding;
 };
 
-void spending_count(struct spending *, const struct period *, const Inquiry *);
+void spending_count(struct spending *, const struct period *);
 void spending_finish(struct arena *, Report *, struct spending *, size_t limit);
 void spending_free(struct spending *);

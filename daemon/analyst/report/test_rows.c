@@ -108,7 +108,7 @@ count_day(const struct stored_tests_day *day, void *arg)
 
 	const struct period_job *job = test_record_job_of(&piece->record, day);
 
-	if (job == NULL || !filter_passes_family(filters, job->family))
+	if (job == NULL || !job->family->selected)
 		return;
 	kind.workflow = (char *)job->family->series->workflow;
 	kind.branch = (char *)day->branch;
@@ -137,7 +137,7 @@ is_selected(const struct piece *piece, const struct period_attempt *attempt)
 	const Inquiry *filters = piece->rows->inquiry->filters;
 
 	return attempt->pipeline->selected && attempt->pipeline->created >= filters->since &&
-	    filter_passes_job(filters, attempt->job);
+	    attempt->job->selected;
 }
 
 static void

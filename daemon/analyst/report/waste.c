@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "daemon/analyst/history/bill.h"
-#include "daemon/analyst/history/filter.h"
 #include "daemon/analyst/waste/cure.h"
 
 #define KINDS (WASTE__KIND__NEVER_PASSES + 1)
@@ -58,8 +57,8 @@ add_part(struct waste *waste, struct workflow *workflow, const struct period_att
 }
 
 static void
-count_pipeline(struct waste *waste, const struct period_pipeline *pipeline,
-    const struct twins *twins, const Inquiry *inquiry)
+count_pipeline(
+    struct waste *waste, const struct period_pipeline *pipeline, const struct twins *twins)
 {
 	const struct period_project *project = pipeline->series->project;
 	struct workflow *workflow = lookup_record(&waste->workflows,
@@ -76,7 +75,7 @@ count_pipeline(struct waste *waste, const struct period_pipeline *pipeline,
 		const struct period_attempt *attempt = &pipeline->attempts[i];
 		struct needless_attempt own = needless_judge(&run, attempt);
 
-		if (attempt->trigger || !filter_passes_job(inquiry, attempt->job))
+		if (attempt->trigger || !attempt->job->selected)
 			continue;
 		waste->all_seconds += period_ran(attempt);
 		add_part(waste, workflow, attempt, own.before, 0, own.cut);
@@ -86,14 +85,14 @@ count_pipeline(struct waste *waste, const struct period_pipeline *pipeline,
 }
 
 void
-waste_count(struct waste *waste, const struct period *period, const Inquiry *inquiry)
+waste_count(struct waste *waste, const struct period *period)
 {
 	struct arena arena = {0};
 	const struct twins *twins = twins_find(&arena, period);
 
 	for (size_t i = period->n_pipelines; i-- > 0;)
 		if (period->pipelines[i]->selected)
-			count_pipeline(waste, period->pipelines[i], &twins[i], inquiry);
+			count_pipeline(waste, period->pipelines[i], &twins[i]);
 	arena_free(&arena);
 }
 

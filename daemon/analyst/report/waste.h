@@ -12,6 +12,6 @@ struct waste {
 };
 
 /* Takes each piece of a project's history, newest first. */
-void waste_count(struct waste *, const struct period *, const Inquiry *);
+void waste_count(struct waste *, const struct period *);
 Waste *waste_finish(struct arena *, struct waste *, size_t limit);
 void waste_free(struct waste *);

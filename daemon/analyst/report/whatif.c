@@ -513,7 +513,7 @@ whatif_count(struct whatif *whatif, const struct period *period, const Inquiry *
 		note_spent(&study, whatif->findings.items[i], period->project.key);
 	for (size_t i = 0; i < period->n_series; i++)
 		for (size_t k = 0; k < period->series[i]->n_families; k++)
-			if (filter_passes_family(inquiry, period->series[i]->families[k]))
+			if (period->series[i]->families[k]->selected)
 				study_family(&study, period->series[i]->families[k]);
 	for (size_t i = 0; whatif->pieces == 0 && i < whatif->findings.count; i++)
 		note_muted(whatif, whatif->findings.items[i], period->project.key, inquiry);

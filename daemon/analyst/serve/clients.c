@@ -60,13 +60,6 @@ on_request(struct chan *chan, void *message)
 	return true;
 }
 
-static bool
-on_page(struct chan *chan, void *message)
-{
-	((struct client *)chan_owner(chan))->is_page = true;
-	return true;
-}
-
 static void
 on_closed(struct chan *chan)
 {
@@ -142,7 +135,7 @@ clients_first(void)
 void
 clients_setup(enum role role, void (*on_question)(void))
 {
-	struct chan_handler *handlers = base_calloc(questions_count + 2, sizeof(*handlers));
+	struct chan_handler *handlers = base_calloc(questions_count + 1, sizeof(*handlers));
 	size_t count = 0;
 
 	for (const struct question *each = questions_table;
@@ -150,7 +143,6 @@ clients_setup(enum role role, void (*on_question)(void))
 		if (role_answering(each->type) == role)
 			handlers[count++] = (struct chan_handler){
 			    each->type, each->request, WIRE_SMALL, on_request};
-	handlers[count] = (struct chan_handler){QUESTION_RECENT, NULL, 0, on_page};
 	client_spec = (struct chan_spec){"client", handlers, false, on_closed};
 	announce_question = on_question;
 }

@@ -12,7 +12,6 @@ struct client {
 	const struct question *question; /* or NULL */
 	void *request;
 	struct arena arena; /* freed when the question ends */
-	bool is_page; /* its answers may come from page_cache.h */
 };
 
 /* Takes the questions that are for `role`, and calls `on_question` at each. */

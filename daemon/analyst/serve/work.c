@@ -8,7 +8,6 @@
 #include "daemon/analyst/findings/list.h"
 #include "daemon/analyst/history/query.h"
 #include "daemon/analyst/serve/clients.h"
-#include "daemon/analyst/serve/page_cache.h"
 #include "daemon/analyst/serve/schedule_checks.h"
 #include "daemon/store/readonly.h"
 #include "daemon/store/statements.h"
@@ -54,7 +53,6 @@ static void
 on_ledger_lost(void)
 {
 	freshening = false;
-	page_cache_clear();
 	list_clear();
 	if (runs_checks)
 		checks_on_ledger_lost();
@@ -122,8 +120,7 @@ answer(struct client *client)
 	}
 	query.code = open_database(&query.db, client);
 	if (query.code == SQLITE_OK)
-		packed = (client->is_page ? page_cache_answer : questions_answer)(
-		    &query, client->question, client->request);
+		packed = questions_answer(&query, client->question, client->request);
 	statements_close(query.db);
 	if (is_cancelled(client)) {
 		/* The event loop drops the client, or keeps its question for the next ledger. */

@@ -1,0 +1,4 @@
+/* Has the analyst search changed projects now and then, so that a visitor seldom waits for that. */
+#pragma once
+
+void refresh_setup(void);
