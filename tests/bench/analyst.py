@@ -25,8 +25,8 @@ PROJECT = """INSERT INTO projects (key, instance, id, system, path, url, default
 PIPELINES = """WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < :count)
     INSERT INTO pipelines (key, id, arrived, project, sha, created, trace_id, duration, ref, branch,
         instance, version, barrier, parent_id, root_id, result, active)
-    SELECT :key + i, :key + i, :now, :project, printf('%040x', :key + i), :start + i * :step, x'',
-        0, 'main', 'main', 'bench', 1, 1, 0, 0, 1, 0 FROM n"""
+    SELECT :key + i, :key + i, :start + i * :step, :project, printf('%040x', :key + i),
+        :start + i * :step, x'', 0, 'main', 'main', 'bench', 1, 1, 0, 0, 1, 0 FROM n"""
 ATTEMPTS = f"""WITH RECURSIVE n(j) AS (SELECT 0 UNION ALL SELECT j + 1 FROM n WHERE j + 1 < {JOBS})
     INSERT INTO attempts (pipeline, id, run, flags, result, started, finished, queued, name, stage,
         runner_class)
@@ -50,8 +50,11 @@ def add_pipelines(db, project, count, days):
 
 
 @contextlib.contextmanager
-def daemon_with(sizes):
-    """A daemon and its database, with so many pipelines in each project."""
+def daemon_with(sizes, inspect=lambda db: None):
+    """A daemon and its database, with so many pipelines in each project, packed as records.
+
+    `inspect` sees the database while they are still rows.
+    """
     with tempfile.TemporaryDirectory(prefix="pipetrace-", dir="/var/tmp") as folder:
         os.chmod(folder, 0o755)
         with Daemon(folder, make_config()) as daemon:
@@ -61,8 +64,11 @@ def daemon_with(sizes):
                 db.execute("PRAGMA synchronous = OFF")
                 for project, count in enumerate(sizes, 1):
                     add_pipelines(db, project, count, 80)
+                inspect(db)
             daemon.start()
             with contextlib.closing(sqlite3.connect(path, timeout=20)) as db:
+                while db.execute("SELECT 1 FROM attempts LIMIT 1").fetchall():
+                    time.sleep(0.5)
                 yield daemon, db
 
 
@@ -93,7 +99,7 @@ def median(counts):
     return statistics.mean(middle)
 
 
-def check_figures(db, whole, since):
+def exact_figures(db, since):
     waits, durations = [], {}
     for ran, wait in db.execute(
             "SELECT group_concat(finished - started), max(finished) - p.created FROM pipelines p"
@@ -101,23 +107,31 @@ def check_figures(db, whole, since):
         waits.append(wait / 1000)
         for each in ran.split(","):
             durations[each] = durations.get(each, 0) + 1
-    overall = whole["overall"]
     counts = sorted((int(each) / 1000, count) for each, count in durations.items())
-    for name, ours, exact in [
-            ("pushes", whole["pushes"], len(waits)),
-            ("attempts", overall["duration_seconds"]["count"], JOBS * len(waits)),
-            ("median wait", overall["push_wait_seconds"]["median"], statistics.median(waits)),
-            ("mean wait", overall["push_wait_seconds"]["mean"], statistics.fmean(waits)),
-            ("median duration", overall["duration_seconds"]["median"], median(counts))]:
-        assert abs(ours - exact) <= 0.002, f"{name}: {ours}, but the rows give {exact}"
+    return {"pushes": len(waits), "attempts": JOBS * len(waits),
+            "median wait": statistics.median(waits), "mean wait": statistics.fmean(waits),
+            "median duration": median(counts)}
+
+
+def check_figures(whole, exact):
+    wait, duration = (whole["overall"][key] for key in ("push_wait_seconds", "duration_seconds"))
+    for name, ours in zip(exact, [whole["pushes"], duration["count"], wait["median"], wait["mean"],
+                                  duration["median"]]):
+        assert abs(ours - exact[name]) <= 0.002, f"{name}: {ours}, but the rows give {exact[name]}"
 
 
 def memory(millions):
     """One project holds a fifth of it all, which is more than can be loaded at once."""
     pipelines = int(millions * 1e6) // JOBS
-    with daemon_with([pipelines // 5] + [pipelines // 50] * 40) as (daemon, db):
-        for name, days in [("first report, of a day", 1), ("a day again", 1), ("everything", 90)]:
-            since = (int(time.time()) - days * 86400) * 1000
+    day, everything = ((int(time.time()) - days * 86400) * 1000 for days in (1, 90))
+    exact = {}
+
+    def inspect(db):
+        exact.update((since, exact_figures(db, since)) for since in (day, everything))
+
+    with daemon_with([pipelines // 5] + [pipelines // 50] * 40, inspect) as (daemon, _):
+        for name, since in [("first report, of a day", day), ("a day again", day),
+                            ("everything", everything)]:
             stamp = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(since // 1000))
             before = cpu_seconds(daemon)
             whole = report(daemon, "--since", stamp)
@@ -125,7 +139,7 @@ def memory(millions):
             print(f"{name}: {whole['overall']['runs']:,} attempts,"
                   f" {cpu_seconds(daemon) - before:.1f} s of CPU, peak {peak:.0f} MiB", flush=True)
             assert peak < LIMIT_MIB
-            check_figures(db, whole, since)
+            check_figures(whole, exact[since])
 
 
 def new_run(projects):

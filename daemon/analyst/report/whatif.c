@@ -39,7 +39,7 @@ struct presence {
 struct whatif_target {
 	struct sums by_action[ACTIONS];
 	bool is_class;
-	size_t first_member, last_member; /* of the push in hand, counted from 1; or 0 */
+	size_t first_member, last_member; /* of the current push, counted from 1; or 0 */
 	struct presence presence; /* in the newest piece */
 	char *shard; /* the slowest of those that are uneven */
 	double shard_factor;
@@ -79,7 +79,7 @@ struct study {
 		struct whatif_target *target;
 		const struct period_attempt *attempt;
 		size_t next; /* of that target, counted from 1; or 0 */
-	} * members; /* of the push in hand */
+	} * members; /* of the current push */
 	size_t n_members, capacity;
 };
 
@@ -262,7 +262,7 @@ try_target(struct study *study, struct whatif_target *target, const struct perio
 				bill_add(
 				    &saved->bill, bill_of_part(members[i - 1].attempt, seconds));
 		}
-		/* Off the critical path there is no wait to win. */
+		/* Off the critical path there is no wait to save. */
 		if (awaited && study->replay.n_edits > 0)
 			saved->wait += replay_push_saving(&study->replay, push);
 		study->replay.n_edits = 0;
