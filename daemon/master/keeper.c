@@ -67,7 +67,11 @@ settle(bool adopt)
 {
 	if (trial_fd < 0)
 		return;
-	close(adopt ? plan.config_fd : trial_fd);
+
+	int dropped = adopt ? plan.config_fd : trial_fd;
+
+	if (dropped >= 0)
+		close(dropped);
 	if (adopt)
 		plan.config_fd = trial_fd;
 	trial_fd = -1;
@@ -209,7 +213,7 @@ keeper_fork(const struct keeper_plan *given)
 	plan.config.environment_fd = FD_ENVIRONMENT;
 	plan.config.program.fd = plan.config.program.fd < 0 ? -1 : FD_CONFIG_PROGRAM;
 	plan.program.fd = plan.program.fd < 0 ? -1 : FD_PROGRAM;
-	plan.config_fd = FD_CONFIG;
+	plan.config_fd = plan.config_fd < 0 ? -1 : FD_CONFIG;
 	account_become(&plan.account);
 	os_seclude("pt-keeper");
 	sandbox_enter("keeper", false);

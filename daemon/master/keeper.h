@@ -41,7 +41,7 @@ struct keeper_plan {
 	struct account account;
 	struct spawn_config config;
 	struct os_program program;
-	int config_fd;
+	int config_fd; /* -1 until a reload, if the role is not needed at the start */
 	struct keeper_assets assets;
 };
 

@@ -123,18 +123,28 @@ close_if_open(int fd)
 
 /* Each role's files are read here, as root, so that they need not be readable by the role. */
 static int
-start_keeper(struct keeper_plan plan, const char *argv0)
+read_part(const struct spawn_config *source, enum role role)
+{
+	/* The full check has already printed the messages. */
+	int unheard = open("/dev/null", O_WRONLY);
+	int fd = spawn_config(source, role_names[role], unheard);
+
+	if (fd < 0)
+		log_fatal("the configuration changed while it was being read");
+	close(unheard);
+	return fd;
+}
+
+static int
+start_keeper(struct keeper_plan plan, const Config *config, const char *argv0)
 {
 	plan.program.fd = -1;
 	if (plan.role != ROLE_MASTER)
 		spawn_find(&plan.program, argv0, role_names[role_program(plan.role)]);
-	/* The full check has already printed the messages. */
-	int unheard = open("/dev/null", O_WRONLY);
-	if ((plan.config_fd = spawn_config(&plan.config, role_names[plan.role], unheard)) < 0)
-		log_fatal("the configuration changed while it was being read");
-	close(unheard);
+	plan.config_fd =
+	    supervisor_wanted(plan.role, config) > 0 ? read_part(&plan.config, plan.role) : -1;
 	int keeper = keeper_fork(&plan);
-	close(plan.config_fd);
+	close_if_open(plan.config_fd);
 	close_if_open(plan.program.fd);
 	for (int i = 0; i < plan.assets.count; i++)
 		close(plan.assets.fds[i]);
@@ -160,7 +170,7 @@ launch(const struct spawn_config *source, const Config *config, const char *argv
 						      .account = accounts[role],
 						      .config = *source,
 						      .assets = assets[role]},
-		    argv0);
+		    config, argv0);
 	close(source->environment_fd);
 	close_if_open(source->program.fd);
 

@@ -106,8 +106,8 @@ rests(enum role role, const struct generation *generation)
 	return child_may_rest(role) && proven[role] == generation->number;
 }
 
-static int
-wanted(enum role role, const Config *config)
+int
+supervisor_wanted(enum role role, const Config *config)
 {
 	const int counts[ROLE_COUNT] = {
 	    [ROLE_LEDGER] = 1,
@@ -137,7 +137,7 @@ notify(const char *state)
 static bool
 staff(enum role role, const struct generation *generation)
 {
-	int present = 0, ready = 0, needed = wanted(role, generation->config);
+	int present = 0, ready = 0, needed = supervisor_wanted(role, generation->config);
 	int64_t wait = backoff[role].not_before - base_steady_ms();
 
 	CHILD_FOREACH(child) {

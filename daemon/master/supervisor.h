@@ -9,6 +9,8 @@ struct supervisor_plan {
 	int notify_fd; /* connected to the service manager, or -1 */
 };
 
+/* How many processes of a role a configuration needs, the master aside. */
+int supervisor_wanted(enum role, const Config *);
 /* Acquires what supervisor_run() needs. */
 void supervisor_setup(const struct supervisor_plan *);
 _Noreturn void supervisor_run(void);
