@@ -29,9 +29,9 @@ def pytest_terminal_summary(terminalreporter):
 
 
 @contextlib.contextmanager
-def _open_folder():
+def _open_folder(parent=None):
     # Unlike tmp_path, other users can enter it, and it is short enough for a socket's name.
-    with tempfile.TemporaryDirectory(prefix="pipetrace-") as name:
+    with tempfile.TemporaryDirectory(prefix="pipetrace-", dir=parent) as name:
         os.chmod(name, 0o755)
         yield Path(name)
 
@@ -71,12 +71,20 @@ def sink(make_sink):
 
 
 @pytest.fixture
-def make_daemon(make_sink):  # the backends must outlive the daemons, which flush as they stop
+def daemon_home():
+    """The parent of each daemon's folder, and its Daemon.make_state. A suite may override it."""
+    return None, None
+
+
+@pytest.fixture
+def make_daemon(make_sink, daemon_home):  # the backends must outlive the daemons, which flush
     """Prepares a Daemon from a config, without starting it. Its log is judged after the test."""
+    parent, make_state = daemon_home
     with contextlib.ExitStack() as stack:
         def make(config, **options):
-            path = stack.enter_context(_open_folder())
+            path = stack.enter_context(_open_folder(parent))
             daemon = stack.enter_context(Daemon(path, config, **options))
+            daemon.make_state = make_state
             stack.callback(lambda: print(daemon.log.encode(errors="replace").decode()))
             return daemon
         yield make

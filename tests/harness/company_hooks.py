@@ -1,17 +1,12 @@
 """Delivers a simulated company's history to a daemon, as GitHub's final webhooks."""
 
-import contextlib
-import hmac
-import http.client
 import itertools
-import json
 import time
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 from . import github
 from .company_model import DAY, HOSTED, SMALL
-from .daemon import SECRET, Reply
+from .daemon import SECRET
 from .payloads import EPOCH
 
 BOT = {"login": "dependabot[bot]", "id": 49699333, "type": "Bot"}
@@ -71,16 +66,6 @@ def _hooks(run, run_id, job_ids, shift):
                                 for task, id in zip(run.tasks, job_ids)], repo)
 
 
-def _post(client, body):
-    data = json.dumps(body).encode()
-    client.request("POST", github.PATH, data, {
-        "Content-Type": "application/json", "X-GitHub-Delivery": str(uuid.uuid4()),
-        "X-GitHub-Event": "workflow_job" if "workflow_job" in body else "workflow_run",
-        "X-Hub-Signature-256": "sha256=" + hmac.new(SECRET.encode(), data, "sha256").hexdigest()})
-    reply = Reply.read(client.getresponse())
-    assert reply.status == 200, reply
-
-
 def deliver(daemon, company):
     """The history ends at last midnight. Each repository's runs come in the order of their ends."""
     shift = (time.time() // DAY - company.days) * DAY - EPOCH
@@ -93,13 +78,10 @@ def deliver(daemon, company):
 
     def send(repos):
         paths = {repo.path for repo in repos}
-        with contextlib.closing(
-                http.client.HTTPConnection("127.0.0.1", daemon.port, timeout=120)) as client:
-            for run in runs:
-                if run.push.repo.path in paths:
-                    for body in _hooks(run, run_ids[run.push, run.workflow.file], job_ids[run],
-                                       shift):
-                        _post(client, body)
+        github.deliver_all(daemon, (
+            body for run in runs if run.push.repo.path in paths
+            for body in _hooks(run, run_ids[run.push, run.workflow.file], job_ids[run], shift)
+        ), SECRET)
 
     with ThreadPoolExecutor(CONNECTIONS) as pool:
         list(pool.map(send, [company.repos[n::CONNECTIONS] for n in range(CONNECTIONS)]))

@@ -10,13 +10,12 @@ import socket
 import sqlite3
 import subprocess
 import uuid
-from dataclasses import dataclass
-from email.message import Message
 from pathlib import Path
 
 import yaml
 
-from . import payloads, processes, programs, records
+from . import client, payloads, processes, programs, records
+from .client import Reply
 from .wait import TIMEOUT, wait_until
 
 PATH = "/v0.1/traces"
@@ -62,22 +61,6 @@ def make_config(sink=None, receiver=None, exporter=None, **sections):
     return merge(config, sections)
 
 
-@dataclass
-class Reply:
-    status: int
-    text: str
-    headers: Message
-
-    @classmethod
-    def read(cls, response):
-        return cls(response.status, response.read().decode(), response.headers)
-
-    @property
-    def outcome(self):
-        """The status and the reply's first word, such as (200, "stored")."""
-        return self.status, re.match(r"\w*", self.text)[0]
-
-
 class Daemon:
     """Keeps its config, output and state in `folder`. As a context, it ends with close().
 
@@ -93,6 +76,7 @@ class Daemon:
         self.ports = []  # of all listeners, in the order that they had at the start
         self.expected_deaths = set()
         self.expects_malformed = False
+        self.make_state = None  # a function that may prepare a missing state_dir before a start
         self._args, self._popen = args, popen
         self._command = command or [programs.PIPETRACED]
         self._log, self._stdout = self.folder / "stderr.log", self.folder / "stdout.log"
@@ -109,12 +93,14 @@ class Daemon:
     def configure(self, config):
         """Write the config file, for the next start or reload."""
         self.config = merge({"daemon": {"state_dir": str(self.state_dir)}}, config)
-        self.config_file.write_text(yaml.safe_dump(self.config, sort_keys=False))
+        self.config_file.write_text(yaml.dump(self.config, None, yaml.CSafeDumper, sort_keys=False))
         self.config_file.chmod(0o644)
 
     # Life cycle
 
     def launch(self):
+        if self.make_state and not self.state_dir.exists():
+            self.make_state(self.state_dir)
         with self._log.open("ab") as log, self._stdout.open("ab") as stdout:
             self.master = subprocess.Popen(
                 [*self._command, "-f", self.config_file, *self._args],
@@ -268,11 +254,14 @@ class Daemon:
 
     def request(self, method, path, body=None, headers=None, tls=None):
         """One request on a connection of its own. An iterator as body is sent in chunks."""
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port)) as client:
-            client.sock = self.connect(tls)
+        if method == "POST" and isinstance(body, bytes):
+            with self.connect(tls) as sock:
+                return client.post(sock, path, body, headers or {})
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port)) as link:
+            link.sock = self.connect(tls)
             with contextlib.suppress(ConnectionError):  # a refusal may come before the body
-                client.request(method, path, body, headers or {})
-            return Reply.read(client.getresponse())
+                link.request(method, path, body, headers or {})
+            return Reply.read(link.getresponse())
 
     def raw(self, data):
         """Send these very bytes and read one reply."""

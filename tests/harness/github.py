@@ -8,10 +8,10 @@ import hashlib
 import hmac
 import json
 import uuid
-from datetime import datetime, timezone
+from contextlib import closing
 from urllib.parse import urlencode
 
-from . import payloads
+from . import client, payloads
 
 PATH = "/github"
 INSTANCE = "https://github.com"
@@ -22,8 +22,7 @@ _WORKFLOW_NAMES = {}  # by run id
 def stamp(seconds):
     if seconds is None:
         return None
-    moment = datetime.fromtimestamp(payloads.EPOCH + seconds, timezone.utc)
-    return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
+    return payloads.clock(seconds, "T") + "Z"
 
 
 def repository(path="acme/shop", id=None, instance=INSTANCE):
@@ -123,18 +122,33 @@ def history_hooks(project, number, sha, branch, created, jobs):
                          for name, (queued, started, finished) in jobs.items()], repo)
 
 
+def _headers(data, secret, signed=None):
+    kind = next((key for key in ("workflow_job", "workflow_run") if key.encode() in data), "ping")
+    headers = {"Content-Type": "application/json", "User-Agent": "GitHub-Hookshot/1049d02",
+               "X-GitHub-Event": kind, "X-GitHub-Delivery": str(uuid.uuid4())}
+    if secret:
+        headers["X-Hub-Signature-256"] = "sha256=" + hmac.digest(
+            secret.encode(), signed or data, "sha256").hex()
+    return headers
+
+
 def deliver(daemon, body, secret, path=PATH, form=False, headers=None):
     """Post as GitHub does, which signs the bytes that it sends. Without a secret it does not."""
     data = body if isinstance(body, bytes) else json.dumps(body).encode()
-    kind = next((key for key in ("workflow_job", "workflow_run") if key.encode() in data), "ping")
-    data = urlencode({"payload": data}).encode() if form else data
-    usual = {"Content-Type": "application/" + ("x-www-form-urlencoded" if form else "json"),
-             "User-Agent": "GitHub-Hookshot/1049d02", "X-GitHub-Event": kind,
-             "X-GitHub-Delivery": str(uuid.uuid4()), "Connection": "close"}
-    if secret:
-        usual["X-Hub-Signature-256"] = "sha256=" + hmac.new(
-            secret.encode(), data, "sha256").hexdigest()
-    return daemon.request("POST", path, data, {**usual, **(headers or {})})
+    sent = urlencode({"payload": data}).encode() if form else data
+    usual = {**_headers(data, secret, sent), "Connection": "close"}
+    if form:
+        usual["Content-Type"] = "application/x-www-form-urlencoded"
+    return daemon.request("POST", path, sent, {**usual, **(headers or {})})
+
+
+def deliver_all(daemon, bodies, secret):
+    """Posts a history in order, over one connection, and insists on each 200."""
+    with closing(client.Link(daemon.connect)) as link:
+        for body in bodies:
+            data = json.dumps(body).encode()
+            reply = link.post(PATH, data, _headers(data, secret))
+            assert reply.status == 200, reply
 
 
 def _digest(text):

@@ -9,7 +9,7 @@ import hmac
 import itertools
 import json
 import time
-from datetime import datetime, timezone
+from datetime import datetime, timedelta
 
 EPOCH = 1785276000  # 2026-07-28 22:00:00 UTC
 INSTANCE = "https://gitlab.example.com"
@@ -22,6 +22,7 @@ COMMIT_MESSAGE = "Mend the checkout page\n\nIt lost the basket.\n"
 VARIABLE = {"key": "DEPLOY_PASSWORD", "value": "unmasked-variable-value"}
 EVENTS = {"pipeline": "Pipeline Hook", "build": "Job Hook", "push": "Push Hook"}
 
+_ORIGIN = datetime(1970, 1, 1) + timedelta(0, EPOCH)
 _ids = itertools.count(2_700_000_000)
 
 
@@ -30,10 +31,15 @@ def new_id():
     return next(_ids)
 
 
+def clock(seconds, separator):
+    """The UTC date and time of day, in whole seconds."""
+    return (_ORIGIN + timedelta(0, seconds)).isoformat(separator, "seconds")
+
+
 def stamp(seconds):
     if seconds is None or isinstance(seconds, str):
         return seconds
-    return datetime.fromtimestamp(EPOCH + seconds, timezone.utc).strftime("%Y-%m-%d %H:%M:%S UTC")
+    return clock(seconds, " ") + " UTC"
 
 
 def nanos(seconds):

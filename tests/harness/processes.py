@@ -1,6 +1,5 @@
 """The live processes of one session, from /proc."""
 
-import contextlib
 import ctypes
 import os
 import re
@@ -25,9 +24,14 @@ def pss_kib(pid):
     return int(re.search(r"Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())[1])
 
 
+def _read(pid, name):
+    with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
+        return file.read().decode()
+
+
 def _stat(pid):
     """The fields after the name, which may hold spaces."""
-    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return _read(pid, "stat").rpartition(")")[2].split()
 
 
 def is_stopped(pid):
@@ -70,11 +74,13 @@ def memory(pid):
 def in_session(session):
     found = []
     for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
-        with contextlib.suppress(OSError):  # it has just ended
+        try:
             if os.getsid(pid) != session:
                 continue
             state, parent = _stat(pid)[:2]
-            argv0 = Path(f"/proc/{pid}/cmdline").read_text().partition("\0")[0]
-            if state not in "ZX":
-                found.append(Process(pid, int(parent), os.path.basename(argv0)))
+            argv0 = _read(pid, "cmdline").partition("\0")[0]
+        except OSError:  # it has just ended
+            continue
+        if state not in "ZX":
+            found.append(Process(pid, int(parent), os.path.basename(argv0)))
     return found

@@ -66,9 +66,7 @@ def case(name):
 
 
 def feed(daemon, bodies):
-    for body in bodies:
-        reply = github.deliver(daemon, body, SECRET)
-        assert reply.status == 200, reply
+    github.deliver_all(daemon, bodies, SECRET)
     return daemon
 
 

@@ -18,7 +18,6 @@ feed() sends a history as webhooks; rows.write() puts it straight into the datab
 
 import copy
 import hashlib
-import http.client
 import json
 import math
 import random
@@ -26,9 +25,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from . import payloads
+from . import client, payloads
 from .daemon import JOB_TOKEN, PATH, SECRET
-from .wait import TIMEOUT, wait_until
+from .wait import wait_until
 
 HOUR, DAY = 3600, 86400
 MIDNIGHT = -payloads.EPOCH % DAY - 100 * DAY  # UTC; histories start here
@@ -125,11 +124,20 @@ def _shard_names(job):
     return [f"{job.name} {n + 1}/{job.shards}" for n in range(job.shards)]
 
 
+def _copies(jobs):
+    """Deep ones, far quicker than copy.deepcopy() makes them."""
+    copies = [object.__new__(type(job)) for job in jobs]
+    for new, job in zip(copies, jobs):
+        vars(new).update(vars(job), needs=copy.copy(job.needs), steps=copy.copy(job.steps),
+                         child=None if job.child is None else _copies(job.child))
+    return copies
+
+
 class Run:
     """One root pipeline. A scenario may change `jobs` and the other fields before it runs."""
 
     def __init__(self, seed, index, time, branch, jobs):
-        self.index, self.time, self.branch, self.jobs = index, time, branch, copy.deepcopy(jobs)
+        self.index, self.time, self.branch, self.jobs = index, time, branch, _copies(jobs)
         self.sha = hashlib.sha1(f"{seed} {index}".encode()).hexdigest()
         self.title = f"Change {index}"
         self.source = "push" if self.on_main else "merge_request_event"
@@ -444,27 +452,25 @@ def slowdown(count=45, name="build", **options):
 
 # The daemon's side
 
-def _deliver(client, item):
+def _deliver(link, item):
     """False if steps came too fast, and must be pushed again."""
     if isinstance(item, dict):
-        client.request("POST", PATH, payloads.encode(item), {
+        reply = link.post(PATH, payloads.encode(item), {
             "Content-Type": "application/json", "X-Gitlab-Token": SECRET,
             "X-Gitlab-Event": payloads.EVENTS[item["object_kind"]]})
     else:
-        client.request("POST", f"/steps?job={item[0]}", "\n".join(item[1]).encode(),
-                       {"Authorization": f"Bearer {JOB_TOKEN}"})
-    reply = client.getresponse()
-    text = reply.read()
-    assert reply.status == 200 or reply.status == 429 and isinstance(item, tuple), text
+        reply = link.post(f"/steps?job={item[0]}", "\n".join(item[1]).encode(),
+                          {"Authorization": f"Bearer {JOB_TOKEN}"})
+    assert reply.status == 200 or reply.status == 429 and isinstance(item, tuple), reply
     return reply.status == 200
 
 
 def _send(daemon, batches):
     """Returns how many steps and cache results were pushed."""
     items = [item for batch in batches for item in batch]
-    with closing(http.client.HTTPConnection("127.0.0.1", daemon.port, TIMEOUT)) as client:
+    with closing(client.Link(daemon.connect)) as link:
         for item in items:
-            wait_until(lambda: _deliver(client, item), "room for pushed steps")
+            wait_until(lambda: _deliver(link, item), "room for pushed steps")
     return sum(len(item[1]) for item in items if isinstance(item, tuple))
 
 

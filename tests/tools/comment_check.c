@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/os.h"
 #include "daemon/analyst/comments/comment_check.h"
 #include "daemon/store/cursor.h"
 #include "daemon/store/statements.h"
@@ -73,6 +74,7 @@ main(int argc, char **argv)
 	size_t size = 0;
 	int code = argc == 2 ? sqlite3_open(argv[1], &db) : SQLITE_MISUSE;
 
+	os_keep_heap(); /* as the analyst does */
 	if (code == SQLITE_OK)
 		code = cursor_add_function(db);
 	while (code == SQLITE_OK && getline(&line, &size, stdin) > 0)

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/os.h"
 #include "daemon/analyst/notify/news.h"
 #include "daemon/store/cursor.h"
 #include "daemon/store/statements.h"
@@ -98,6 +99,7 @@ main(int argc, char **argv)
 
 	int64_t from = argc > 2 ? strtoll(argv[2], NULL, 10) : 0;
 
+	os_keep_heap(); /* as the analyst does */
 	webhook.name = "notify.webhook";
 	webhook.type = EXPORTER__TYPE__WEBHOOK;
 	config.exporters = exporters;

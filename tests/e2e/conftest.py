@@ -1,0 +1,52 @@
+"""What makes thousands of end-to-end tests quick."""
+
+import contextlib
+import gc
+import os
+import shutil
+import sqlite3
+import subprocess
+
+import pytest
+
+from harness import programs
+
+# These folders test files and durability, so each daemon makes its own database, on the disk.
+ON_DISK = {"daemon", "delivery", "storage"}
+MEMORY = "/dev/shm"
+
+
+def pytest_collection_finish():
+    """Collecting garbage would otherwise walk through all tests and large histories, often."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
+@pytest.fixture(scope="session")
+def copy_empty_ledger(tmp_path_factory):
+    """Spares a daemon the migrations from format 0, which are a quarter of its start."""
+    folder = tmp_path_factory.mktemp("ledger")
+    subprocess.run([programs.BUILD / "helpers" / "empty_ledger"], cwd=folder, check=True)
+    empty = (folder / "ledger.db").read_bytes()
+
+    def copy(state_dir):
+        file = state_dir / "ledger.db"
+        state_dir.mkdir(0o700)
+        file.touch(0o600)
+        file.write_bytes(empty)
+        with contextlib.closing(sqlite3.connect(file)) as database:
+            database.executescript("PRAGMA synchronous = OFF;"
+                                   "UPDATE meta SET value = random() WHERE name = 'epoch'")
+    return copy
+
+
+@pytest.fixture(scope="session")
+def memory():
+    """A folder in which a sync costs nothing, if it has room. A container's often has not."""
+    roomy = os.access(MEMORY, os.W_OK) and shutil.disk_usage(MEMORY).free > 2 << 30
+    return MEMORY if roomy else None
+
+
+@pytest.fixture
+def daemon_home(request, memory, copy_empty_ledger):
+    return (None, None) if request.path.parent.name in ON_DISK else (memory, copy_empty_ledger)
