@@ -244,9 +244,13 @@ class Daemon:
     def url(self):
         return f"{self.scheme}://127.0.0.1:{self.port}"
 
-    def connect(self, tls=None, source="127.0.0.1"):
+    def connect(self, tls=None, source=None):
         """A connected socket, through TLS if the listener speaks it."""
-        sock = socket.create_connection(("127.0.0.1", self.port), TIMEOUT, (source, 0))
+        sock = socket.socket()
+        sock.settimeout(TIMEOUT)
+        if source:
+            sock.bind((source, 0))
+        sock.connect((b"127.0.0.1", self.port))
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if self.scheme == "https":
             return (tls or self.tls).wrap_socket(sock, server_hostname="127.0.0.1")

@@ -222,6 +222,8 @@ class GitLab(Sink):
         if kind == "metadata":
             return {"version": self.version, "revision": "ceb07b24cb0", "enterprise": True}
         hooks = list(self.hooks.values())
+        if rest[:1] == ("pipelines",) and rest[1:]:
+            hooks = [self.hooks[int(rest[1])]] if int(rest[1]) in self.hooks else []
         if (kind, rest) == ("groups", ("projects",)):
             deep = query.get("include_subgroups") == "true"
             return list({h["project"]["id"]: as_project(h["project"]) for h in hooks
@@ -242,7 +244,7 @@ class GitLab(Sink):
                 return self.logs.get(int(number), b"")
             case ("jobs", number, "artifacts"):
                 return self._artifact(int(number), query.get("file_type"))
-            case ("pipelines", number, *part) if self.hooks.get(int(number)) in hooks:
+            case ("pipelines", number, *part):
                 return self._part(self.hooks[int(number)], query, *part)
 
     def _artifact(self, number, file_type):

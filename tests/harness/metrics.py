@@ -25,7 +25,7 @@ class Exposition:
             if not line.startswith("#"):
                 sample = _SAMPLE.fullmatch(line)
                 assert sample, line
-                labels = {name: _unescape(value)
+                labels = {name: _unescape(value) if "\\" in value else value
                           for name, value in re.findall(_LABEL, sample["labels"] or "")}
                 self.samples.append(
                     (sample["name"], labels, float(sample["value"]), sample["trace"]))

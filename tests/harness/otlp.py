@@ -36,6 +36,7 @@ _SCHEMA = {
     "ArrayValue": {1: "values AnyValue[]"},
     "KeyValueList": {1: "values KeyValue[]"},
 }
+_decode = wire.decoder(_SCHEMA)
 
 
 @dataclass
@@ -110,7 +111,7 @@ class Spans(list):
 
 
 def _text(value):
-    if not isinstance(value, str) or re.search("[\ud800-\udfff]", value):
+    if not isinstance(value, str) or not value.isascii() and re.search("[\ud800-\udfff]", value):
         raise Malformed(f"not a Unicode string: {value!r}")
     return value
 
@@ -127,19 +128,22 @@ def _typed(value, kind):
     return value
 
 
+_VALUES = {
+    "stringValue": _text,
+    "boolValue": lambda flag: _typed(flag, bool),
+    "intValue": int,
+    "doubleValue": float,
+    "arrayValue": lambda array: [_value(item) for item in array.get("values", [])],
+    "kvlistValue": lambda pairs: _attributes(pairs, "values"),
+    "bytesValue": base64.b64decode,
+}
+
+
 def _value(any_value):
     if len(any_value) != 1:
         raise Malformed(f"not exactly one value: {any_value!r}")
     (kind, value), = any_value.items()
-    return {
-        "stringValue": _text,
-        "boolValue": lambda flag: _typed(flag, bool),
-        "intValue": int,
-        "doubleValue": float,
-        "arrayValue": lambda array: [_value(item) for item in array.get("values", [])],
-        "kvlistValue": lambda pairs: _attributes(pairs, "values"),
-        "bytesValue": base64.b64decode,
-    }[kind](value)
+    return _VALUES[kind](value)
 
 
 def _attributes(message, field="attributes"):
@@ -203,7 +207,7 @@ def _spans(request):
 
 def from_protobuf(data):
     """The spans of a serialized ExportTraceServiceRequest."""
-    return _spans(wire.decode(_SCHEMA, "Request", data))
+    return _spans(_decode("Request", bytes(data)))
 
 
 def from_json(text):

@@ -1,5 +1,6 @@
 """The wait of each push, worked out second by second from GitHub's runs, apart from the product."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, field
 
 AWAITED = {"push", "pull_request", "pull_request_target", "merge_group"}
@@ -14,8 +15,8 @@ class Push:
 
     @property
     def wait(self):
-        return len({second for run in self.runs for second in run["seconds"]
-                    if second < self.replaced})
+        return len(set().union(*(
+            run["seconds"][:bisect_left(run["seconds"], self.replaced)] for run in self.runs)))
 
     @property
     def passed(self):

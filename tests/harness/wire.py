@@ -1,6 +1,7 @@
 """A strict protobuf wire decoder that owes nothing to the project's .proto files."""
 
 import base64
+import functools
 import struct
 
 VARINT, FIXED64, LENGTH, FIXED32 = 0, 1, 2, 5
@@ -11,6 +12,8 @@ class Malformed(ValueError):
 
 
 def _varint(data, at):
+    if at < len(data) and data[at] < 0x80:
+        return data[at], at + 1
     value = 0
     for shift in range(0, 70, 7):
         if at >= len(data):
@@ -65,25 +68,37 @@ _SCALARS = {
 }
 
 
-def decode(schema, message, data):
-    """Decode to a dict. schema[message] maps field numbers to "name type" or "name type[]"."""
-    result = {}
-    for number, wire_type, raw in fields(data):
-        if number not in schema[message]:
-            raise Malformed(f"{message} has no field {number}")
-        name, kind = schema[message][number].split()
-        repeated, kind = kind.endswith("[]"), kind.removesuffix("[]")
-        expected, convert = _SCALARS.get(kind, (LENGTH, None))
-        if wire_type != expected:
-            raise Malformed(f"{message}.{name} has wire type {wire_type}")
-        value = convert(raw) if convert else decode(schema, kind, raw)
-        if repeated:
-            result.setdefault(name, []).append(value)
-        elif name in result:
-            raise Malformed(f"{message}.{name} occurs twice")
-        else:
-            result[name] = value
-    return result
+def decoder(schema):
+    """Gives decode(message, data), which makes a dict. Results share parts, so change none.
+
+    schema[message] maps field numbers to "name type" or "name type[]".
+    """
+    def plan(name, kind):
+        single = kind.removesuffix("[]")
+        return name, single != kind, single, *_SCALARS.get(single, (LENGTH, None))
+
+    plans = {message: {number: plan(*text.split()) for number, text in members.items()}
+             for message, members in schema.items()}
+
+    def decode(message, data):
+        result, members = {}, plans[message]
+        for number, wire_type, raw in fields(data):
+            if number not in members:
+                raise Malformed(f"{message} has no field {number}")
+            name, repeated, kind, expected, convert = members[number]
+            if wire_type != expected:
+                raise Malformed(f"{message}.{name} has wire type {wire_type}")
+            value = convert(raw) if convert else (recall if len(raw) < 256 else decode)(kind, raw)
+            if repeated:
+                result.setdefault(name, []).append(value)
+            elif name in result:
+                raise Malformed(f"{message}.{name} occurs twice")
+            else:
+                result[name] = value
+        return result
+
+    recall = functools.lru_cache(4096)(decode)  # the same attributes come in span after span
+    return decode
 
 
 def _to_varint(number):

@@ -19,8 +19,9 @@ class Page(HTMLParser):
         super().__init__()
         reply = get(daemon, target)
         assert reply.status == 200, (target, reply.text[-300:])
-        self.source, self.text, self.links = reply.text, "", []
+        self.source, self._texts, self.links = reply.text, [], []
         self.feed(reply.text)
+        self.text = "".join(self._texts)
 
     def handle_starttag(self, tag, attributes):
         assert tag not in ("script", "img")
@@ -28,7 +29,7 @@ class Page(HTMLParser):
         self.links += [value for name, value in attributes if name == "href"]
 
     def handle_data(self, data):
-        self.text += data
+        self._texts.append(data)
 
     def link(self, start):
         return next(link for link in self.links if link.startswith(start))
@@ -69,7 +70,7 @@ def test_names_stay_text(start_daemon):
 
 def test_every_link_leads_on(start_daemon):
     daemon, history, _ = start_odd(start_daemon)
-    waiting, seen, outward = [address("/")], set(), set()
+    waiting, seen, outward, other_periods = [address("/")], set(), set(), set()
     while waiting:
         target = waiting.pop()
         if target in seen:
@@ -86,9 +87,11 @@ def test_every_link_leads_on(start_daemon):
                 if not re.search(r"since=\d+d", link):
                     waiting.append(link)
                 elif not link.startswith("/finding"):  # which another period may not have
-                    assert get(daemon, link).status == 200, link
+                    other_periods.add(link)
             else:
                 outward.add(link)
+    for link in other_periods:
+        assert get(daemon, link).status == 200, link
     assert {urlsplit(each).path for each in seen} == {
         "/", "/live", "/runners", "/month", "/tests", "/project", "/job", "/finding", "/pipeline"}
     assert {urlsplit(each)[:2] for each in outward} == {

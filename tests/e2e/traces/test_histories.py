@@ -39,8 +39,6 @@ def test_invented_histories(start_daemon, sink, seed):
     root_of = {str(member): root.root_id for root in roots for member in root.depths}
     for span in spans.values():
         assert span.start <= span.end
-        assert span.parent_id is None or (span.trace_id, span.parent_id) in {
-            (parent.trace_id, parent.span_id) for parent in spans.values()
-            if parent.span_id == span.parent_id}, span
+        assert span.parent_id is None or (span.trace_id, span.parent_id) in spans, span
         if same_trace or span.level == "trigger" or span.attrs.get("pipetrace.run.number") == 1:
             assert span.trace_id == trace_id(root_of[span.resource["cicd.pipeline.run.id"]])
