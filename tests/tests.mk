@@ -14,7 +14,8 @@ PYTEST = $(PYTHON) -B -m pytest -q $(PYTEST_FLAGS)
 # $(call own_files,PATTERN): the project's files of that name, without build products.
 own_files = $(shell find $(filter-out build $(BUILD),$(wildcard *)) -type f -name '$(1)')
 
-.PHONY: demo demo-web test test-sanitized test-build faults trials lint format tidy interop profiles
+.PHONY: demo demo-web test test-sanitized test-build test-bytecode faults trials
+.PHONY: lint format tidy interop profiles
 
 demo demo-web:
 	@tests/packages.sh demo
@@ -58,9 +59,17 @@ released-%: FORCE
 		mkdir -p $(BUILD)/released/$* && git archive $* | tar -x -C $(BUILD)/released/$*; fi
 	@[ ! -d $(BUILD)/released/$* ] || $(MAKE) -s -C $(BUILD)/released/$* BUILD=build all
 
-# Every test, against the one build in $(BUILD).
-test-build: all unit helpers
-	PIPETRACE_BUILD=$(abspath $(BUILD)) $(PYTEST) -n 4 tests/e2e
+E2E = PIPETRACE_BUILD=$(abspath $(BUILD)) PYTHONPYCACHEPREFIX=$(abspath $(BUILD))/pycache \
+	PYTHONDONTWRITEBYTECODE= $(PYTHON) -m pytest -q $(PYTEST_FLAGS) tests/e2e
+
+# Every test, against the one build in $(BUILD). Tests often wait, so there are more workers than
+# cores. With loadgroup they take one test at a time, and so end together.
+test-build: all unit helpers test-bytecode
+	$(E2E) -n $(if $(SANITIZE),4,6) --dist loadgroup
+
+# Otherwise each worker would compile every test file. The run itself reports any error.
+test-bytecode: $(BUILD)/flags
+	@$(E2E) --collect-only >/dev/null || :
 
 lint:
 	@tests/packages.sh lint
