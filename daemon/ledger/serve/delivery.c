@@ -23,6 +23,7 @@
 /* The exporter's state for one queue. */
 struct reader {
 	bool waiting, at_once;
+	int64_t due; /* on the steady clock; no record has waited for batch_timeout before this */
 	int64_t delivered; /* the last acknowledgement, unless it set a record aside */
 	bool failing, paused;
 	int64_t failures; /* in a row, even across the exporter's restarts */
@@ -45,10 +46,25 @@ wake_for_backlog(void)
 			role_wake(ROLE_EXPORTER);
 }
 
+/* How long a batch that is not full must still wait. Most commits need no query for this. */
+static int64_t
+batch_wait(struct reader *reader, const struct spool_queue *queue)
+{
+	int64_t now = base_steady_ms();
+
+	if (reader->due <= now) {
+		int64_t age = base_wall_ms() - spool_oldest(queue);
+
+		/* A negative age means that the clock was set back. */
+		reader->due = age >= 0 ? now + role_config->batch_timeout - age : now;
+	}
+	return reader->due - now;
+}
+
 void
 delivery_serve(void)
 {
-	int64_t now = base_wall_ms(), soonest = INT64_MAX;
+	int64_t soonest = INT64_MAX;
 
 	wake_for_backlog();
 	for (size_t i = 0; i < spool_n_queues && exporter != NULL && !capacity_broken(); i++) {
@@ -59,11 +75,10 @@ delivery_serve(void)
 		if (!readers[i].waiting || (queue->records == 0 && !readers[i].at_once))
 			continue;
 		if (!readers[i].at_once && queue->bytes < queue->exporter->max_request_size) {
-			int64_t age = now - spool_oldest(queue);
+			int64_t wait = batch_wait(&readers[i], queue);
 
-			/* A negative age means that the clock was set back. */
-			if (age >= 0 && age < role_config->batch_timeout) {
-				soonest = LESSER(soonest, role_config->batch_timeout - age);
+			if (wait > 0) {
+				soonest = LESSER(soonest, wait);
 				continue;
 			}
 		}
