@@ -83,22 +83,42 @@ read_rows(struct arena *arena, Known *known, sqlite3_stmt *statement)
 	}
 }
 
-void
-attempts_read_record(struct arena *arena, Known *known, ProtobufCBinaryData record, const char *id)
+/* With a `name`, it reads that job's attempts except `id`. */
+static void
+read_record(
+    struct arena *arena, Known *known, ProtobufCBinaryData record, const char *name, const char *id)
 {
 	struct record_reader reader = {0};
-	const struct record_cell *own = &reader.row.cells[RECORD_ID], wanted = record_id(id);
+	const struct record_cell *cells = reader.row.cells, wanted = record_id(id);
 
 	record_begin(&reader, record.data, record.len);
-	while (record_next(&reader, RECORD_ATTEMPTS))
-		if (id[0] == '\0' ||
-		    (own->text != NULL ? model_same(own->text, id)
-				       : wanted.text == NULL && own->number == wanted.number))
-			ARENA_PUSH(arena, known->attempts, known->n_attempts,
-			    attempt_of(arena, reader.row.cells));
+	while (record_next(&reader, RECORD_ATTEMPTS)) {
+		bool has_id = cells[RECORD_ID].text != NULL
+		    ? model_same(cells[RECORD_ID].text, id)
+		    : wanted.text == NULL && cells[RECORD_ID].number == wanted.number;
+
+		if (name != NULL ? !has_id && model_same(cells[RECORD_NAME].text, name)
+				 : has_id || id[0] == '\0')
+			ARENA_PUSH(
+			    arena, known->attempts, known->n_attempts, attempt_of(arena, cells));
+	}
 	if (reader.is_damaged)
 		db_fail(SQLITE_CORRUPT, "a pipeline's record is damaged");
 	free(reader.texts);
+}
+
+void
+attempts_read_record(struct arena *arena, Known *known, ProtobufCBinaryData record, const char *id)
+{
+	read_record(arena, known, record, NULL, id);
+}
+
+void
+attempts_read_record_job(struct arena *arena, Known *known, ProtobufCBinaryData record,
+    const char *name, const char *except_id)
+{
+	if (name[0] != '\0')
+		read_record(arena, known, record, name, except_id);
 }
 
 void

@@ -17,6 +17,9 @@ int64_t attempts_count_finished(int64_t key);
 /* These add to `known`. */
 /* From a record: the attempt with this id, or for "" all. */
 void attempts_read_record(struct arena *, Known *, ProtobufCBinaryData record, const char *id);
+/* From a record: the other attempts of a job. */
+void attempts_read_record_job(
+    struct arena *, Known *, ProtobufCBinaryData record, const char *name, const char *except_id);
 void attempts_read_all(struct arena *, Known *, int64_t key);
 void attempts_read_one(struct arena *, Known *, int64_t key, const char *id);
 /* The other attempts of a job, at a cost that does not grow with the pipeline. */

@@ -88,18 +88,22 @@ may_be_due(struct arena *arena, const Known *known, const Attempt *own, int64_t 
 	    began / NS_PER_S <= history->horizon / NS_PER_S;
 }
 
-/* Other attempts of the same name matter only if it may be exported now. */
+/*
+ * Other attempts of the same name matter only if it may be exported now. A record is not
+ * unpacked for them: that takes room, and the commit that follows may be refused for lack of it.
+ */
 static void
-read_namesakes(
-    struct arena *arena, Known *known, struct attempts_owner *owner, const Lookup *lookup)
+read_namesakes(struct arena *arena, Known *known, struct attempts_owner *owner,
+    ProtobufCBinaryData record, const Lookup *lookup)
 {
 	const Attempt *own = known->n_attempts > 0 ? known->attempts[0] : NULL;
 	const char *name = own != NULL && lookup->job[0] == '\0' ? own->name : lookup->job;
 
 	if (known->history.len == 0 || (own != NULL && own->run != 0))
 		return;
-	packing_undo(owner->key);
-	if (lookup->began == 0 ||
+	if (record.len > 0)
+		attempts_read_record_job(arena, known, record, name, lookup->attempt_id);
+	else if (lookup->began == 0 ||
 	    !attempts_sample_job(arena, known, owner, name, lookup->attempt_id,
 		may_be_due(arena, known, own, lookup->began)))
 		attempts_read_job(arena, known, owner, name, lookup->attempt_id);
@@ -172,7 +176,7 @@ history_lookup(struct arena *arena, const Lookup *lookup)
 		else
 			attempts_read_one(arena, known, owner.key, lookup->attempt_id);
 		if (lookup->attempt_id[0] != '\0')
-			read_namesakes(arena, known, &owner, lookup);
+			read_namesakes(arena, known, &owner, record, lookup);
 		for (size_t i = 0; i < known->n_attempts; i++)
 			known->waiting += known->attempts[i]->finished != 0;
 	}

@@ -7,7 +7,8 @@ import sqlite3
 import pytest
 from harness import github, real_github, records, simulate
 from harness.payloads import job, job_hook, job_url, pipeline
-from harness.storage import edit
+from harness.sink import Answer
+from harness.storage import edit, exporters, wide
 from harness.wait import wait_until
 
 HOUR, DAY = 3600_000, 86400_000
@@ -88,6 +89,26 @@ def test_a_late_job_and_a_retry_join_the_record(daemon, sink):
     assert daemon.rows("SELECT name, run FROM attempts ORDER BY id") == [
         ("unit", 1), ("late", 1), ("unit", 2)]
     assert sorted(daemon.settle(sink).where(level="job").names()) == ["late", "unit", "unit"]
+
+
+def test_a_late_retry_follows_the_attempt_in_the_record(daemon, sink):
+    body = pipeline([job("unit", "failed", 10, 20), job("other")], "failed", finished=500)
+    daemon.store(body)
+    assert packed(daemon) == [True]
+    daemon.store(job_hook(job("unit", started=30, finished=40), body))
+    spans = daemon.settle(sink).where(level="job")
+    assert sorted((span.name, span.attrs["pipetrace.attempt"]) for span in spans) == [
+        ("other", 1), ("unit", 1), ("unit", 2)]
+
+
+def test_a_refused_event_does_not_unpack_its_pipeline(start_daemon, sink):
+    """Rows take more room than their record, so refused events would overfill a full database."""
+    sink.record = lambda *request: Answer(503)
+    daemon = start_daemon(**exporters(down=(sink, {"max_size": "64KiB"})))
+    daemon.store(body := wide(200))
+    assert daemon.post(job_hook(job("late"), body)).status == 503
+    daemon.stop()
+    assert packed(daemon) == [True]
 
 
 def test_a_job_that_outlasts_its_pipeline_keeps_it_as_rows(daemon, sink):
