@@ -53,7 +53,8 @@ limit_of(struct arena *arena, const struct lane *lane)
 {
 	int64_t now = base_steady_ms();
 
-	if (now >= lane->limit.until || now - lane->limit.heard_at > 2 * WIRE_THROTTLE_REPEAT_MS)
+	if (lane->receiver == NULL || now >= lane->limit.until ||
+	    now - lane->limit.heard_at > 2 * WIRE_THROTTLE_REPEAT_MS)
 		return NULL;
 	return wait_for(arena,
 	    lane->limit.by_server ? arena_printf(arena, "%s's rate limit to reset",
@@ -70,14 +71,15 @@ has_peers(const struct lane *lane)
 
 	for (size_t i = 1; i < n_lanes; i++)
 		alike += lanes[i].comments == lane->comments;
-	return alike > 1 && lane->receiver != NULL;
+	return alike > 1;
 }
 
 static char *
 attributed(struct arena *arena, const struct lane *lane, const char *text)
 {
-	return has_peers(lane) ? arena_printf(arena, "%s: %s", lane->receiver->name, text)
-			       : (char *)text;
+	return lane->receiver != NULL && has_peers(lane)
+	    ? arena_printf(arena, "%s: %s", lane->receiver->name, text)
+	    : (char *)text;
 }
 
 static void
