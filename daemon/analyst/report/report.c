@@ -106,43 +106,51 @@ begin_comparison(struct making *making, int64_t latest)
 	return compare_begin(making->query, inquiry, LESSER(until, latest) + 1 - window, window);
 }
 
+static int64_t
+latest_of_all(struct query *query)
+{
+	static const Inquiry everything = INQUIRY__INIT;
+	struct filter_project *projects;
+	int64_t latest = 0;
+
+	for (size_t i = filter_projects(query, &everything, &projects); i-- > 0;) {
+		int64_t own = load_latest(query, projects[i].key);
+
+		latest = GREATER(latest, own);
+	}
+	return latest;
+}
+
 static void
 add_projects(struct making *making)
 {
 	struct query *query = making->query;
 	Report *report = making->report;
+	struct filter_project *projects;
+	size_t count = filter_projects(query, making->inquiry, &projects);
+	int64_t *latest = ARENA_ARRAY(query->arena, int64_t, count);
 	const char *server = NULL;
-	int64_t *keys = NULL, chosen_latest = 0;
-	struct quiet {
-		int64_t key, latest;
-	} *quiet = NULL; /* in the period, but maybe not in the window before it */
-	size_t count = 0, n_quiet = 0;
-	sqlite3_stmt *row =
-	    query_start(query, "SELECT key, instance, path FROM projects ORDER BY key", "");
 
-	while (query_row(query, row)) {
-		int64_t key = sqlite3_column_int64(row, 0), latest = load_latest(query, key);
-
-		report->latest = GREATER(report->latest, latest);
-		if (latest == 0 ||
-		    !filter_passes_project(making->inquiry, query_peek(row, 1), query_peek(row, 2)))
-			continue;
-		making->observer->knows_project = true;
-		chosen_latest = GREATER(chosen_latest, latest);
-		if (latest < making->inquiry->since) {
-			ARENA_PUSH(query->arena, quiet, n_quiet, ((struct quiet){key, latest}));
-			continue;
-		}
-		server = server != NULL ? server : query_text(query, row, 1);
-		report->several_servers |= strcmp(server, query_peek(row, 1)) != 0;
-		ARENA_PUSH(query->arena, keys, count, key);
+	for (size_t i = 0; i < count; i++) {
+		latest[i] = load_latest(query, projects[i].key);
+		report->latest = GREATER(report->latest, latest[i]);
 	}
-	making->compare = begin_comparison(making, chosen_latest);
-	for (size_t i = 0; i < count; i++)
-		add_project(making, keys[i]);
-	for (size_t i = 0; i < n_quiet && count > 0; i++)
-		if (quiet[i].latest >= making->compare.filter.since)
-			compare_add_project(&making->compare, quiet[i].key);
+	making->observer->knows_project = report->latest != 0;
+	making->compare = begin_comparison(making, report->latest);
+	for (size_t i = 0; i < count; i++) {
+		if (latest[i] == 0 || latest[i] < making->inquiry->since)
+			continue;
+		server = server != NULL ? server : projects[i].server;
+		report->several_servers |= strcmp(server, projects[i].server) != 0;
+		add_project(making, projects[i].key);
+	}
+	/* These have no run in the period, but may have one in the window before it. */
+	for (size_t i = 0; i < count && server != NULL; i++)
+		if (latest[i] != 0 && latest[i] < making->inquiry->since &&
+		    latest[i] >= making->compare.filter.since)
+			compare_add_project(&making->compare, projects[i].key);
+	if (report->pipelines == 0)
+		report->latest = latest_of_all(query);
 	report->comparison = compare_finish(&making->compare);
 	report->comparison->n_parts = LESSER(report->comparison->n_parts, OPENING_PARTS);
 }

@@ -436,7 +436,9 @@ charge_slowdowns(struct rows *rows, struct list findings)
 		    (finding->cause == CAUSE_SLOWER || finding->cause == CAUSE_CACHE);
 
 		for (size_t k = 0; slows && k < finding->n_charges; k++)
-			charge_jobs(rows, finding->charges[k]);
+			if (filter_passes_project(rows->inquiry, finding->charges[k]->server,
+				finding->charges[k]->repo))
+				charge_jobs(rows, finding->charges[k]);
 	}
 	for (size_t i = 0; i < rows->n_job_cells; i++) {
 		const struct cell *cell = rows->job_cells[i];
