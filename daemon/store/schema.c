@@ -244,7 +244,10 @@ static const char *const migrations[] = {
     "UPDATE memos SET key = 'finding ' || key WHERE key GLOB 'share *';",
 
     /* See record.h. The ledger packs the existing rows in small steps, while it serves. */
-    "ALTER TABLE pipelines ADD record BLOB;",
+    "ALTER TABLE pipelines ADD record BLOB;"
+    /* What attempts_findable would have of the attempts that are in records. */
+    "CREATE TABLE packed_ids (id INTEGER NOT NULL, pipeline INTEGER NOT NULL,"
+    " PRIMARY KEY (id, pipeline)) WITHOUT ROWID;",
 };
 /* clang-format on */
 

@@ -1,6 +1,7 @@
 #include "daemon/ledger/cleanup/erase.h"
 
 #include "common/base.h"
+#include "daemon/ledger/history/packing.h"
 #include "daemon/ledger/spool/budget.h"
 #include "daemon/store/db.h"
 
@@ -84,9 +85,14 @@ erase_step(int64_t (*next)(void *), void *arg)
 			return rows < all;
 		if (key == ERASE_NOT_YET)
 			continue;
+
+		int64_t record_bytes = db_number(&packed, "i", key);
+
+		if (record_bytes > 0)
+			packing_forget_ids(key);
 		if ((rows = delete_rows(key, rows)) <= 0)
 			leave_remains(key);
-		rows -= PIPELINE_ROWS + db_number(&packed, "i", key) / PACKED_ROW_BYTES;
+		rows -= PIPELINE_ROWS + record_bytes / PACKED_ROW_BYTES;
 		db_write(&delete, "i", key);
 	}
 	return !db_failed();

@@ -41,7 +41,7 @@ const struct share stored_shares[SHARE_COUNT] = {
 	    {{"tallies", "16 + length(@.body)"}}},
 	[SHARE_HISTORY] = {"history", 2,
 	    "the oldest finished pipelines are deleted", retention_shrink,
-	    {{"pipelines"}, {"attempts"}, {"steps"}}},
+	    {{"pipelines"}, {"attempts"}, {"steps"}, {"packed_ids"}}},
 	[SHARE_TESTS] = {"test results", 4,
 	    "the oldest are deleted", old_tests_give_way,
 	    {{"test_reports", "192 + coalesce(length(@.results), 0) * 5 / 4"},

@@ -3,6 +3,7 @@
 #include "common/model.h"
 #include "daemon/ledger/history/findable.h"
 #include "daemon/ledger/history/owners.h"
+#include "daemon/ledger/history/packing.h"
 #include "daemon/store/db.h"
 
 static char *
@@ -52,6 +53,7 @@ address_find(struct arena *arena, const struct address *address, struct address_
 {
 	const char *refusal = owners_refusal_of_system(arena, address->system, address->instance);
 
+	packing_undo_job(address->instance, address->job_id);
 	*target = find_target(arena, address);
 	return refusal == NULL && target->receiver == NULL
 	    ? "this job's project belongs to a receiver with another jobs.token"

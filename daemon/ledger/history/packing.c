@@ -7,6 +7,7 @@
 #include "daemon/ledger/size_limit/capacity.h"
 #include "daemon/ledger/spool/budget.h"
 #include "daemon/store/clock.h"
+#include "daemon/store/columns.h"
 #include "daemon/store/db.h"
 
 #define ROW_BYTES 256 /* of a step's budget; a generous guess */
@@ -104,6 +105,8 @@ static void
 finish(struct packing *packing, bool writes_rows)
 {
 	DB_QUERY(store, "UPDATE pipelines SET record = ? WHERE key = ?");
+	DB_QUERY(keep_ids,
+	    "INSERT OR IGNORE INTO packed_ids SELECT id, pipeline FROM attempts WHERE pipeline = ? AND flags & ?");
 	DB_QUERY(delete_attempts, "DELETE FROM attempts WHERE pipeline = ?");
 	DB_QUERY(delete_steps, "DELETE FROM steps WHERE pipeline = ?");
 	bool packs = true;
@@ -116,6 +119,7 @@ finish(struct packing *packing, bool writes_rows)
 		db_write(&store, "bi", record_write(&packing->arena, packing->rows, packing->count),
 		    packing->key);
 	if (packs && packing->has_rows) {
+		db_write(&keep_ids, "ii", packing->key, (int64_t)ATTEMPT_FINDABLE);
 		db_write(&delete_attempts, "i", packing->key);
 		db_write(&delete_steps, "i", packing->key);
 	}
@@ -127,6 +131,29 @@ void
 packing_finish(struct packing *packing)
 {
 	finish(packing, true);
+}
+
+void
+packing_forget_ids(int64_t key)
+{
+	DB_QUERY(any, "SELECT 1 FROM packed_ids LIMIT 1");
+	DB_QUERY(query,
+	    "DELETE FROM packed_ids WHERE pipeline = ?1 AND id IN (SELECT id FROM attempts_of(?1))");
+
+	if (db_number(&any, "") != 0)
+		db_write(&query, "i", key);
+}
+
+void
+packing_undo_job(const char *instance, const char *id)
+{
+	DB_QUERY(query,
+	    "SELECT key FROM packed_ids i CROSS JOIN pipelines ON key = pipeline WHERE i.id = ? AND instance = ?");
+
+	/* Another receiver may have given one of its own jobs this id. */
+	while (capacity_refusal(false) == NULL &&
+	    packing_undo(db_number(&query, "ds", id, instance)) > 0)
+		continue;
 }
 
 int64_t
@@ -145,6 +172,7 @@ packing_undo(int64_t key)
 	int64_t rows = 0;
 
 	db_done(row);
+	packing_forget_ids(key);
 	db_write(&clear, "i", key);
 	record_begin(&reader, record.data, record.len);
 	for (enum record_table table = 0; table < RECORD_TABLES; table++)
@@ -158,7 +186,7 @@ packing_undo(int64_t key)
 	return rows;
 }
 
-/* A job can be found by its id, for its steps and tests, only while it is a row. */
+/* With a jobs.token, steps and test reports are to be expected for longer. */
 static bool
 is_quiet(int64_t key)
 {

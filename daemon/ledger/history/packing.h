@@ -35,6 +35,10 @@ void packing_finish(struct packing *);
 
 /* Returns how many rows it made: 0 if the pipeline has no record. */
 int64_t packing_undo(int64_t key);
+/* The same for the pipeline of a job that findable.h would find, if there is room for its rows. */
+void packing_undo_job(const char *instance, const char *id);
+/* To be called before a pipeline that has a record is deleted. */
+void packing_forget_ids(int64_t key);
 
 /* Packs some of the pipelines that have had no event for a while. True if there is more to do. */
 bool packing_catch_up(void);

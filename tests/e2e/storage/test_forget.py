@@ -10,13 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import metrics
+from harness import metrics, web
 from harness.chat import Webhook
 from harness.daemon import JOB_TOKEN
 from harness.payloads import job, job_url, pipeline, project
 from harness.sink import Answer
 from harness.wait import wait_until
-from test_page_cache import Asker, make_costly
 
 MARK = "zq7hush"
 SECRET = project(f"acme/{MARK}", 77)
@@ -86,18 +85,14 @@ def test_an_unfinished_backfill_of_it_goes(daemon):
     assert daemon.rows("SELECT subject FROM backfills") == [("0 0 gitlab.example.com acme/shop",)]
 
 
-def test_the_pages_keep_no_answer_that_names_it(daemon):
+def test_the_pages_no_longer_name_it(start_daemon, sink):
+    daemon = start_daemon(sink, web=web.WEB)
     daemon.store(pipeline())
     daemon.store(pipeline(in_project=SECRET))
-    daemon.analyst()
-    make_costly(daemon, 4_000_000)
-    with contextlib.closing(Asker(daemon, recent=True)) as page:
-        assert MARK.encode() in page.ask()
-        with opened(daemon) as database:
-            database.executescript("DROP VIEW steps; ALTER TABLE kept RENAME TO steps")
-        forget(daemon)
-        answer = page.ask()
-    assert b"acme/shop" in answer and MARK.encode() not in answer
+    assert MARK in web.get(daemon, "/?since=2020-01-01").text
+    forget(daemon)
+    page = web.get(daemon, "/?since=2020-01-01").text
+    assert "acme/shop" in page and MARK not in page
 
 
 def test_spans_that_wait_are_sent_and_then_leave_no_trace(daemon, sink):

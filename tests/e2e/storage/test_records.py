@@ -133,6 +133,19 @@ def test_a_token_that_is_added_later_finds_packed_jobs(start_daemon, sink):
     wait_until(lambda: daemon.rows("SELECT name FROM steps") == [("make",)], "the step")
 
 
+def test_steps_find_a_job_long_after_it_was_packed(start_daemon, sink):
+    daemon, builds = start_daemon(sink, **STEPS), [job(), job()]
+    for build in builds:
+        daemon.store(pipeline([build]))
+    age(daemon, 9 * DAY)
+    wait_until(lambda: packed(daemon) == [True, True], "the records")
+    assert daemon.push(job_url(builds[0]), 'step_duration_ms{step="make"} 3').status == 200
+    wait_until(lambda: daemon.rows("SELECT job FROM steps") == [(builds[0]["id"],)], "the step")
+    assert daemon.rows("SELECT id FROM packed_ids") == [(builds[1]["id"],)]
+    assert daemon.ctl("forget", "--yes", "acme/shop").returncode == 0
+    assert daemon.rows("SELECT id FROM packed_ids") == []
+
+
 @pytest.mark.parametrize("jobs, is_packed", [(256, True), (257, False)])
 def test_a_record_is_at_most_one_step_of_work(start_daemon, sink, jobs, is_packed):
     daemon = start_daemon(sink, daemon={"storage": {"max_size": "4MiB"}})
