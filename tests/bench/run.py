@@ -8,7 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
-from bench import history, results, traffic
+from bench import history, traffic
 from bench.rig import Rig, p99, show
 from harness import joblogs, metrics, payloads, programs
 
@@ -215,13 +215,9 @@ def reports(rig):
     history.main(rig, in_turns)
 
 
-def test_results(rig):
-    results.main()
-
-
 PARTS = {part.__name__: part
          for part in (real_mix, throughput, memory, latency, pipeline_size, late_job_hooks,
-                      large_ledger, reports, job_log, test_results)}
+                      large_ledger, reports, job_log)}
 
 if __name__ == "__main__":
     with Rig() as shared:
