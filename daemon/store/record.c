@@ -67,6 +67,17 @@ record_keep(struct arena *arena, struct record_row *row)
 			    arena, row->cells[i].text, size_of(types[i], row->cells[i]));
 }
 
+size_t
+record_text_size(const struct record_row *row)
+{
+	const char *types = record_types[row->table];
+	size_t size = 0;
+
+	for (size_t i = 0; types[i] != '\0'; i++)
+		size += row->cells[i].text != NULL ? size_of(types[i], row->cells[i]) : 0;
+	return size;
+}
+
 int
 record_bind(sqlite3_stmt *statement, int first, const struct record_row *row)
 {

@@ -67,6 +67,8 @@ char *record_id_text(struct arena *, struct record_cell);
 void record_take(struct record_row *, enum record_table, sqlite3_stmt *);
 /* Gives a row its own copies of its texts. */
 void record_keep(struct arena *, struct record_row *);
+/* The bytes of its texts, which a record has only once and the table has in each row. */
+size_t record_text_size(const struct record_row *);
 /* Binds the parameters from `first` on. Returns an SQLite code. */
 int record_bind(sqlite3_stmt *, int first, const struct record_row *);
 

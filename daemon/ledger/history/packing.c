@@ -10,9 +10,10 @@
 #include "daemon/store/columns.h"
 #include "daemon/store/db.h"
 
-#define ROW_BYTES 256 /* of a step's budget; a generous guess */
+#define ROW_BYTES 256 /* of a step's budget, beside its texts; a generous guess */
 #define PIPELINE_ROWS 16 /* a pipeline's own page counts as this many rows */
 #define QUIET_MS 600000 /* by then its logs have been read, and late webhooks have come */
+#define READ_STEPS_MAX 8 /* of memory, past which the texts are surely too long for a record */
 #define STEP_MS 20
 
 struct entry {
@@ -56,6 +57,13 @@ packing_put(struct packing *packing, const struct record_row *row)
 	return true;
 }
 
+static void
+free_rows(struct packing *packing)
+{
+	table_free(&packing->keys);
+	arena_free(&packing->arena);
+}
+
 bool
 packing_begin(struct packing *packing, int64_t key, bool is_new, size_t more)
 {
@@ -75,6 +83,11 @@ packing_begin(struct packing *packing, int64_t key, bool is_new, size_t more)
 			record_take(&row, table, each);
 			record_keep(&packing->arena, &row);
 			packing_put(packing, &row);
+			if (packing->arena.used > READ_STEPS_MAX * (size_t)budget_step()) {
+				db_done(each);
+				free_rows(packing);
+				return false;
+			}
 		}
 	}
 	return true;
@@ -110,9 +123,13 @@ finish(struct packing *packing, bool writes_rows)
 	DB_QUERY(delete_attempts, "DELETE FROM attempts WHERE pipeline = ?");
 	DB_QUERY(delete_steps, "DELETE FROM steps WHERE pipeline = ?");
 	bool packs = true;
+	size_t text_size = 0;
 
-	for (size_t i = 0; i < packing->count; i++)
+	for (size_t i = 0; i < packing->count; i++) {
 		packs &= !awaits_export(packing->rows[i]);
+		text_size += record_text_size(packing->rows[i]);
+	}
+	packs &= text_size <= (size_t)budget_step();
 	for (size_t i = 0; i < packing->count && !packs && writes_rows; i++)
 		write_row(packing->key, packing->rows[i]);
 	if (packs)
@@ -123,8 +140,7 @@ finish(struct packing *packing, bool writes_rows)
 		db_write(&delete_attempts, "i", packing->key);
 		db_write(&delete_steps, "i", packing->key);
 	}
-	table_free(&packing->keys);
-	arena_free(&packing->arena);
+	free_rows(packing);
 }
 
 void
@@ -170,17 +186,20 @@ packing_undo(int64_t key)
 	struct record_reader reader = {0};
 	ProtobufCBinaryData record = db_blob(&arena, row, 0);
 	int64_t rows = 0;
+	size_t size = 0;
 
 	db_done(row);
 	packing_forget_ids(key);
 	db_write(&clear, "i", key);
 	record_begin(&reader, record.data, record.len);
 	for (enum record_table table = 0; table < RECORD_TABLES; table++)
-		for (; record_next(&reader, table); rows++)
+		for (; record_next(&reader, table); rows++) {
 			write_row(key, &reader.row);
+			size += ROW_BYTES + record_text_size(&reader.row);
+		}
 	if (reader.is_damaged)
 		db_fail(SQLITE_CORRUPT, "a pipeline's record is damaged");
-	capacity_charge((size_t)rows * ROW_BYTES + record.len);
+	capacity_charge(size);
 	free(reader.texts);
 	arena_free(&arena);
 	return rows;

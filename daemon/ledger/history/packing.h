@@ -30,7 +30,7 @@ bool packing_begin(struct packing *, int64_t key, bool is_new, size_t more);
  * Returns whether it is new. Its texts must last until the end.
  */
 bool packing_put(struct packing *, const struct record_row *);
-/* Stores the record. While an attempt still awaits its export, it stores rows instead. */
+/* Stores the record; or rows, if an attempt still awaits its export or the texts are too long. */
 void packing_finish(struct packing *);
 
 /* Returns how many rows it made: 0 if the pipeline has no record. */

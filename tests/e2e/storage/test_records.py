@@ -146,10 +146,11 @@ def test_steps_find_a_job_long_after_it_was_packed(start_daemon, sink):
     assert daemon.rows("SELECT id FROM packed_ids") == []
 
 
-@pytest.mark.parametrize("jobs, is_packed", [(256, True), (257, False)])
-def test_a_record_is_at_most_one_step_of_work(start_daemon, sink, jobs, is_packed):
+@pytest.mark.parametrize("jobs, width, is_packed", [(256, 9, True), (257, 9, False),
+                                                    (256, 250, False)])
+def test_a_record_is_at_most_one_step_of_work(start_daemon, sink, jobs, width, is_packed):
     daemon = start_daemon(sink, daemon={"storage": {"max_size": "4MiB"}})
-    daemon.store(pipeline([job(f"job {n}") for n in range(jobs)]))
+    daemon.store(pipeline([job(f"job {n}", stage="s" * width) for n in range(jobs)]))
     assert packed(daemon) == [is_packed]
     assert daemon.rows("SELECT count(*) FROM attempts") == [(jobs,)]
 

@@ -22,16 +22,16 @@ def test_history_goes_little_by_little_and_a_running_pipeline_keeps_its_jobs(sta
     running, jobs, sizes = pipeline([]), [], []
     blind(sink)
     with Sampler(daemon) as folder:
-        for n in range(197):
+        for n in range(260):
             jobs.append(job(f"slow {n}"))
             daemon.store(job_hook(jobs[-1], running))
             daemon.store(wide())
             sizes.append(count(daemon, "pipelines"))
     assert "oldest history is deleted" in daemon.log and folder.peak <= 4 * MIB
-    assert sizes[-1] < 197 and min(sizes[sizes.index(max(sizes)):]) > 0.6 * max(sizes)
+    assert sizes[-1] < 260 and min(sizes[sizes.index(max(sizes)):]) > 0.6 * max(sizes)
     del sink.record
     daemon.store(running)
-    assert len(daemon.settle(sink).where(trace_id=trace_id(running), level="job")) == 197
+    assert len(daemon.settle(sink).where(trace_id=trace_id(running), level="job")) == 260
     wait_until(lambda: daemon.status()["database_bytes"] == folder.size(), "status to count it all")
 
 
