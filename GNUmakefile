@@ -3,7 +3,7 @@ VERSION = 0.3.0
 BUILD ?= build
 PREFIX ?= /usr/local
 SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),,$(PREFIX))/etc
-CFLAGS ?= -O2 -g
+CFLAGS ?= -O2 -g1
 PKG_CONFIG ?= pkg-config
 PROTOC_C ?= protoc-c
 

@@ -25,9 +25,9 @@ demo demo-web:
 
 test:
 	@tests/packages.sh test
-	@$(MAKE) $(PARALLEL) test-build
+	@PIPETRACE_SHORT=1 $(MAKE) $(PARALLEL) test-build
 
-# The same tests under ASan and UBSan.
+# The same tests under ASan and UBSan, with no trial shortened.
 test-sanitized:
 	@tests/packages.sh test
 	@$(MAKE) $(PARALLEL) test-build BUILD=$(BUILD)/asan SANITIZE=1

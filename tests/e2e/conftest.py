@@ -11,8 +11,9 @@ import pytest
 
 from harness import programs
 
-# These folders test files and durability, so each daemon makes its own database, on the disk.
-ON_DISK = {"daemon", "delivery", "storage"}
+# These test starts, files and durability, so each daemon makes its own database, on the disk.
+ON_DISK = ["daemon/*", "delivery/test_faults.py", "storage/test_readers.py",
+           "storage/test_storage.py", "storage/test_upgrade.py"]
 MEMORY = "/dev/shm"
 
 
@@ -49,4 +50,4 @@ def memory():
 
 @pytest.fixture
 def daemon_home(request, memory, copy_empty_ledger):
-    return (None, None) if request.path.parent.name in ON_DISK else (memory, copy_empty_ledger)
+    return (None, None) if any(map(request.path.match, ON_DISK)) else (memory, copy_empty_ledger)

@@ -14,9 +14,9 @@ class Told:
     finding: dict
 
 
-def notices(daemon, first_check=1):
+def notices(daemon, first_check=1, every=1):
     done = programs.run(programs.BUILD / "helpers" / "relive", daemon.state_dir / "ledger.db",
-                        first_check, timeout=3600)
+                        first_check, every, timeout=3600)
     assert (done.returncode, done.stderr) == (0, "")
     told = []
     for line in done.stdout.splitlines():

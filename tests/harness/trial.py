@@ -1,7 +1,10 @@
 """Holds a trial's result against the figure that the docs give for it."""
 
+import os
 from math import comb
 
+# "make test" shortens the longest trials. "make test-sanitized" and pytest alone do not.
+SHORT = bool(os.environ.get("PIPETRACE_SHORT"))
 LUCK = 0.01  # a result is clearly worse if the documented rate gives one so bad this seldom
 
 

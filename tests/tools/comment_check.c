@@ -11,6 +11,7 @@
 #include "common/os.h"
 #include "daemon/analyst/comments/comment_check.h"
 #include "daemon/store/cursor.h"
+#include "daemon/store/db.h"
 #include "daemon/store/statements.h"
 
 static void
@@ -72,7 +73,7 @@ main(int argc, char **argv)
 	sqlite3 *db = NULL;
 	char *line = NULL;
 	size_t size = 0;
-	int code = argc == 2 ? sqlite3_open(argv[1], &db) : SQLITE_MISUSE;
+	int code = argc == 2 ? db_connect(argv[1], SQLITE_OPEN_READWRITE, &db) : SQLITE_MISUSE;
 
 	os_keep_heap(); /* as the analyst does */
 	if (code == SQLITE_OK)

@@ -1,7 +1,7 @@
 /*
- * relive DATABASE [FROM]: lets a ledger's pipelines arrive again in the order of their ends, with a
- * check for findings after each from the FROMth on. Prints the number of pipelines so far, a tab
- * and the body for each notice to a webhook. The database is not changed.
+ * relive DATABASE FROM EVERY: lets a ledger's pipelines arrive again in the order of their ends.
+ * From the FROMth on, every EVERYth is followed by a check for findings. Prints the number of
+ * pipelines so far, a tab and the body for each notice to a webhook. The database is not changed.
  */
 #include <err.h>
 #include <inttypes.h>
@@ -11,6 +11,7 @@
 #include "common/os.h"
 #include "daemon/analyst/notify/news.h"
 #include "daemon/store/cursor.h"
+#include "daemon/store/db.h"
 #include "daemon/store/statements.h"
 
 #define MIN_WAIT_MS (30 * 60 * 1000)
@@ -29,7 +30,7 @@ copy_from(const char *path)
 {
 	sqlite3 *file;
 
-	insist(sqlite3_open(":memory:", &db));
+	insist(db_connect(":memory:", SQLITE_OPEN_READWRITE, &db));
 	insist(sqlite3_open_v2(path, &file, SQLITE_OPEN_READONLY, NULL));
 	insist(sqlite3_exec(db, "PRAGMA page_size = 8192", NULL, NULL, NULL));
 
@@ -94,10 +95,10 @@ main(int argc, char **argv)
 	Config config = CONFIG__INIT;
 	Exporter webhook = EXPORTER__INIT, *exporters[] = {&webhook};
 
-	if (argc < 2)
-		errx(2, "usage: relive DATABASE [FROM]");
+	if (argc != 4)
+		errx(2, "usage: relive DATABASE FROM EVERY");
 
-	int64_t from = argc > 2 ? strtoll(argv[2], NULL, 10) : 0;
+	int64_t from = strtoll(argv[2], NULL, 10), every = strtoll(argv[3], NULL, 10);
 
 	os_keep_heap(); /* as the analyst does */
 	webhook.name = "notify.webhook";
@@ -111,7 +112,7 @@ main(int argc, char **argv)
 	    "CREATE TABLE later AS SELECT * FROM pipelines ORDER BY arrived, key;"
 	    "DELETE FROM pipelines; DELETE FROM memos; DELETE FROM findings; DELETE FROM results",
 	    NULL, NULL, NULL));
-	for (int64_t number = 1; arrive(&config, number, number >= from);)
+	for (int64_t number = 1; arrive(&config, number, number >= from && number % every == 0);)
 		number++;
 	statements_close(db);
 	return 0;

@@ -6,10 +6,10 @@ import os
 import pytest
 
 from harness.seeded import History, erase
-from harness.trial import assert_as_documented
+from harness.trial import SHORT, assert_as_documented
 
 FULL = bool(os.environ.get("PIPETRACE_FULL"))
-TRIALS = 100 if FULL else 40
+TRIALS = 100 if FULL else 10 if SHORT else 40
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from harness.chat import Webhook
 from harness.daemon import merge
 from harness.simulate import DAY, HOUR, RECEIVER, History, Job, feed, setting
 from harness.sink import Answer
+from harness.trial import SHORT
 from harness.wait import wait_until
 
 JOBS = [Job("compile", "build", 120, hit_rate=0.95, miss_cost=400), Job("unit", "test", 300),
@@ -183,7 +184,7 @@ def test_each_cause_is_told_and_resolved_by_the_daemon(watching, hook):
 
 def story(daemon, *histories):
     feed(daemon, *histories)
-    told = relive.notices(daemon)
+    told = relive.notices(daemon, every=5 if SHORT else 1)
     for each in told:
         print("after", each.runs, each.event, each.finding["wait_seconds"], each.finding["text"])
     return told
