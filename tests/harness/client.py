@@ -19,7 +19,8 @@ class Reply:
     @classmethod
     def read(cls, response):
         """From one of http.client's."""
-        return cls(response.status, response.read().decode(), response.headers.as_bytes())
+        head = "".join(f"{name}: {value}\r\n" for name, value in response.getheaders())
+        return cls(response.status, response.read().decode(), head.encode("latin-1"))
 
     @functools.cached_property
     def headers(self):

@@ -72,7 +72,7 @@ class Script:
 
     def remarks(self):
         done = programs.run(programs.BUILD / "helpers" / "comment_check", ":memory:", timeout=600,
-                            stdin="\n".join(self.lines).encode())
+                            stdin="\n".join(self.lines).encode(), env=programs.KEEP_HEAP)
         assert done.returncode == 0, done.stderr
         found = []
         for line in done.stdout.splitlines():

@@ -81,7 +81,7 @@ class Daemon:
         self._command = command or [programs.PIPETRACED]
         self._log, self._stdout = self.folder / "stderr.log", self.folder / "stdout.log"
         self._log.touch()
-        self._checked = 0
+        self._checked, self._link = 0, None
         self.configure(config)
 
     def __enter__(self):
@@ -259,6 +259,8 @@ class Daemon:
     def request(self, method, path, body=None, headers=None, tls=None):
         """One request on a connection of its own. An iterator as body is sent in chunks."""
         if method == "POST" and isinstance(body, bytes):
+            if self._link:
+                return self._link.post(path, body, merge(headers or {}, {"Connection": None}))
             with self.connect(tls) as sock:
                 return client.post(sock, path, body, headers or {})
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port)) as link:
@@ -266,6 +268,13 @@ class Daemon:
             with contextlib.suppress(ConnectionError):  # a refusal may come before the body
                 link.request(method, path, body, headers or {})
             return Reply.read(link.getresponse())
+
+    @contextlib.contextmanager
+    def one_connection(self):
+        """Meanwhile all posts share a connection, which is cheaper. Only one thread may post."""
+        with contextlib.closing(client.Link(self.connect)) as self._link:
+            yield
+        self._link = None
 
     def raw(self, data):
         """Send these very bytes and read one reply."""

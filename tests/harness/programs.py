@@ -18,6 +18,9 @@ PIPETRACECTL = BUILD / "bin" / "pipetracectl"
 PROBE = BUILD / "helpers" / "probe"
 SANITIZED = "-fsanitize" in (BUILD / "flags").read_text()
 
+# For a helper that runs thousands of checks: glibc keeps freed memory, as it does in the analyst.
+KEEP_HEAP = {"MALLOC_MMAP_THRESHOLD_": f"{2 << 20}", "MALLOC_TRIM_THRESHOLD_": f"{24 << 20}"}
+
 SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error:")
 _INHERITED = re.compile(r"PATH|(A|L|UB)SAN_\w+|LLVM_PROFILE_FILE|GCOV_\w+")
 

@@ -16,7 +16,7 @@ class Told:
 
 def notices(daemon, first_check=1, every=1):
     done = programs.run(programs.BUILD / "helpers" / "relive", daemon.state_dir / "ledger.db",
-                        first_check, every, timeout=3600)
+                        first_check, every, env=programs.KEEP_HEAP, timeout=3600)
     assert (done.returncode, done.stderr) == (0, "")
     told = []
     for line in done.stdout.splitlines():

@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/os.h"
 #include "daemon/analyst/comments/comment_check.h"
 #include "daemon/store/cursor.h"
 #include "daemon/store/db.h"
@@ -75,7 +74,6 @@ main(int argc, char **argv)
 	size_t size = 0;
 	int code = argc == 2 ? db_connect(argv[1], SQLITE_OPEN_READWRITE, &db) : SQLITE_MISUSE;
 
-	os_keep_heap(); /* as the analyst does */
 	if (code == SQLITE_OK)
 		code = cursor_add_function(db);
 	while (code == SQLITE_OK && getline(&line, &size, stdin) > 0)

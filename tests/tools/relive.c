@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/os.h"
 #include "daemon/analyst/notify/news.h"
 #include "daemon/store/cursor.h"
 #include "daemon/store/db.h"
@@ -100,7 +99,6 @@ main(int argc, char **argv)
 
 	int64_t from = strtoll(argv[2], NULL, 10), every = strtoll(argv[3], NULL, 10);
 
-	os_keep_heap(); /* as the analyst does */
 	webhook.name = "notify.webhook";
 	webhook.type = EXPORTER__TYPE__WEBHOOK;
 	config.exporters = exporters;

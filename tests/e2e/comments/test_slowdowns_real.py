@@ -7,6 +7,7 @@ import random
 import pytest
 
 from harness import comment_script, real
+from harness.trial import SHORT
 
 pytestmark = pytest.mark.shared
 
@@ -80,6 +81,7 @@ def test_shuffled_merge_requests_get_no_comment():
     for name in real.names():
         for seed in SEEDS:
             runs = pipelines(name, random.Random(seed))
+            runs = runs[:len(runs) // 2] if SHORT else runs
             total += len({run[0].branch for run in runs if is_checked(run)})
             remarks = [remark for remark in remarks_on(runs) if not remark.gone]
             right = {each.branch for each in remarks if brings_its_job(each, runs)}

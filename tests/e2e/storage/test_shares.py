@@ -29,7 +29,8 @@ def concerns(daemon):
 
 
 def remembers(daemon, bodies):
-    return all(daemon.post(body).outcome == (200, "duplicate") for body in bodies)
+    with daemon.one_connection():
+        return all(daemon.post(body).outcome == (200, "duplicate") for body in bodies)
 
 
 def twenty_jobs(**fields):
@@ -57,7 +58,7 @@ def test_api_work_gives_way_first_when_the_token_has_expired(start_daemon, make_
     daemon.store(bodies[0])
     wait_until(lambda: "401" in concerns(daemon), "the token to be named")
     assert "to stay within" not in concerns(daemon)
-    with Sampler(daemon) as folder:
+    with Sampler(daemon) as folder, daemon.one_connection():
         for body in bodies[1:]:
             daemon.store(body)
     assert folder.peak <= LEAST and remembers(daemon, bodies[-400:])
@@ -135,7 +136,7 @@ def test_jobs_whose_hook_sends_no_pipeline_event_give_way(start_daemon, sink, re
     for body in kept:
         daemon.store(body)
         wait_until(lambda: count(daemon, "spool") == 0, "delivery")
-    with Sampler(daemon) as folder:
+    with Sampler(daemon) as folder, daemon.one_connection():
         for number in range(1, 501):
             hooks = hooks_of(number)
             for hook in filter(is_of_a_job, hooks):
@@ -179,8 +180,9 @@ def test_jobs_of_a_pipeline_that_is_known_to_run_never_give_way(start_daemon, si
 def test_projects_without_history_give_way(start_daemon):
     daemon = start_daemon(daemon=SMALL, **UNSAMPLED)
     bodies = [pipeline(in_project=project(f"{LONG}/p{n}", n)) for n in range(1, 2400)]
-    for body in bodies:
-        daemon.store(body)
+    with daemon.one_connection():
+        for body in bodies:
+            daemon.store(body)
     assert remembers(daemon, bodies[-500:])
     assert count(daemon, "projects") < count(daemon, "pipelines") + 600
     assert count(daemon, "pipelines WHERE project NOT IN (SELECT key FROM projects)") == 0
@@ -244,7 +246,7 @@ def test_least_room_with_everything_on_and_everything_wrong(start_daemon, sink, 
         receivers={"github": LISTENER}, exporters=metrics.EXPORTER, service=None, web=web.WEB,
         notify={"interval": "1s", "min_wait": "0", "webhook": chat.config()})
     began, recent = int(time.time()) - EPOCH - 3 * 86400, []
-    with Sampler(daemon) as folder:
+    with Sampler(daemon) as folder, daemon.one_connection():
         for number in range(1, PROJECTS + 1):
             owner = project(f"acme/service-{number}", number)
             # Every fiftieth passes and then stays red, which is worth a notice.

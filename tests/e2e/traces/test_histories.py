@@ -7,6 +7,7 @@ import pytest
 
 from harness.lifecycle import Family
 from harness.payloads import trace_id
+from harness.trial import SHORT
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -15,7 +16,8 @@ def test_invented_histories(start_daemon, sink, seed):
     same_trace, stage_spans, crashes = bool(seed & 1), bool(seed & 2), bool(seed & 4)
     daemon = start_daemon(sink, receiver={"traces": {
         "on_retry": "same_trace" if same_trace else "new_trace", "stage_spans": stage_spans}})
-    roots = [Family(f"{seed}/{n}", modern=n % 2 == 0, beyond_api=True) for n in range(24)]
+    roots = [Family(f"{seed}/{n}", modern=n % 2 == 0, beyond_api=True)
+             for n in range(10 if SHORT else 24)]
     for root in roots:
         for hook in root.shuffled_hooks():
             assert daemon.post(hook).status == 200
