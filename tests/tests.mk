@@ -63,9 +63,9 @@ E2E = PIPETRACE_BUILD=$(abspath $(BUILD)) PYTHONPYCACHEPREFIX=$(abspath $(BUILD)
 	PYTHONDONTWRITEBYTECODE= $(PYTHON) -m pytest -q $(PYTEST_FLAGS) tests/e2e
 
 # Every test, against the one build in $(BUILD). Tests often wait, so there are more workers than
-# cores. With loadgroup they take one test at a time, and so end together.
+# cores.
 test-build: all unit helpers test-bytecode
-	$(E2E) -n $(if $(SANITIZE),4,6) --dist loadgroup
+	$(E2E) -n $(if $(SANITIZE),4,8) --dist loadfile
 
 # Otherwise each worker would compile every test file. The run itself reports any error.
 test-bytecode: $(BUILD)/flags

@@ -6,6 +6,7 @@ import os
 import shutil
 import sqlite3
 import subprocess
+import zlib
 
 import pytest
 
@@ -15,6 +16,23 @@ from harness import programs
 ON_DISK = ["daemon/*", "delivery/test_faults.py", "storage/test_readers.py",
            "storage/test_storage.py", "storage/test_upgrade.py"]
 MEMORY = "/dev/shm"
+# Those that mostly wait alternate with those that mostly compute.
+LONGEST = """commenting links news capacity company pages push_waits slower runners github_app
+    failures destinations slowdowns_real late namesakes api_messages real_noise api slowdowns
+    github_api waits backends shares api_limits metrics model series_shares limits faults
+    audiences size_limit rest test_reports suite_trials digest""".split()
+
+
+def pytest_collection_modifyitems(items):
+    """A worker takes a file at a time. The longest come first, so that all workers end together.
+
+    The others are mixed, since some folders mostly wait and others mostly compute.
+    """
+    def place(item):
+        name = item.path.stem.removeprefix("test_")
+        return (LONGEST.index(name) if name in LONGEST else len(LONGEST),
+                zlib.crc32(f"{item.path.parent.name}/{name}".encode()))
+    items.sort(key=place)
 
 
 def pytest_collection_finish():
