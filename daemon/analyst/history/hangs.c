@@ -120,7 +120,7 @@ is_refuted(const struct stops *stops, const struct period_family *family)
 			hung++;
 		}
 	}
-	for (size_t i = 0; i < family->n_jobs; i++)
+	for (size_t i = 0; i < family->n_jobs && hung > 0; i++)
 		longer += count_longer_passes(family->jobs[i], from, until);
 	return longer > 0 && hung < longer + HANGS_BUNCH_LEAST;
 }

@@ -16,8 +16,8 @@ struct timeline {
 		const struct period_attempt *attempt;
 	} * events;
 	size_t count;
-	const struct period_pipeline
-	    *ranked; /* the vote, which is all that most jobs get, needs only its ends */
+	/* The vote needs only the ends, latest first. Most jobs get no further than that. */
+	const struct period_pipeline *ranked;
 	struct ranking *ends;
 	size_t n_ends, capacity;
 };
@@ -184,31 +184,22 @@ survey(const struct period *period, struct timeline *line, struct suspect *suspe
 	}
 }
 
-static int
-by_readiness(const void *a, const void *b)
-{
-	const struct period_attempt *x = *(struct period_attempt *const *)a,
-				    *y = *(struct period_attempt *const *)b;
-
-	return x->ready != y->ready ? ORDER(x->ready, y->ready) : ORDER(x, y);
-}
-
 static void
 restore_order(struct period_pipeline *pipeline)
 {
 	struct arena arena = {0};
 	uint32_t count = pipeline->n_attempts, *places = ARENA_ARRAY(&arena, uint32_t, count);
-	struct period_attempt *old = arena_copy(&arena, pipeline->attempts, count * sizeof(*old)),
-			      **sorted = ARENA_ARRAY(&arena, struct period_attempt *, count);
+	struct period_attempt *old = arena_copy(&arena, pipeline->attempts, count * sizeof(*old));
+	struct ranking *sorted = ARENA_ARRAY(&arena, struct ranking, count);
 
 	for (uint32_t i = 0; i < count; i++)
-		sorted[i] = &old[i];
-	SORT(sorted, count, by_readiness);
+		sorted[i] = (struct ranking){old[i].ready, i};
+	ranking_sort(sorted, count);
 	for (uint32_t i = 0; i < count; i++)
-		places[sorted[i] - old] = i;
+		places[sorted[i].index] = i;
 	for (uint32_t i = 0; i < count; i++) {
 		struct period_attempt *attempt =
-		    memcpy(&pipeline->attempts[i], sorted[i], sizeof(*old));
+		    memcpy(&pipeline->attempts[i], &old[sorted[i].index], sizeof(*old));
 
 		if (attempt->previous != PERIOD_NONE)
 			attempt->previous = places[attempt->previous];
@@ -219,10 +210,15 @@ restore_order(struct period_pipeline *pipeline)
 }
 
 static bool
+are_enough(const struct suspect *suspect, int ties)
+{
+	return suspect->tries >= NEEDS_TRIES_LEAST && ties >= NEEDS_TIED_SHARE * suspect->tries;
+}
+
+static bool
 has_hidden_need(const struct suspect *suspect)
 {
-	return suspect->tries >= NEEDS_TRIES_LEAST &&
-	    suspect->tied >= NEEDS_TIED_SHARE * suspect->tries &&
+	return are_enough(suspect, suspect->tied) &&
 	    suspect->passed_over >= NEEDS_PASSED_SHARE * suspect->tied;
 }
 
@@ -235,7 +231,7 @@ hidden_needs_reveal(struct period *period)
 
 	survey(period, &line, suspects, vote);
 	for (struct suspect *each = suspects; each < suspects + period->n_jobs; each++) {
-		if (each->tries < NEEDS_TRIES_LEAST || each->votes < NEEDS_TIED_SHARE * each->tries)
+		if (!are_enough(each, each->votes))
 			each->needed = NULL;
 		any |= each->needed != NULL;
 	}

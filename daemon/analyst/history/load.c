@@ -49,7 +49,7 @@ name_at(struct period *period, sqlite3_stmt *row, int column)
 }
 
 static period_name
-usual_name_at(struct loader *loader, sqlite3_stmt *row, int column)
+recurring_name_at(struct loader *loader, sqlite3_stmt *row, int column)
 {
 	return period_intern_after(loader->period, &loader->last[column], query_peek(row, column));
 }
@@ -109,7 +109,7 @@ take_pipeline(struct loader *loader, sqlite3_stmt *row)
 
 	*pipeline = (struct period_pipeline){
 	    .series = series_of(
-		period, usual_name_at(loader, row, WORKFLOW), period->project.default_branch),
+		period, recurring_name_at(loader, row, WORKFLOW), period->project.default_branch),
 	    .key = sqlite3_column_int64(row, KEY),
 	    .id = text_at(period, row, ID),
 	    .url = text_at(period, row, URL),
@@ -117,11 +117,11 @@ take_pipeline(struct loader *loader, sqlite3_stmt *row)
 	    .merge_request = period_intern(period, peek_id(row, REQUEST)),
 	    .title = text_at(period, row, TITLE),
 	    .author = text_at(period, row, AUTHOR),
-	    .ref = usual_name_at(loader, row, REF),
-	    .branch = usual_name_at(loader, row, BRANCH),
+	    .ref = recurring_name_at(loader, row, REF),
+	    .branch = recurring_name_at(loader, row, BRANCH),
 	    .origin = sqlite3_column_int(row, ORIGIN),
-	    .target_branch = usual_name_at(loader, row, TARGET),
-	    .stages = usual_name_at(loader, row, STAGES),
+	    .target_branch = recurring_name_at(loader, row, TARGET),
+	    .stages = recurring_name_at(loader, row, STAGES),
 	    .fork = sqlite3_column_int64(row, FORK),
 	    .result = sqlite3_column_int(row, RESULT),
 	    .created = sqlite3_column_int64(row, CREATED),

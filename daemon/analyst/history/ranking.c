@@ -2,7 +2,7 @@
 
 #include "common/base.h"
 
-#define INSERTED_MAX 128 /* up to here, insertion takes a fraction of qsort()'s time */
+#define INSERTED_MAX 128 /* insertion saves qsort()'s overhead, but its time is quadratic */
 
 static int
 by_time(const void *a, const void *b)

@@ -76,7 +76,7 @@ hour_grid_count(struct hour_grid *grid, const struct period *period)
 	}
 }
 
-/* A radix sort, since qsort() would take a third of the page's time. */
+/* A radix sort, since a class may have millions of times. */
 static void
 sort_times(uint32_t *times, size_t count)
 {

@@ -145,7 +145,7 @@ add_projects(struct making *making)
 		add_project(making, projects[i].key);
 	}
 	/* These have no run in the period, but may have one in the window before it. */
-	for (size_t i = 0; i < count && server != NULL; i++)
+	for (size_t i = 0; i < count && server != NULL && !making->observer->wants_no_advice; i++)
 		if (latest[i] != 0 && latest[i] < making->inquiry->since &&
 		    latest[i] >= making->compare.filter.since)
 			compare_add_project(&making->compare, projects[i].key);

@@ -22,8 +22,9 @@ struct entry {
 	struct record_row row;
 };
 
-int64_t
-packing_rows_max(void)
+/* The most rows in a record, so that packing or unpacking it is one small step. */
+static int64_t
+rows_max(void)
 {
 	return budget_step() / ROW_BYTES;
 }
@@ -71,9 +72,9 @@ packing_begin(struct packing *packing, int64_t key, bool is_new, size_t more)
 	DB_QUERY(count,
 	    "SELECT count(*) FROM (SELECT 1 FROM attempts WHERE pipeline = ?1 UNION ALL"
 	    " SELECT 1 FROM steps WHERE pipeline = ?1 LIMIT ?2)");
-	int64_t stored = is_new ? 0 : db_number(&count, "ii", key, packing_rows_max() + 1);
+	int64_t stored = is_new ? 0 : db_number(&count, "ii", key, rows_max() + 1);
 
-	if (stored + (int64_t)more > packing_rows_max())
+	if (stored + (int64_t)more > rows_max())
 		return false;
 	*packing = (struct packing){key, stored > 0};
 	for (enum record_table table = 0; table < RECORD_TABLES && stored > 0; table++) {
@@ -224,7 +225,7 @@ packing_catch_up(void)
 {
 	DB_QUERY(next, "SELECT min(pipeline) FROM attempts WHERE pipeline > ?");
 	static int64_t key, due;
-	int64_t now = base_steady_ms(), rows = packing_rows_max();
+	int64_t now = base_steady_ms(), rows = rows_max();
 
 	if (now < due || capacity_refusal(false) != NULL)
 		return false;

@@ -17,9 +17,6 @@ struct packing {
 	size_t count;
 };
 
-/* The most rows in a record, so that packing or unpacking it is one small step. */
-int64_t packing_rows_max(void);
-
 /*
  * Reads the pipeline's rows, unless it `is_new`. False, with nothing to finish, if there would be
  * too many with `more` added.
