@@ -1,48 +1,45 @@
 #include "daemon/analyst/causes/runners/tail.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "common/text.h"
 #include "daemon/analyst/causes/runners/shortage.h"
 #include "daemon/analyst/stats/rate.h"
 #include "daemon/analyst/stats/thresholds.h"
 
-/* A pipeline's longest wait, which no finding explains. */
-struct wait {
-	int64_t time;
-	float seconds;
+/* An hour's waits: each pipeline's longest, unless a finding explains it. */
+struct hour {
+	int64_t first, last; /* when its pipelines were created */
+	float count, hits, longest;
 };
 
 struct tail {
-	struct arena arena;
-	struct wait *waits; /* oldest first */
-	size_t count;
-	struct samples hours; /* the share of long waits; `at` is an index of `waits` */
+	const struct pool *pool;
+	struct lookup by_hour; /* its records are put in order of time */
+	struct samples hours; /* the share of long waits in each of them */
 };
 
-static void
-list_waits(struct tail *tail, const struct pool *pool)
-{
-	for (size_t q = 0; q < pool->n_queues; q++) {
-		const struct pool_queue *queue = pool->queues[q];
-
-		for (size_t i = 0; i < queue->rows->n_created; i++)
-			if (queue->explained[i] == 0)
-				ARENA_PUSH(&tail->arena, tail->waits, tail->count,
-				    ((struct wait){
-					queue->rows->created[i], queue->rows->longest[i]}));
-	}
-	SORT(tail->waits, tail->count, sample_by_time);
-}
-
+/* Of the waits from one time to before another; NaN for none. */
 static double
-quantile(struct tail *tail, size_t start, size_t end, double share)
+quantile(const struct pool *pool, int64_t from, int64_t until, double share)
 {
-	float *seconds = ARENA_ARRAY(&tail->arena, float, end - start);
+	float *seconds = NULL;
+	size_t count = 0, capacity = 0;
 
-	for (size_t i = start; i < end; i++)
-		seconds[i - start] = tail->waits[i].seconds;
-	return sample_quantile(seconds, end - start, share);
+	for (size_t q = 0; q < pool->n_queues; q++) {
+		const Queue *rows = pool->queues[q]->rows;
+
+		for (size_t i = 0; i < rows->n_created; i++)
+			if (pool->queues[q]->explained[i] == 0 && rows->created[i] >= from &&
+			    rows->created[i] < until)
+				PUSH(seconds, count, capacity, rows->longest[i]);
+	}
+
+	double value = sample_quantile(seconds, count, share);
+
+	free(seconds);
+	return value;
 }
 
 /* The shortest wait that counts as far above this one. */
@@ -53,24 +50,45 @@ far_above(double seconds)
 }
 
 static void
-list_hours(struct tail *tail, double bar)
+add_wait(struct tail *tail, int64_t time, float seconds, double bar)
 {
-	for (size_t start = 0, end = 0; start < tail->count; start = end) {
-		int64_t hour = tail->waits[start].time / MS_PER_HOUR;
-		float hits = 0;
+	struct hour *hour = lookup_record(
+	    &tail->by_hour, (struct table_key){(uint64_t)(time / MS_PER_HOUR)}, sizeof(*hour));
 
-		for (; end < tail->count && tail->waits[end].time / MS_PER_HOUR == hour; end++)
-			hits += tail->waits[end].seconds >= bar;
-		sample_add(&tail->hours,
-		    (struct sample){(uint32_t)start, hits / (float)(end - start),
-			(float)LESSER(end - start, TAIL_HOUR_WEIGHT)});
-	}
+	hour->first = hour->count++ == 0 ? time : LESSER(hour->first, time);
+	hour->last = GREATER(hour->last, time);
+	hour->hits += seconds >= bar;
+	hour->longest = GREATER(hour->longest, seconds);
 }
 
-static size_t
-first_wait(const struct tail *tail, size_t hour)
+static const struct hour *
+hour_at(const struct tail *tail, size_t index)
 {
-	return hour < tail->hours.count ? tail->hours.items[hour].at : tail->count;
+	return tail->by_hour.records[index];
+}
+
+static int
+by_time(const void *a, const void *b)
+{
+	return sample_by_time(*(void *const *)a, *(void *const *)b);
+}
+
+static void
+list_hours(struct tail *tail, double bar)
+{
+	for (size_t q = 0; q < tail->pool->n_queues; q++) {
+		const struct pool_queue *queue = tail->pool->queues[q];
+
+		for (size_t i = 0; i < queue->rows->n_created; i++)
+			if (queue->explained[i] == 0)
+				add_wait(
+				    tail, queue->rows->created[i], queue->rows->longest[i], bar);
+	}
+	SORT(tail->by_hour.records, tail->by_hour.count, by_time);
+	for (uint32_t i = 0; i < tail->by_hour.count; i++)
+		sample_add(&tail->hours,
+		    (struct sample){i, hour_at(tail, i)->hits / hour_at(tail, i)->count,
+			LESSER(hour_at(tail, i)->count, TAIL_HOUR_WEIGHT)});
 }
 
 static size_t
@@ -80,8 +98,9 @@ days_above(const struct tail *tail, size_t start, size_t end, double bar)
 	int64_t last = INT64_MIN;
 
 	for (size_t i = start; i < end; i++)
-		if (tail->waits[i].seconds >= bar && tail->waits[i].time / MS_PER_DAY != last) {
-			last = tail->waits[i].time / MS_PER_DAY;
+		if (hour_at(tail, i)->longest >= bar &&
+		    hour_at(tail, i)->first / MS_PER_DAY != last) {
+			last = hour_at(tail, i)->first / MS_PER_DAY;
 			days++;
 		}
 	return days;
@@ -106,42 +125,44 @@ describe(struct pool *pool, Finding *finding, double median)
 }
 
 static void
-add_finding(struct pool *pool, struct tail *tail, struct rate_episode episode)
+add_finding(struct pool *pool, const struct tail *tail, const struct change *rise)
 {
-	size_t start = first_wait(tail, episode.rise.start), at = first_wait(tail, episode.rise.at),
-	       end = first_wait(tail, episode.rise.end);
-	double waits[2] = {
-	    quantile(tail, start, at, TAIL_QUANTILE), quantile(tail, at, end, TAIL_QUANTILE)};
-	struct pool_window window = {tail->waits[start].time,
-	    end == tail->count ? INT64_MAX : tail->waits[end].time, tail->waits[at].time};
+	struct pool_window window = {hour_at(tail, rise->start)->first,
+	    rise->end == tail->hours.count ? INT64_MAX : hour_at(tail, rise->end)->first,
+	    hour_at(tail, rise->at)->first};
+	double waits[2] = {quantile(pool, window.start, window.judged_from, TAIL_QUANTILE),
+	    quantile(pool, window.judged_from, window.end, TAIL_QUANTILE)};
+	double median = quantile(pool, window.judged_from, window.end, 0.5);
 
-	if (waits[1] < far_above(waits[0]) || days_above(tail, start, at, 0) < TAIL_DAYS ||
-	    days_above(tail, at, end, far_above(waits[0])) < TAIL_DAYS ||
+	if (waits[1] < far_above(waits[0]) ||
+	    days_above(tail, rise->start, rise->at, 0) < TAIL_DAYS ||
+	    days_above(tail, rise->at, rise->end, far_above(waits[0])) < TAIL_DAYS ||
 	    !pool_compare(pool, window, true, (struct pool_least){.of_mean = true}, (double[2]){0}))
 		return;
 
-	Finding *finding = pool_add_finding(pool, finding_date(&tail->arena, window.judged_from),
-	    window, tail->waits[end - 1].time, waits);
+	Finding *finding =
+	    pool_add_finding(pool, finding_date(pool->joint->arena, window.judged_from), window,
+		hour_at(tail, rise->end - 1)->last, waits);
 
 	if (finding != NULL)
-		describe(pool, finding, quantile(tail, at, end, 0.5));
+		describe(pool, finding, median);
 }
 
 void
 tail_find(struct pool *pool, size_t searched)
 {
-	struct tail tail = {0};
+	struct tail tail = {pool};
+	double bar = far_above(quantile(pool, INT64_MIN, INT64_MAX, 0.5));
 
-	list_waits(&tail, pool);
-	if (tail.count >= CHANGE_RUNS_LEAST)
-		list_hours(&tail, far_above(quantile(&tail, 0, tail.count, 0.5)));
-	if (rate_tally(&tail.hours, 0, tail.hours.count).hits > 0) {
-		struct rate_episode episode =
-		    rate_latest_episode(&tail.hours, SHORTAGE_FALSE_ALARM / (double)searched);
+	if (quantile(pool, INT64_MIN, INT64_MAX, 1) >= bar) {
+		list_hours(&tail, bar);
 
-		if (episode.rise.at > episode.rise.start && episode.rise.end > episode.rise.at)
-			add_finding(pool, &tail, episode);
+		struct change rise =
+		    rate_latest_episode(&tail.hours, SHORTAGE_FALSE_ALARM / (double)searched).rise;
+
+		if (rise.at > rise.start && rise.end > rise.at)
+			add_finding(pool, &tail, &rise);
 	}
 	sample_free(&tail.hours);
-	arena_free(&tail.arena);
+	lookup_free(&tail.by_hour);
 }
