@@ -144,10 +144,9 @@ finding_blame(struct search *search, Finding *finding, struct blame blame)
 	char *shas[COMMITS_MAX];
 	size_t between = list_commits(search, blame.previous, likeliest, shas);
 
-	/* Where no push was reported, a schedule's commit may include earlier commits. */
-	finding->confidence = between == 0
-	    ? 0
-	    : blame.chance / (double)(between + !was_pushed(search->period, likeliest));
+	range->has_unseen = !was_pushed(search->period, likeliest);
+	finding->confidence =
+	    between == 0 ? 0 : blame.chance / (double)(between + (size_t)range->has_unseen);
 	/* One commit may have runs on both sides of a change. */
 	if (blame.good->sha != likeliest->sha)
 		range->after = keep(search, blame.good->sha);
@@ -226,7 +225,8 @@ finding_commit_words(struct arena *arena, const Finding *finding)
 		    range->n_seen, short_sha(arena, range->seen[0]), short_sha(arena, range->until),
 		    sha);
 	if (!finding_is_sure(finding))
-		return arena_printf(arena, "commit %s or an earlier one", sha);
+		return arena_printf(arena, "commit %s%s", sha,
+		    range != NULL && range->has_unseen ? " or an earlier one" : "");
 	return finding->title[0] != '\0'
 	    ? arena_printf(arena, "commit %s \"%s\"", sha, finding->title)
 	    : arena_printf(arena, "commit %s", sha);

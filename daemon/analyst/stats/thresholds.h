@@ -195,6 +195,8 @@
 #define BROKEN_REDS_LEAST 3
 /* The chance that a workflow's ordinary failures are taken for a break. */
 #define BROKEN_FALSE_ALARM 0.01
+/* The chance that a commit broke a schedule, and not a dependency, an image or a service. */
+#define BROKEN_SCHEDULE_BY_CODE 0.5
 /* This many failures of other jobs, just before a break, are not its beginning. */
 #define BROKEN_STRAYS_MOST 2
 /*

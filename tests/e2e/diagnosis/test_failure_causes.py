@@ -92,6 +92,29 @@ def test_a_red_nightly_has_no_wait_and_the_commits_of_a_day(findings):
     assert "Revert" not in broken["advice"] and "`Run tests`" in broken["advice"]
 
 
+def test_a_red_nightly_is_not_sure_of_the_only_commit_of_its_day(findings):
+    story = Story(20)
+    for day in range(20):
+        story.run(day * DAY, day, [story.job()])
+        story.run(day * DAY + 9 * HOUR, day,
+                  [story.job(ends="failure" if day >= 12 else "success")],
+                  event="schedule", name="Nightly", file="nightly.yml")
+
+    broken = findings(story.bodies, "broken")
+    assert broken["commit"] == sha(12) and broken["confidence"] <= 0.5
+    assert "author" not in broken and "earlier one" not in broken["text"]
+
+
+def test_where_reds_are_common_the_range_has_the_second_red_too(findings):
+    story = Story(20)
+    for n in range(76):
+        red = n >= 60 or n % 4 == 2
+        story.run(n * 6 * HOUR, n, [story.job(ends="failure" if red else "success")])
+
+    broken = findings(story.bodies, "broken")
+    assert broken["commits"] == [sha(60), sha(61)] and broken["confidence"] < 0.8
+
+
 def test_a_nightly_that_was_deleted_while_red_is_over(findings):
     assert not findings(nightly_story(14).bodies, "broken")["ongoing"]
 

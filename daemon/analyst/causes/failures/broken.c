@@ -233,7 +233,7 @@ advise(const struct branch *branch, const Finding *finding, bool has_green_befor
 		    "The same commit passed before, so look in %s for what changed outside it: an "
 		    "image, a dependency, a secret or a service.",
 		    log);
-	if (branch->origin == RUN_ORIGIN__SCHEDULE || !finding_is_sure(finding))
+	if (!finding_is_sure(finding))
 		return arena_printf(arena,
 		    "Start from %s. Any commit since the last pass may be the "
 		    "cause, or something outside the code.",
@@ -242,14 +242,18 @@ advise(const struct branch *branch, const Finding *finding, bool has_green_befor
 	    finding_commit_words(arena, finding), log);
 }
 
-/* The probability that the streak's first red was the break, and not an unrelated failure. */
-static double
-chance_of_first(const struct branch *branch, const struct streak *streak)
+/* Where reds are common, the streak's first may be an unrelated failure, and the break the next. */
+static struct blame
+blame_of(
+    const struct branch *branch, const struct streak *streak, const struct period_pipeline *good)
 {
 	double others = branch->streaks.hits - 1 + RATE_PRIOR_HITS;
 	size_t outside = branch->verdicts.count - (streak->end - streak->start);
+	double chance = 1 - others / ((double)outside + RATE_PRIOR_TRIES);
 
-	return 1 - others / ((double)outside + RATE_PRIOR_TRIES);
+	return (struct blame){good, good, pipeline_at(branch, streak->start),
+	    pipeline_at(branch, streak->start + (chance < MODEL_CONFIDENCE_SURE)),
+	    chance * (branch->origin == RUN_ORIGIN__SCHEDULE ? BROKEN_SCHEDULE_BY_CODE : 1)};
 }
 
 static void
@@ -268,8 +272,7 @@ report_break(struct branch *branch, const struct streak *streak)
 	if (good == NULL) {
 		since = arena_printf(arena, "at least %s", since);
 	} else if (good->sha != first->sha) {
-		finding_blame(branch->search, finding,
-		    (struct blame){good, good, first, first, chance_of_first(branch, streak)});
+		finding_blame(branch->search, finding, blame_of(branch, streak, good));
 		since =
 		    arena_printf(arena, "%s on %s", finding_commit_words(arena, finding), since);
 	}
