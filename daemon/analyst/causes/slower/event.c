@@ -65,9 +65,11 @@ misfit(const struct shift_event *event, const struct shift *shift)
 	int64_t leeway = shift->lane == 0 ? 0 : related ? EVENT_FAMILY_APART_MS : EVENT_APART_MS;
 	bool meets = shift->after < surest->until + leeway && surest->after < shift->until + leeway;
 
-	/* A change in a step that several jobs share need not have changed any other step. */
+	/* Two steps changed for two reasons if one is in several jobs, or if only one creeps. */
 	if (surest->step != NULL && shift->step != NULL &&
-	    surest->step->name != shift->step->name && (surest->is_common || shift->is_common))
+	    surest->step->name != shift->step->name &&
+	    (surest->is_common || shift->is_common ||
+		surest->change->creeps != shift->change->creeps))
 		return INFINITY;
 	if (surest->change->creeps || shift->change->creeps)
 		return meets && related ? EVENT_JOIN_LOSS : INFINITY;
@@ -183,6 +185,20 @@ add_others(struct arena *arena, struct shift_event *event, struct track *const *
 	}
 }
 
+/* A step that changed in several families has likely changed in every workflow that runs it. */
+static void
+add_common_step(struct arena *arena, struct shift_event *event, struct track *const *tracks)
+{
+	const struct shift *surest = event->shifts[0];
+	const struct period *period = surest->track->period;
+
+	for (size_t i = 0; surest->is_common && i < period->n_jobs; i++)
+		for (struct track *step = tracks[i]->next; step != NULL; step = step->next)
+			if (step->kind == TRACK_STEP && step->name == surest->step->name &&
+			    step->job->family->series->branch == event->first->series->branch)
+				add_if_changed(arena, event, step, EVENT_FAMILY_ALARM);
+}
+
 /* A cache's coarse samples may hide a recovery that its job's duration shows. */
 static void
 bound_by_duration(const struct shift_event *event, const struct shift *cache)
@@ -201,12 +217,21 @@ bound_by_duration(const struct shift_event *event, const struct shift *cache)
 	}
 }
 
+/* A common step may have changed outside the project, but a move to other runners has not. */
+static bool
+is_move_beside_common_step(const struct shift *move, const struct shift *other)
+{
+	return move->class_after != NULL && !move->is_common && other->is_common;
+}
+
 static bool
 have_one_commit(const struct shift_event *a, const struct shift_event *b)
 {
+	const struct shift *x = a->shifts[0], *y = b->shifts[0];
+
 	return a->blame.bad != NULL && b->blame.bad != NULL && a->first->sha == b->first->sha &&
-	    a->shifts[0]->worse == b->shifts[0]->worse &&
-	    a->shifts[0]->track != b->shifts[0]->track;
+	    x->worse == y->worse && x->track != y->track && !is_move_beside_common_step(x, y) &&
+	    !is_move_beside_common_step(y, x);
 }
 
 static bool
@@ -259,6 +284,7 @@ event_gather(struct arena *arena, struct shift_event **result, struct shift **sh
 	for (struct shift_event *event = events; event < events + kept; event++) {
 		if (event->shifts[0]->change->creeps)
 			continue;
+		add_common_step(arena, event, tracks);
 		add_others(arena, event, tracks);
 		for (size_t i = 0; i < event->n_shifts; i++)
 			if (event->shifts[i]->track->kind == TRACK_CACHE)

@@ -215,7 +215,8 @@ subject_of(const struct draft *draft)
 	const char *way = surest->worse ? "worse" : "better";
 
 	if (draft->event->blame.bad != NULL)
-		return SAY(draft, "%s %s", way, draft->event->first->sha);
+		return SAY(draft, "%s %s%s", way, draft->event->first->sha,
+		    draft->chief_shift->class_after != NULL ? " move" : "");
 	return SAY(draft, "%s %s %s %s", way, job->place, job->first_name,
 	    !surest->change->creeps	     ? finding_date(draft->search->arena, surest->time)
 		: surest->change->start == 0 ? "creep"

@@ -388,24 +388,27 @@ find_in_track(struct shift_list *found, struct track *track, double all_weights)
 	}
 }
 
-/* Whether a job's change is better explained by its steps, which changed at different times. */
+/* Whether a job's change is better explained by its steps, which changed at other times. */
 static bool
 is_sum_of_steps(const struct shift *total, struct shift *const *parts, size_t count)
 {
 	double sum = 0;
-	bool apart = false;
+	bool apart = false, has_blamed = false;
 
 	for (size_t i = 0; i < count; i++) {
 		const struct shift *step = parts[i];
+		bool creeps = step->change->creeps;
 
 		if (step->track->kind != TRACK_STEP || step->worse != total->worse ||
-		    step->change->creeps || step->time <= total->start || step->time >= total->end)
+		    (creeps ? step->end : step->time) <= total->start || step->time >= total->end)
 			continue;
 		sum += change_size(step->change);
-		apart |= total->change->creeps || step->until < total->time ||
-		    step->after >= total->time || step->start < total->start;
+		has_blamed |= step->track == total->step;
+		apart |= creeps != total->change->creeps || step->start < total->start ||
+		    (!creeps && (step->until < total->time || step->after >= total->time));
 	}
-	return apart && sum > SHIFT_BLAMED_STEP_SHARE * change_size(total->change);
+	/* A line through a sudden change overstates it, so the sum alone may fall short. */
+	return apart && (has_blamed || sum > SHIFT_BLAMED_STEP_SHARE * change_size(total->change));
 }
 
 void
