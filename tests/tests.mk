@@ -39,7 +39,7 @@ test_files = $(foreach name,$(1),$(wildcard tests/e2e/*/test_$(name).py))
 faults:
 	@tests/packages.sh test
 	@$(MAKE) $(PARALLEL) all helpers released
-	$(FULL) $(call test_files,upgrade faults)
+	$(FULL) $(call test_files,upgrade news_upgrade faults)
 
 trials:
 	@tests/packages.sh test

@@ -14,7 +14,7 @@ from harness import programs
 
 # These test starts, files and durability, so each daemon makes its own database, on the disk.
 ON_DISK = ["daemon/*", "delivery/test_faults.py", "storage/test_readers.py",
-           "storage/test_storage.py", "storage/test_upgrade.py"]
+           "storage/test_storage.py", "test_*upgrade.py"]
 MEMORY = "/dev/shm"
 # Those that mostly wait alternate with those that mostly compute.
 LONGEST = """commenting links news capacity company pages push_waits slower runners github_app
