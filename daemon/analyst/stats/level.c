@@ -214,15 +214,13 @@ find_creep(struct change *change, const struct study *study, struct series_range
 	    fabs(change->weekly) >= LEVEL_CREEP_WEEKLY;
 }
 
-/* Returns whether the step is large. */
+/* Sets the levels on both sides of a located change. Returns whether the step is large. */
 static bool
-describe(struct change *change, const struct study *study, struct series_range range, size_t cut)
+describe(struct change *change, const struct study *study)
 {
 	const struct series *series = &study->series;
-
-	*change = step_locate(series, range, cut);
-	cut = change->at;
-
+	struct series_range range = {change->start, change->end};
+	size_t cut = change->at;
 	struct step step = step_fit(series, range, cut);
 
 	change->before = series->shares
@@ -273,10 +271,9 @@ level_find(struct change changes[CHANGE_MAX], const int64_t *times, const struct
 	study.cuts[study.n_cuts++] = samples->count;
 	prune(&study);
 	for (size_t i = 1; i + 1 < study.n_cuts; i++) {
-		bool large = describe(&changes[found], &study, around(&study, i), study.cuts[i]);
-
+		changes[found] = step_locate(&study.series, around(&study, i), study.cuts[i]);
 		study.cuts[i] = changes[found].at;
-		found += large;
+		found += describe(&changes[found], &study);
 	}
 	for (size_t i = 0; study.n_promised > 0 && i + 1 < study.n_cuts; i++)
 		found += find_creep(&changes[found], &study,
@@ -302,8 +299,14 @@ level_confirm(struct change *change, const int64_t *times, const struct samples 
 	study.threshold.factor = sqrt(study.threshold.factor);
 	study.threshold.difference /= 2;
 
-	bool found =
-	    cut != 0 && describe(change, &study, all, cut) && change_rises(change) == hint.rises;
+	if (cut != 0)
+		*change = step_locate(&study.series, all, cut);
+	if (cut != 0 && hint.first == hint.last) {
+		change->at = cut;
+		change_bound(change);
+	}
+
+	bool found = cut != 0 && describe(change, &study) && change_rises(change) == hint.rises;
 
 	free(study.series.y);
 	return found;

@@ -246,63 +246,6 @@ def test_a_fix_that_goes_further_is_an_improvement_too(daemon):
     assert [(each["worse"], each["ongoing"]) for each in found] == [(True, False), (False, True)]
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_two_steps_that_slow_six_commits_apart_are_two_findings(daemon, seed):
-    def scenario(run):
-        run["unit"].steps["install"] += 120 * (run.index >= AT)
-        run["unit"].steps["specs"] += 150 * (run.index >= AT + 6)
-
-    history = History(jobs(seconds=20, steps={"install": 100, "specs": 400}), 80, scenario,
-                      seed=seed)
-    found = findings(daemon, history)
-    assert sorted((each["step"], each["commit"]) for each in found) == [
-        ("install", history.runs[AT].sha), ("specs", history.runs[AT + 6].sha)]
-    assert sum(each["wait_seconds"] for each in found) == pytest.approx(history.cost(), rel=0.15)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_a_step_of_one_job_that_slows_a_commit_before_a_common_step_is_apart(daemon, seed):
-    def scenario(run):
-        run["build"].steps["compile"] += 150 * (run.index >= AT)
-        for job in run.jobs:
-            job.steps["setup"] += 80 * (run.index > AT)
-
-    history = History([Job("lint", seconds=40, steps={"setup": 20}),
-                       Job("build", seconds=10, steps={"setup": 20, "compile": 180}),
-                       Job("unit", seconds=200, steps={"setup": 20})], 80, scenario, seed=seed)
-    assert sorted((each["step"], each["commit"]) for each in findings(daemon, history)) == [
-        ("compile", history.runs[AT].sha), ("setup", history.runs[AT + 1].sha)]
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_a_creep_and_a_sudden_step_in_one_job_are_each_counted_once(daemon, seed):
-    def scenario(run):
-        run["unit"].steps["specs"] *= 1.06 ** (run.day / 7)
-        run["unit"].steps["setup"] += 80 * (run.index >= 70)
-
-    history = History(jobs(seconds=10, steps={"setup": 20, "specs": 300}), 130, scenario,
-                      seed=seed, every=8 * HOUR)
-    found = findings(daemon, history)
-    assert {(each["step"], each["commit"]) for each in found} == {
-        ("setup", history.runs[70].sha), ("specs", None)}
-    assert sum(each["wait_seconds"] for each in found) == pytest.approx(history.cost(), rel=0.2)
-
-
-def test_a_move_at_the_commit_of_a_common_step_is_apart(daemon):
-    def scenario(run):
-        if run.index >= AT:
-            run["build"].tag, run["build"].steps["compile"] = "linux", 600
-            for job in run.jobs:
-                job.steps["setup"] += 80
-
-    history = History([Job("lint", seconds=40, steps={"setup": 20}),
-                       Job("build", seconds=10, tag="large", steps={"setup": 20, "compile": 200}),
-                       Job("unit", seconds=200, steps={"setup": 20})], 80, scenario)
-    move, common = findings(daemon, history)
-    assert "moved from `large` to `linux` runners" in move["text"]
-    assert common["step"] == "setup" and common["id"] != move["id"]
-
-
 def test_a_move_to_smaller_runners_is_named(daemon):
     history = History(jobs(tag="large"), 80, since(AT, tag="linux", seconds=1000))
     found, = findings(daemon, history)

@@ -240,14 +240,16 @@ follow_cache(const struct shift *shift)
 	return from;
 }
 
-/* Steps lie within their job and within each other, so only one shift of a job is charged. */
+/* Steps lie within their job and within each other, and the same seconds are charged only once. */
 static bool
 is_explained(const struct shift_event *event, size_t index)
 {
 	const struct shift *shift = event->shifts[index];
 	double size = change_size(shift->change);
 
-	for (size_t i = 0; shift->track->kind == TRACK_STEP && i < event->n_shifts; i++) {
+	if (shift->track->kind != TRACK_STEP || shift->track->is_apart)
+		return false;
+	for (size_t i = 0; i < event->n_shifts; i++) {
 		const struct shift *other = event->shifts[i];
 		double its = change_size(other->change);
 

@@ -44,6 +44,12 @@ loss_at(const struct shift *shift, const struct period_pipeline *pipeline)
 	    : EVENT_VOTE_MOST;
 }
 
+static period_name
+step_name(const struct shift *shift)
+{
+	return shift->step != NULL ? shift->step->name : NULL;
+}
+
 /* How badly a shift fits an event; INFINITY if it has another cause. */
 static double
 misfit(const struct shift_event *event, const struct shift *shift)
@@ -65,11 +71,12 @@ misfit(const struct shift_event *event, const struct shift *shift)
 	int64_t leeway = shift->lane == 0 ? 0 : related ? EVENT_FAMILY_APART_MS : EVENT_APART_MS;
 	bool meets = shift->after < surest->until + leeway && surest->after < shift->until + leeway;
 
-	/* Two steps changed for two reasons if one is in several jobs, or if only one creeps. */
-	if (surest->step != NULL && shift->step != NULL &&
-	    surest->step->name != shift->step->name &&
-	    (surest->is_common || shift->is_common ||
-		surest->change->creeps != shift->change->creeps))
+	/* A change in a step that several jobs share need not have changed any other step. */
+	if (surest->step != NULL && shift->step != NULL && step_name(surest) != step_name(shift) &&
+	    (surest->is_common || shift->is_common))
+		return INFINITY;
+	if (surest->change->creeps != shift->change->creeps &&
+	    step_name(surest) != step_name(shift))
 		return INFINITY;
 	if (surest->change->creeps || shift->change->creeps)
 		return meets && related ? EVENT_JOIN_LOSS : INFINITY;
@@ -176,9 +183,9 @@ add_others(struct arena *arena, struct shift_event *event, struct track *const *
 		struct track *track = event->shifts[i]->track;
 
 		if (track->kind == TRACK_CACHE)
-			add_if_changed(arena, event, track->duration, EVENT_FAMILY_ALARM);
-		for (struct track *part = track->next; track == track->duration && part != NULL;
-		     part = part->next)
+			add_if_changed(arena, event, tracks[track->job->index], EVENT_FAMILY_ALARM);
+		for (struct track *part = track->next;
+		     track->kind == TRACK_DURATION && part != NULL; part = part->next)
 			if (part->kind == TRACK_CACHE)
 				add_if_changed(
 				    arena, event, part, EVENT_OTHER_ALARM / (double)count / 10);
@@ -206,7 +213,8 @@ bound_by_duration(const struct shift_event *event, const struct shift *cache)
 	for (size_t i = 0; i < event->n_shifts; i++) {
 		const struct shift *timed = event->shifts[i];
 
-		if (timed->track != cache->track->duration || timed->lane != cache->lane ||
+		if (timed->track->kind != TRACK_DURATION ||
+		    timed->track->job != cache->track->job || timed->lane != cache->lane ||
 		    timed->end >= cache->end)
 			continue;
 		struct samples runs =

@@ -55,6 +55,20 @@ cache_to_blame(const struct shift_event *event, const struct shift *chief)
 	return 2 * with >= all ? cache : NULL;
 }
 
+/* What a track of a job's duration does not count. */
+static const char *
+left_out(const struct draft *draft, const struct track *track)
+{
+	const char *words = "";
+
+	for (const struct track *step = track->next; track_is_rest(track) && step != NULL;
+	     step = step->next)
+		if (step->is_apart)
+			words = SAY(draft, "%s %s `%s`", words,
+			    words[0] == '\0' ? "without step" : "and", step->name);
+	return words;
+}
+
 /* The chart of a track, in the lane of a shift. */
 static void
 add_chart(const struct draft *draft, const struct track *track, const struct shift *shift,
@@ -65,7 +79,8 @@ add_chart(const struct draft *draft, const struct track *track, const struct shi
 	    ? SAY(draft, "Hit rate of `%s` in `%s`", track->name, job)
 	    : track->kind == TRACK_STEP
 	    ? SAY(draft, "Duration of step `%s` in `%s`", track->name, job)
-	    : SAY(draft, "%s of `%s`", shift->change->in_share ? "Mean duration" : "Duration", job);
+	    : SAY(draft, "%s of `%s`%s", shift->change->in_share ? "Mean duration" : "Duration",
+		  job, left_out(draft, track));
 
 	finding_add_evidence(draft->search->arena, draft->finding, label,
 	    track->kind == TRACK_CACHE ? EVIDENCE__UNIT__RATE : EVIDENCE__UNIT__SECONDS, before,
@@ -139,7 +154,7 @@ what_happened(const struct draft *draft)
 	    period_label(draft->search->arena, track->job->place, draft->finding->job);
 	const char *subject = track->kind == TRACK_STEP
 	    ? SAY(draft, "Step `%s` of `%s`", track->name, name)
-	    : SAY(draft, "`%s`", name);
+	    : SAY(draft, "`%s`%s", name, left_out(draft, track));
 
 	if (track->kind == TRACK_CACHE)
 		return SAY(draft, "The hit rate of cache `%s` in `%s` %s%s from %.0f%% to %.0f%%",
@@ -147,12 +162,12 @@ what_happened(const struct draft *draft)
 		    change->creeps ? " little by little" : "", 100 * change->before,
 		    100 * change->after);
 	if (change->in_share)
-		return SAY(draft, "The share of `%s` runs %s over %s %s from %.0f%% to %.0f%%",
+		return SAY(draft, "The share of `%s` runs %s over %s%s %s from %.0f%% to %.0f%%",
 		    name,
 		    track->kind == TRACK_STEP ? SAY(draft, "in which `%s` takes", track->name)
 					      : "that take",
-		    text_duration(change->limit).text, worse ? "rose" : "fell",
-		    100 * change->share_before, 100 * change->share_after);
+		    text_duration(change->limit).text, left_out(draft, track),
+		    worse ? "rose" : "fell", 100 * change->share_before, 100 * change->share_after);
 	if (change->creeps)
 		return SAY(draft, "%s got %s by %.1f%% a week, from %s to %s,", subject,
 		    worse ? "slower" : "faster", 100 * fabs(change->weekly),
@@ -186,8 +201,8 @@ where_time_went(const struct draft *draft)
 	const struct track *step = timed->step;
 	const char *words = timed == chief_shift && !chief_shift->change->in_share
 	    ? ""
-	    : SAY(draft, " The job's %s duration went from %s to %s.",
-		  timed->change->in_share ? "mean" : "typical",
+	    : SAY(draft, " The job's %s duration%s went from %s to %s.",
+		  timed->change->in_share ? "mean" : "typical", left_out(draft, timed->track),
 		  text_duration(timed->change->before).text,
 		  text_duration(timed->change->after).text);
 

@@ -3,8 +3,7 @@
 #include <math.h>
 
 #include "common/base.h"
-#include "common/model.h"
-#include "common/system.h"
+#include "daemon/analyst/causes/slower/mixed_causes.h"
 #include "daemon/analyst/stats/thresholds.h"
 
 const struct period_pipeline *
@@ -51,11 +50,10 @@ static const struct track *
 step_to_blame(const struct shift *shift)
 {
 	const struct track *blamed = NULL;
-	const char *script = system_of(shift->track->period->project.system)->script_step;
 	double whole = growth_of(shift->track, shift), most = SHIFT_BLAMED_STEP_SHARE;
 
 	for (const struct track *step = shift->track->next; step != NULL; step = step->next) {
-		if (step->kind != TRACK_STEP || whole == 0)
+		if (step->kind != TRACK_STEP || step->is_apart || whole == 0)
 			continue;
 
 		double share = growth_of(step, shift) / whole;
@@ -70,7 +68,7 @@ step_to_blame(const struct shift *shift)
 		 * A section and the one around it grow alike, and the runner's outer section is
 		 * less informative.
 		 */
-		if (script != NULL && model_same(step->name, script))
+		if (track_is_script(step))
 			share *= 0.7;
 		if (share > most) {
 			most = share;
@@ -388,31 +386,8 @@ find_in_track(struct shift_list *found, struct track *track, double all_weights)
 	}
 }
 
-/* Whether a job's change is better explained by its steps, which changed at other times. */
-static bool
-is_sum_of_steps(const struct shift *total, struct shift *const *parts, size_t count)
-{
-	double sum = 0;
-	bool apart = false, has_blamed = false;
-
-	for (size_t i = 0; i < count; i++) {
-		const struct shift *step = parts[i];
-		bool creeps = step->change->creeps;
-
-		if (step->track->kind != TRACK_STEP || step->worse != total->worse ||
-		    (creeps ? step->end : step->time) <= total->start || step->time >= total->end)
-			continue;
-		sum += change_size(step->change);
-		has_blamed |= step->track == total->step;
-		apart |= creeps != total->change->creeps || step->start < total->start ||
-		    (!creeps && (step->until < total->time || step->after >= total->time));
-	}
-	/* A line through a sudden change overstates it, so the sum alone may fall short. */
-	return apart && (has_blamed || sum > SHIFT_BLAMED_STEP_SHARE * change_size(total->change));
-}
-
 void
-shift_find(struct shift_list *shifts, struct track *const *tracks, size_t n_jobs)
+shift_find(struct shift_list *shifts, struct track **tracks, size_t n_jobs)
 {
 	double weights = 0;
 
@@ -425,11 +400,12 @@ shift_find(struct shift_list *shifts, struct track *const *tracks, size_t n_jobs
 
 		for (struct track *track = tracks[job]; track != NULL; track = track->next)
 			find_in_track(&found, track, weights);
+		if (mixed_causes_separate(&found)) {
+			tracks[job] = track_rest(found.arena, tracks[job]);
+			find_in_track(&found, tracks[job], weights);
+		}
 		for (size_t i = 0; i < found.count; i++)
-			if (found.items[i]->track != tracks[job] ||
-			    !is_sum_of_steps(found.items[i], found.items, found.count))
-				ARENA_PUSH(
-				    shifts->arena, shifts->items, shifts->count, found.items[i]);
+			ARENA_PUSH(shifts->arena, shifts->items, shifts->count, found.items[i]);
 	}
 }
 
@@ -455,8 +431,6 @@ shift_confirm(
 
 	if (place >= change.n_places || change.losses[place] > 2 * CHANGE_DOUBT_LOSS)
 		return NULL;
-	change.at = at;
-	change_bound(&change);
 
 	struct shift shift = shift_of(track, lane, &change);
 

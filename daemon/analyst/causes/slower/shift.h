@@ -35,8 +35,9 @@ struct shift_list {
 	size_t count;
 };
 
-/* Adds the changes in a project's jobs. `tracks` has each job's first. */
-void shift_find(struct shift_list *, struct track *const *tracks, size_t n_jobs);
+/* Adds the changes in a project's jobs. `tracks` has each job's first, which its rest may replace.
+ */
+void shift_find(struct shift_list *, struct track **tracks, size_t n_jobs);
 /*
  * The shift by which `track` also changed with an event, if too small to be found alone; or NULL.
  */

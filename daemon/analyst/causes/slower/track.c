@@ -1,8 +1,18 @@
 #include "daemon/analyst/causes/slower/track.h"
 
 #include "common/base.h"
+#include "common/model.h"
+#include "common/system.h"
 
 #define TRACKS_MAX 64 /* of one job, whose steps' names may differ in every run */
+
+bool
+track_is_script(const struct track *track)
+{
+	const char *script = system_of(track->period->project.system)->script_step;
+
+	return track->kind == TRACK_STEP && script != NULL && model_same(track->name, script);
+}
 
 bool
 track_counts(const struct period_attempt *attempt)
@@ -37,15 +47,36 @@ is_of(const struct track *track, const struct period_step *step)
 	return track->name == step->name && step->is_cache == (track->kind == TRACK_CACHE);
 }
 
-float
-track_value(const struct track *track, const struct period_attempt *attempt)
+static float
+part_value(const struct track *track, const struct period_attempt *attempt)
 {
-	if (track->kind == TRACK_DURATION)
-		return period_ran(attempt);
 	for (uint32_t i = 0; i < attempt->n_steps; i++)
 		if (is_of(track, &attempt->steps[i]))
 			return value_of(&attempt->steps[i]);
 	return -1;
+}
+
+static float
+rest_value(const struct track *rest, const struct period_attempt *attempt)
+{
+	float seconds = period_ran(attempt);
+
+	for (const struct track *step = rest->next; step != NULL; step = step->next) {
+		float own = step->is_apart ? part_value(step, attempt) : 0;
+
+		if (own < 0)
+			return -1;
+		seconds -= own;
+	}
+	return GREATER(seconds, 0);
+}
+
+float
+track_value(const struct track *track, const struct period_attempt *attempt)
+{
+	if (track->kind != TRACK_DURATION)
+		return part_value(track, attempt);
+	return track_is_rest(track) ? rest_value(track, attempt) : period_ran(attempt);
 }
 
 /*
@@ -112,6 +143,25 @@ track_gather(struct arena *arena, const struct period *period, const struct peri
 		}
 	}
 	return first;
+}
+
+struct track *
+track_rest(struct arena *arena, const struct track *duration)
+{
+	const struct period_job *job = duration->job;
+	struct track *rest = ARENA_ARRAY(arena, struct track, 1);
+
+	*rest = (struct track){duration->period, job, TRACK_DURATION,
+	    .duration = duration->duration, .next = duration->next};
+	for (size_t i = 0; i < job->n_attempts; i++) {
+		const struct period_attempt *attempt = job->attempts[i];
+
+		if (track_counts(attempt))
+			add(arena, &rest->lanes[track_lane_of(rest, attempt->pipeline)].samples,
+			    (struct sample){
+				attempt->pipeline->index, rest_value(rest, attempt), 1});
+	}
+	return rest;
 }
 
 size_t

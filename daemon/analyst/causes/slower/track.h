@@ -24,14 +24,20 @@ struct track {
 	const struct period_job *job;
 	enum track_kind kind;
 	period_name name; /* of the step or the cache */
-	struct track *duration; /* the job's; the first of its tracks */
+	struct track *duration; /* the job's whole duration */
 	struct track *next;
+	bool is_apart; /* a step that the job's rest leaves out */
 	period_name labels[TRACK_LANES]; /* in `duration` alone */
 	struct track_lane lanes[TRACK_LANES];
 };
 
 /* Returns the job's first track. All of them live in the arena. */
 struct track *track_gather(struct arena *, const struct period *, const struct period_job *);
+/* A job's duration without the steps that are apart. It takes the place of the job's first track.
+ */
+struct track *track_rest(struct arena *, const struct track *duration);
+/* Whether it is the runner's own section, which holds the job's other steps. */
+bool track_is_script(const struct track *);
 /* Whether an attempt did all of its job's work. */
 bool track_counts(const struct period_attempt *);
 size_t track_lane_of(const struct track *, const struct period_pipeline *);
@@ -49,6 +55,12 @@ static inline const struct period_pipeline *
 track_pipeline(const struct track *track, size_t lane, size_t index)
 {
 	return track->period->pipelines[track->lanes[lane].samples.items[index].at];
+}
+
+static inline bool
+track_is_rest(const struct track *track)
+{
+	return track->kind == TRACK_DURATION && track != track->duration;
 }
 
 static inline Finding__Subject

@@ -1,0 +1,137 @@
+"""Two causes that slow the same job are two findings, and no second counts for both."""
+
+import pytest
+
+from harness.simulate import HOUR, RECEIVER, History, Job, feed, report
+
+AT = 40
+
+
+@pytest.fixture
+def daemon(start_daemon):
+    return start_daemon(receiver=RECEIVER)
+
+
+def findings(daemon, history):
+    feed(daemon, history)
+    return report(daemon)["findings"]
+
+
+def in_all(found):
+    return sum(each["wait_seconds"] for each in found)
+
+
+def cached_job():
+    return Job("unit", seconds=10, steps={"setup": 20, "specs": 400}, hit_rate=1, miss_cost=200)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_two_steps_that_slow_six_commits_apart_are_two_findings(daemon, seed):
+    def scenario(run):
+        run["unit"].steps["install"] += 120 * (run.index >= AT)
+        run["unit"].steps["specs"] += 150 * (run.index >= AT + 6)
+
+    history = History([Job("unit", seconds=20, steps={"install": 100, "specs": 400})], 80,
+                      scenario, seed=seed)
+    found = findings(daemon, history)
+    assert sorted((each["step"], each["commit"]) for each in found) == [
+        ("install", history.runs[AT].sha), ("specs", history.runs[AT + 6].sha)]
+    assert in_all(found) == pytest.approx(history.cost(), rel=0.15)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_step_of_one_job_that_slows_a_commit_before_a_common_step_is_apart(daemon, seed):
+    def scenario(run):
+        run["build"].steps["compile"] += 150 * (run.index >= AT)
+        for job in run.jobs:
+            job.steps["setup"] += 80 * (run.index > AT)
+
+    history = History([Job("lint", seconds=40, steps={"setup": 20}),
+                       Job("build", seconds=10, steps={"setup": 20, "compile": 180}),
+                       Job("unit", seconds=200, steps={"setup": 20})], 80, scenario, seed=seed)
+    assert sorted((each["step"], each["commit"]) for each in findings(daemon, history)) == [
+        ("compile", history.runs[AT].sha), ("setup", history.runs[AT + 1].sha)]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_creep_and_a_sudden_step_in_one_job_are_each_counted_once(daemon, seed):
+    def scenario(run):
+        run["unit"].steps["specs"] *= 1.06 ** (run.day / 7)
+        run["unit"].steps["setup"] += 80 * (run.index >= 70)
+
+    history = History([Job("unit", seconds=10, steps={"setup": 20, "specs": 300})], 130, scenario,
+                      seed=seed, every=8 * HOUR)
+    found = findings(daemon, history)
+    assert {(each["step"], each["commit"]) for each in found} == {
+        ("setup", history.runs[70].sha), ("specs", None)}
+    assert in_all(found) == pytest.approx(history.cost(), rel=0.2)
+
+
+def test_a_move_at_the_commit_of_a_common_step_is_apart(daemon):
+    def scenario(run):
+        if run.index >= AT:
+            run["build"].tag, run["build"].steps["compile"] = "linux", 600
+            for job in run.jobs:
+                job.steps["setup"] += 80
+
+    history = History([Job("lint", seconds=40, steps={"setup": 20}),
+                       Job("build", seconds=10, tag="large", steps={"setup": 20, "compile": 200}),
+                       Job("unit", seconds=200, steps={"setup": 20})], 80, scenario)
+    move, common = findings(daemon, history)
+    assert "moved from `large` to `linux` runners" in move["text"]
+    assert common["step"] == "setup" and common["id"] != move["id"]
+
+
+def test_a_lost_cache_does_not_hide_a_creep(daemon):
+    def scenario(run):
+        run["unit"].steps["specs"] *= 1.05 ** (run.day / 7)
+        run["unit"].hit_rate = int(run.index < 90)
+
+    history = History([cached_job()], 150, scenario, every=8 * HOUR)
+    found = findings(daemon, history)
+    assert {(each["cause"], each["commit"]) for each in found} == {
+        ("cache", history.runs[90].sha), ("slower", None)}
+    assert in_all(found) == pytest.approx(history.cost(), rel=0.15)
+
+
+@pytest.mark.parametrize("step_at, cache_at", [(AT, AT + 5), (AT + 5, AT)])
+def test_a_cache_and_a_step_are_each_charged_their_own_time(daemon, step_at, cache_at):
+    def scenario(run):
+        run["unit"].steps["setup"] += 120 * (run.index >= step_at)
+        run["unit"].hit_rate = int(run.index < cache_at)
+
+    history = History([cached_job()], 100, scenario)
+    cache, step = findings(daemon, history)
+    assert (cache["cause"], cache["commit"]) == ("cache", history.runs[cache_at].sha)
+    assert (step["step"], step["commit"]) == ("setup", history.runs[step_at].sha)
+    assert cache["wait_seconds"] == pytest.approx(200 * (100 - cache_at), rel=0.1)
+    assert step["wait_seconds"] == pytest.approx(120 * (100 - step_at), rel=0.1)
+
+
+def test_a_mended_step_is_over_though_another_got_slower(daemon):
+    def scenario(run):
+        run["unit"].steps["specs"] += 300 * (AT <= run.index < 80)
+        run["unit"].steps["setup"] += 200 * (run.index >= 65)
+
+    history = History([cached_job()], 130, scenario)
+    found = findings(daemon, history)
+    assert {(each["step"], each["ongoing"]) for each in found} == {
+        ("specs", False), ("setup", True)}
+    assert in_all(found) == pytest.approx(history.cost(), rel=0.1)
+
+
+@pytest.mark.parametrize("outer", ["step_script", "checks"])
+def test_a_step_within_another_counts_once_beside_a_change_outside_both(daemon, outer):
+    def scenario(run):
+        job = run["unit"]
+        job.steps["specs"] += 200 * (run.index >= AT)
+        job.steps[outer] = job.steps["specs"] + 30
+        # The simulator adds up all steps.
+        job.seconds += 250 * (run.index >= 70) - job.steps["specs"]
+
+    history = History([Job("unit", seconds=300, steps={"specs": 300})], 110, scenario)
+    step, rest = findings(daemon, history)
+    assert (step["commit"], rest["commit"]) == (history.runs[AT].sha, history.runs[70].sha)
+    assert step["wait_seconds"] == pytest.approx(200 * 70, rel=0.1)
+    assert rest["wait_seconds"] == pytest.approx(250 * 40, rel=0.1)
+    assert rest["text"].startswith(f"`unit` without step `{step['step']}` got")
