@@ -21,6 +21,3 @@ void cursor_take(struct cursor *, const void *record, size_t size);
 const struct record_cell *cursor_next(struct cursor *, enum record_table);
 /* Returns an SQLite code. */
 int cursor_close(struct cursor *);
-
-/* Gives a connection the table-valued function attempts_of(key). Returns an SQLite code. */
-int cursor_add_function(sqlite3 *);

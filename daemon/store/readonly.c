@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "common/base.h"
-#include "daemon/store/cursor.h"
+#include "daemon/store/attempts_of.h"
 
 #define VFS_NAME "readonly"
 #define BUSY_MS 2000
@@ -239,7 +239,7 @@ readonly_open(const int fds[WALFILE_COUNT], sqlite3 **db)
 	if (code != SQLITE_OK)
 		return code;
 	sqlite3_busy_timeout(*db, BUSY_MS);
-	cursor_add_function(*db);
+	attempts_of_register(*db);
 	return sqlite3_exec(
 	    *db, "PRAGMA temp_store = MEMORY; PRAGMA trusted_schema = OFF", NULL, NULL, NULL);
 }

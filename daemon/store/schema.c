@@ -6,7 +6,7 @@
 #include "common/base.h"
 #include "common/log.h"
 #include "common/wire.h"
-#include "daemon/store/cursor.h"
+#include "daemon/store/attempts_of.h"
 #include "daemon/store/db.h"
 #include "daemon/store/format3.h"
 
@@ -264,7 +264,7 @@ schema_migrate(void)
 		log_fatal("%s has format %lld, from a newer pipetrace; this one reads up to %lld "
 			  "and leaves it untouched",
 		    WIRE_DATABASE, (long long)version, (long long)latest);
-	cursor_add_function(db_handle);
+	attempts_of_register(db_handle);
 	for (; version < latest; version++)
 		db_script(migrations[version]);
 	/*

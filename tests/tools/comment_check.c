@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "daemon/analyst/comments/comment_check.h"
-#include "daemon/store/cursor.h"
+#include "daemon/store/attempts_of.h"
 #include "daemon/store/db.h"
 #include "daemon/store/statements.h"
 
@@ -75,7 +75,7 @@ main(int argc, char **argv)
 	int code = argc == 2 ? db_connect(argv[1], SQLITE_OPEN_READWRITE, &db) : SQLITE_MISUSE;
 
 	if (code == SQLITE_OK)
-		code = cursor_add_function(db);
+		code = attempts_of_register(db);
 	while (code == SQLITE_OK && getline(&line, &size, stdin) > 0)
 		code = strncmp(line, "check ", 6) == 0 ? check_at(db, strtoll(line + 6, NULL, 10))
 						       : sqlite3_exec(db, line, NULL, NULL, NULL);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "daemon/analyst/notify/late.h"
-#include "daemon/store/cursor.h"
+#include "daemon/store/attempts_of.h"
 #include "daemon/store/statements.h"
 
 static void
@@ -31,7 +31,7 @@ main(int argc, char **argv)
 
 	if (argc != 2 || sqlite3_open(argv[1], &db) != SQLITE_OK)
 		return 2;
-	cursor_add_function(db);
+	attempts_of_register(db);
 	sqlite3_exec(db, "PRAGMA synchronous = OFF", NULL, NULL, NULL);
 	webhook.name = "notify.webhook";
 	webhook.type = EXPORTER__TYPE__WEBHOOK;

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 #include "daemon/analyst/notify/news.h"
-#include "daemon/store/cursor.h"
+#include "daemon/store/attempts_of.h"
 #include "daemon/store/db.h"
 #include "daemon/store/statements.h"
 
@@ -37,7 +37,7 @@ copy_from(const char *path)
 
 	sqlite3_backup_step(backup, -1);
 	insist(sqlite3_backup_finish(backup));
-	cursor_add_function(db);
+	attempts_of_register(db);
 	sqlite3_close(file);
 }
 
