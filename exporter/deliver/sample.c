@@ -11,6 +11,7 @@
 
 #define SHOWN_MAX 200 /* bytes of a reply */
 #define TELLING 6 /* this many bytes in a row reveal part of a secret */
+#define SLACK_PATH "/services"
 
 struct sampler {
 	struct post post;
@@ -34,6 +35,17 @@ mask(char *shown, const struct buf *reply, const char *secret)
 			memset(shown + at, '*', LESSER(piece, SHOWN_MAX - at));
 }
 
+/* Slack's URLs have a word in common with its errors, such as no_service. */
+static void
+mask_url(struct arena *arena, char *shown, const struct buf *reply, const char *url)
+{
+	const char *word = strstr(url, SLACK_PATH "/");
+
+	if (word != NULL)
+		mask(shown, reply, arena_printf(arena, "%.*s", (int)(word - url), url));
+	mask(shown, reply, word != NULL ? word + strlen(SLACK_PATH) : url);
+}
+
 /* Mattermost's errors name the hook, and many servers' 404 pages name the path. */
 static char *
 start_of_reply(struct arena *arena, const struct post *post)
@@ -43,7 +55,7 @@ start_of_reply(struct arena *arena, const struct post *post)
 	char shown[SHOWN_MAX];
 
 	memcpy(shown, buf_text(&post->reply), length);
-	mask(shown, &post->reply, destination->endpoint);
+	mask_url(arena, shown, &post->reply, destination->endpoint);
 	mask(shown, &post->reply, destination->proxy_url);
 	for (size_t i = 0; i < destination->n_headers; i++)
 		mask(shown, &post->reply, destination->headers[i]->value);

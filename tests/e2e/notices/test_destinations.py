@@ -324,6 +324,13 @@ def test_failed_samples_are_told_and_not_sent_again(start_daemon, sink, make_sin
     assert (len(hook.requests), ids(hook)) == (2, ["webhook0"])
 
 
+def test_a_sample_shows_slacks_error_and_not_its_url(start_daemon, sink, make_sink):
+    slack = make_sink(Slack)
+    slack.script(Answer(404, body=b"no_service at " + Slack.PATH.encode()))
+    said = start_daemon(sink, notify={"slack": slack.config()}).ctl("notify", "--test").stdout
+    assert "it answered: no_service at /services***" in said and "secretK9" not in said
+
+
 def test_a_sample_needs_a_destination(daemon, hook):
     done = daemon.ctl("notify", "--test")
     assert done.returncode == 1 and "has no destination for notices" in done.stderr
