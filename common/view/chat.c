@@ -161,7 +161,10 @@ write_late(struct draft *draft, const Notice *notice)
 	    SENTENCE_MAX);
 	buf_printf(&draft->prose, " has %s for %s", job->running ? "run" : "been queued",
 	    words_time(view, job->seconds));
-	if (isfinite(job->usual_seconds))
+	/* Outages have made long waits usual, so it is late for another reason: see overdue.c. */
+	if (!job->running && job->seconds <= job->usual_seconds)
+		buf_puts(&draft->prose, ", and no runner of its class is working");
+	else if (isfinite(job->usual_seconds))
 		buf_printf(&draft->prose, "; %s is usual", words_time(view, job->usual_seconds));
 	buf_puts(&draft->prose, ".");
 	say(draft, "\n*What to do:* ",

@@ -1,6 +1,6 @@
 /*
- * notice slack|webhook EVENT NAME COUNT: prints the body of a notice in which all of users' text is
- * NAME, and each list has COUNT entries.
+ * notice slack|webhook EVENT NAME COUNT [USUAL]: prints the body of a notice in which all of users'
+ * text is NAME, and each list has COUNT entries. A late job usually waits USUAL seconds.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,7 +43,7 @@ make_finding(char *name, size_t count)
 }
 
 static LiveJob *
-make_job(char *name)
+make_job(char *name, double usual)
 {
 	LiveJob *job = arena_message(&arena, &live_job__descriptor);
 
@@ -51,7 +51,7 @@ make_job(char *name)
 	job->pipeline_id = "1";
 	job->url = arena_printf(&arena, "https://ci.example.com/%s", name);
 	job->seconds = 1500;
-	job->usual_seconds = 10;
+	job->usual_seconds = usual;
 	return job;
 }
 
@@ -85,7 +85,7 @@ main(int argc, char *argv[])
 	Exporter to = EXPORTER__INIT;
 	Notice notice = NOTICE__INIT;
 
-	if (argc != 5)
+	if (argc != 5 && argc != 6)
 		return 2;
 
 	size_t count = strtoul(argv[4], NULL, 10);
@@ -99,7 +99,7 @@ main(int argc, char *argv[])
 			notice.event = (Notice__Event)i;
 	notice.late_jobs = notice.late_projects = (uint32_t)count;
 	if (notice.event == NOTICE__EVENT__LATE)
-		notice.job = make_job(argv[3]);
+		notice.job = make_job(argv[3], argc == 6 ? strtod(argv[5], NULL) : 10);
 	else if (notice.event == NOTICE__EVENT__DIGEST)
 		notice.report = make_report(argv[3], count);
 	else

@@ -19,8 +19,8 @@ NAMES = [
     "x|y> <https://evil.example", "[x]: https://evil.example", "\u202e\x1b[2J@all"]
 
 
-def render(kind, event, name, count=2):
-    done = programs.run(programs.BUILD / "helpers" / "notice", kind, event, name, str(count))
+def render(kind, event, name, count=2, *more):
+    done = programs.run(programs.BUILD / "helpers" / "notice", kind, event, name, str(count), *more)
     assert (done.returncode, done.stderr) == (0, "")
     assert len(done.stdout.encode()) <= 1 << 20
     return json.loads(done.stdout)
@@ -59,6 +59,11 @@ def test_a_finding_gives_cause_commit_wait_advice_and_links():
 def test_the_other_events(event, count, parts):
     for shown in views(event, "a", count):
         assert [part for part in parts if part not in shown.text] == []
+
+
+def test_a_wait_that_outages_made_usual_is_not_compared_with_the_usual():
+    text = Slack.shows(render("slack", "late", "a", 1, "4000")).text
+    assert "queued for 25m 00s, and no runner of its class is working." in text
 
 
 @pytest.mark.parametrize("event", EVENTS)
