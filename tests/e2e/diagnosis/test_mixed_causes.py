@@ -1,4 +1,4 @@
-"""Two causes that slow the same job are two findings, and no second counts for both."""
+"""Changes within one job: each cause is one finding, and no second counts for two."""
 
 import pytest
 
@@ -135,3 +135,60 @@ def test_a_step_within_another_counts_once_beside_a_change_outside_both(daemon, 
     assert step["wait_seconds"] == pytest.approx(200 * 70, rel=0.1)
     assert rest["wait_seconds"] == pytest.approx(250 * 40, rel=0.1)
     assert rest["text"].startswith(f"`unit` without step `{step['step']}` got")
+
+
+def moved(steps):
+    steps.update(specs=250, setup=170)
+
+
+def split(steps):
+    steps.update(specs=200, browser=200)
+
+
+def merged(steps):
+    steps["setup"] += steps.pop("specs")
+
+
+@pytest.mark.parametrize("rearrange", [moved, split, merged])
+def test_work_that_moves_between_steps_is_no_finding(daemon, rearrange):
+    history = History([cached_job()], 80,
+                      lambda run: run.index >= AT and rearrange(run["unit"].steps))
+    assert findings(daemon, history) == []
+
+
+def test_a_slow_step_that_was_removed_is_over_and_hides_nothing(daemon):
+    def scenario(run):
+        run["unit"].steps["setup"] += 150 * (run.index >= AT)
+        if run.index >= 80:
+            del run["unit"].steps["setup"]
+        run["unit"].seconds += 300 * (run.index >= 120)
+
+    history = History([cached_job()], 160, scenario)
+    assert {(each["commit"], each["ongoing"]) for each in findings(daemon, history)
+            if each["worse"]} == {(history.runs[AT].sha, False), (history.runs[120].sha, True)}
+
+
+def test_a_step_is_named_as_it_was_called_when_it_got_slower(daemon):
+    def scenario(run):
+        steps = run["unit"].steps
+        steps["setup"] += 150 * (run.index >= AT)
+        if run.index >= 90:
+            steps["prepare"] = steps.pop("setup")
+
+    found, = findings(daemon, History([cached_job()], 130, scenario))
+    assert found["step"] == "setup" and found["ongoing"]
+
+
+def test_a_change_from_before_steps_were_reported_stays(daemon):
+    def scenario(run):
+        job = run["unit"]
+        job.seconds += 200 * (run.index >= 30)
+        job.steps["setup"] += 150 * (run.index >= 90)
+        job.steps["specs"] += 300 * (run.index >= 120)
+        if run.index < 60:
+            job.seconds, job.steps = job.seconds + sum(job.steps.values()), None
+
+    history = History([cached_job()], 150, scenario)
+    found = findings(daemon, history)
+    assert {each["commit"] for each in found} == {history.runs[at].sha for at in (30, 90, 120)}
+    assert in_all(found) == pytest.approx(history.cost(), rel=0.15)

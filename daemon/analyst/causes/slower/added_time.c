@@ -289,7 +289,10 @@ added_time_charge(struct search *search, const struct shift_event *event)
 			shift->ended =
 			    (shift->change->creeps ? charge_creep : charge_step)(search, shift);
 		if (shift->ended == INT64_MAX)
-			shift->ended = identity_is_gone(shift->track->job) ? shift->end : 0;
+			shift->ended =
+			    identity_is_gone(shift->track->job) || track_is_gone(shift->track)
+			    ? shift->end
+			    : 0;
 
 		double weight = fabs(shift->critical) + fabs(shift->seconds) / 100;
 

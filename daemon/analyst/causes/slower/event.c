@@ -75,8 +75,11 @@ misfit(const struct shift_event *event, const struct shift *shift)
 	if (surest->step != NULL && shift->step != NULL && step_name(surest) != step_name(shift) &&
 	    (surest->is_common || shift->is_common))
 		return INFINITY;
+	/* A creep is apart from a jump elsewhere. A share of slow runs may follow a fading cache.
+	 */
 	if (surest->change->creeps != shift->change->creeps &&
-	    step_name(surest) != step_name(shift))
+	    step_name(surest) != step_name(shift) && !surest->change->in_share &&
+	    !shift->change->in_share)
 		return INFINITY;
 	if (surest->change->creeps || shift->change->creeps)
 		return meets && related ? EVENT_JOIN_LOSS : INFINITY;

@@ -64,8 +64,8 @@ left_out(const struct draft *draft, const struct track *track)
 	for (const struct track *step = track->next; track_is_rest(track) && step != NULL;
 	     step = step->next)
 		if (step->is_apart)
-			words = SAY(draft, "%s %s `%s`", words,
-			    words[0] == '\0' ? "without step" : "and", step->name);
+			words = SAY(draft, "%s %s step `%s`", words,
+			    words[0] == '\0' ? "without" : "and", step->name);
 	return words;
 }
 
@@ -310,7 +310,8 @@ sentences_write(struct search *search, const struct shift_event *event, const st
 	struct draft draft = {search, event, .chief_shift = cache != NULL ? cache : chief};
 	const struct period_job *job = draft.chief_shift->track->job;
 
-	draft.timed = shift_of(event, job, TRACK_DURATION);
+	if (!draft.chief_shift->track->is_apart)
+		draft.timed = shift_of(event, job, TRACK_DURATION);
 
 	Finding *finding = draft.finding = finding_add(search,
 	    cache != NULL ? CAUSE_CACHE : CAUSE_SLOWER, event->first->series, subject_of(&draft));

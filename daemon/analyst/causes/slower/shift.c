@@ -25,15 +25,31 @@ chief_class(const struct shift *shift, size_t start, size_t end)
 	return 4 * count > 3 * (end - start) && class[0] != '\0' ? class : NULL;
 }
 
+/* Runs far from a sudden change may show other changes too. */
+static struct samples
+runs_beside(const struct track *track, const struct shift *shift, bool after)
+{
+	const struct change *change = shift->change;
+	int64_t quarter = (shift->end - shift->start) / 4;
+
+	if (change->creeps)
+		return after
+		    ? track_between(track, shift->lane, shift->end - quarter, shift->end)
+		    : track_between(track, shift->lane, shift->start, shift->start + quarter);
+
+	size_t first = change->at - LESSER(change->at - change->start, LEVEL_NEAR_RUNS),
+	       last = LESSER(change->end, change->at + LEVEL_NEAR_RUNS) - 1;
+
+	return after
+	    ? track_between(
+		  track, shift->lane, shift->time, shift_pipeline(shift, last)->created + 1)
+	    : track_between(track, shift->lane, shift_pipeline(shift, first)->created, shift->time);
+}
+
 double
 shift_level(const struct track *track, const struct shift *shift, bool after)
 {
-	int64_t quarter = (shift->end - shift->start) / 4;
-	bool creeps = shift->change->creeps;
-	struct samples runs = after ? track_between(track, shift->lane,
-					  creeps ? shift->end - quarter : shift->time, shift->end)
-				    : track_between(track, shift->lane, shift->start,
-					  creeps ? shift->start + quarter : shift->time);
+	struct samples runs = runs_beside(track, shift, after);
 
 	return shift->change->in_share ? sample_rate(runs.items, runs.count)
 				       : sample_median(runs.items, runs.count);
@@ -321,6 +337,51 @@ add_other(struct shift_list *found, size_t first, struct shift other, bool may_s
 		weigh_with(own, &other);
 }
 
+/* Whether a track changed right at a hint's one candidate. */
+static bool
+changed_at(struct change *change, const struct track *track, size_t lane, struct change_hint hint,
+    double false_alarm)
+{
+	if (!narrow(&hint, &track->lanes[lane], hint.first) ||
+	    !level_confirm(change, track->period->times, &track->lanes[lane].samples,
+		track_subject(track), hint, false_alarm))
+		return false;
+	/* It may fit another time much better. */
+	return change->losses[change->at - change->first_place] <= 2 * CHANGE_DOUBT_LOSS;
+}
+
+static struct change_hint
+hint_for(
+    const struct track *track, size_t lane, const struct shift *known, int64_t time, bool rises)
+{
+	size_t at = track_index(track, lane, time);
+
+	return (struct change_hint){track_index(track, lane, known->start),
+	    track_index(track, lane, known->end), at, at, rises};
+}
+
+/* Steps are split, merged and reordered, and then the rest of the job changes the other way. */
+static bool
+only_moved(const struct shift *step)
+{
+	struct arena arena = {0};
+	struct change change;
+
+	if (step->change->creeps)
+		return false;
+	step->track->is_apart = true;
+
+	const struct track *rest = track_rest(&arena, step->track->duration);
+	bool moved =
+	    changed_at(&change, rest, step->lane,
+		hint_for(rest, step->lane, step, step->time, !step->worse), SHIFT_MOVED_ALARM) &&
+	    change_size(&change) > SHIFT_BLAMED_STEP_SHARE * change_size(step->change);
+
+	step->track->is_apart = false;
+	arena_free(&arena);
+	return moved;
+}
+
 static bool
 matters_to_job(const struct shift *step)
 {
@@ -362,7 +423,8 @@ find_in_track(struct shift_list *found, struct track *track, double all_weights)
 			struct shift shift = shift_of(track, lane, &changes[i]);
 			bool undoing = i > 0 && undoes(&changes[i], &changes[i - 1]);
 
-			if (track->kind == TRACK_STEP && !matters_to_job(&shift))
+			if (track->kind == TRACK_STEP &&
+			    (!matters_to_job(&shift) || only_moved(&shift)))
 				continue;
 			if (lane == 0) {
 				/* It undoes the earlier change, and overshoots by little. */
@@ -414,22 +476,12 @@ shift_confirm(
     struct arena *arena, struct track *track, const struct shift_event *event, double false_alarm)
 {
 	const struct shift *surest = event->shifts[0];
-	size_t lane = track_lane_of(track, event->first),
-	       at = track_index(track, lane, event->first->created);
-	struct change_hint hint = {track_index(track, lane, surest->start),
-	    track_index(track, lane, surest->end), at, at,
-	    surest->worse != (track->kind == TRACK_CACHE)};
+	size_t lane = track_lane_of(track, event->first);
+	bool rises = surest->worse != (track->kind == TRACK_CACHE);
 	struct change change;
 
-	if (!narrow(&hint, &track->lanes[lane], at) ||
-	    !level_confirm(&change, track->period->times, &track->lanes[lane].samples,
-		track_subject(track), hint, false_alarm))
-		return NULL;
-
-	/* It may fit another time much better. */
-	size_t place = at - change.first_place;
-
-	if (place >= change.n_places || change.losses[place] > 2 * CHANGE_DOUBT_LOSS)
+	if (!changed_at(&change, track, lane,
+		hint_for(track, lane, surest, event->first->created, rises), false_alarm))
 		return NULL;
 
 	struct shift shift = shift_of(track, lane, &change);

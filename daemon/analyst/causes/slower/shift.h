@@ -43,7 +43,8 @@ void shift_find(struct shift_list *, struct track **tracks, size_t n_jobs);
  */
 struct shift *shift_confirm(
     struct arena *, struct track *, const struct shift_event *, double false_alarm);
-/* A track's typical value on one side of a shift: for a creep, in its first or its last quarter. */
+/* A track's typical value just before or after a shift; for a creep, in its first or last quarter.
+ */
 double shift_level(const struct track *, const struct shift *, bool after);
 /* The pipeline of a shift's sample. */
 const struct period_pipeline *shift_pipeline(const struct shift *, size_t index);

@@ -3,6 +3,7 @@
 #include "common/base.h"
 #include "common/model.h"
 #include "common/system.h"
+#include "daemon/analyst/stats/thresholds.h"
 
 #define TRACKS_MAX 64 /* of one job, whose steps' names may differ in every run */
 
@@ -12,6 +13,16 @@ track_is_script(const struct track *track)
 	const char *script = system_of(track->period->project.system)->script_step;
 
 	return track->kind == TRACK_STEP && script != NULL && model_same(track->name, script);
+}
+
+bool
+track_is_gone(const struct track *track)
+{
+	const struct samples *own = &track->lanes[0].samples,
+			     *all = &track->duration->lanes[0].samples;
+
+	return track->kind == TRACK_STEP && own->count > 0 && all->count >= SHIFT_STEP_GONE_RUNS &&
+	    own->items[own->count - 1].at < all->items[all->count - SHIFT_STEP_GONE_RUNS].at;
 }
 
 bool

@@ -38,6 +38,8 @@ struct track *track_gather(struct arena *, const struct period *, const struct p
 struct track *track_rest(struct arena *, const struct track *duration);
 /* Whether it is the runner's own section, which holds the job's other steps. */
 bool track_is_script(const struct track *);
+/* Whether it is a step that the default branch's latest runs lack. */
+bool track_is_gone(const struct track *);
 /* Whether an attempt did all of its job's work. */
 bool track_counts(const struct period_attempt *);
 size_t track_lane_of(const struct track *, const struct period_pipeline *);
