@@ -272,6 +272,23 @@ finding_list_words(struct arena *arena, const char *const *shown, size_t count)
 }
 
 const char *
+finding_name_words(struct arena *arena, char *const *names, size_t count)
+{
+	const char *shown[FINDING_LIST_SHOWN];
+
+	for (size_t i = 0; i < LESSER(count, COUNT(shown)); i++)
+		shown[i] = arena_printf(arena, "`%s`", names[i]);
+	return finding_list_words(arena, shown, count);
+}
+
+const char *
+finding_runner_words(struct arena *arena, const Finding *finding)
+{
+	return arena_printf(arena, "runner%s %s", text_plural((int64_t)finding->n_runners),
+	    finding_name_words(arena, finding->runners, finding->n_runners));
+}
+
+const char *
 finding_test_words(struct arena *arena, const Finding *finding)
 {
 	const char *shown[FINDING_LIST_SHOWN];

@@ -91,6 +91,10 @@ const char *finding_date(struct arena *, int64_t unix_ms);
 char *finding_join(struct arena *, const char *first, const char *second);
 /* "a, b and c", or "a, b, c and 2 more". It reads only the items that it shows. */
 const char *finding_list_words(struct arena *, const char *const *items, size_t count);
+/* The same for names, each in backticks. */
+const char *finding_name_words(struct arena *, char *const *names, size_t count);
+/* "runner `a`", or "runners `a` and `b`". */
+const char *finding_runner_words(struct arena *, const Finding *);
 /* "`pays` in `Cart`", with long names cut; and "test `pays` in `Cart`", or a list of tests. */
 const char *finding_test_label(struct arena *, const TestName *);
 const char *finding_test_words(struct arena *, const Finding *);

@@ -489,6 +489,13 @@
 /* And a step's this much. */
 #define SHIFT_WEIGHT_STEP 0.05
 
+/* ---- causes/slower/slow_runners ---- */
+
+/* The chance that slow runs fall on some runners by luck. */
+#define SLOW_RUNNERS_FALSE_ALARM 0.001
+/* The other runners need this many runs on each side to show that they are as fast as before. */
+#define SLOW_RUNNERS_RUNS_LEAST 5
+
 /* ---- causes/unexplained ---- */
 
 /* A part of a rise in the mean wait is large from this share of the earlier mean... */

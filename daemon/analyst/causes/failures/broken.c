@@ -193,7 +193,7 @@ add_finding(struct branch *branch, const struct streak *breaks, size_t count, co
 	finding->detail = finding->n_jobs == 0
 	    ? "No job failed, so the pipeline's own definition may be at fault."
 	    : arena_printf(arena, "What failed: %s%s.",
-		  mishap_list_words(arena, finding->jobs, finding->n_jobs),
+		  finding_name_words(arena, finding->jobs, finding->n_jobs),
 		  finding->failed_step[0] != '\0'
 		      ? arena_printf(arena, ", at step `%s`", finding->failed_step)
 		      : "");

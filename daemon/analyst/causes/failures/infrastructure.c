@@ -197,9 +197,7 @@ describe(struct arena *arena, Finding *finding, const struct unit *class, bool b
     struct rate_tally all)
 {
 	const char *name = class->name;
-	const char *runners =
-	    arena_printf(arena, "runner%s %s", text_plural((int64_t)finding->n_runners),
-		mishap_list_words(arena, finding->runners, finding->n_runners));
+	const char *runners = finding_runner_words(arena, finding);
 	const char *counts =
 	    arena_printf(arena, "The infrastructure failed %.0f of %.0f attempts (%s)", all.hits,
 		all.tries, mishap_percent(arena, rate_of(all)));

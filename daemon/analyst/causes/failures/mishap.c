@@ -430,16 +430,6 @@ mishap_percent(struct arena *arena, double share)
 }
 
 const char *
-mishap_list_words(struct arena *arena, char *const *names, size_t count)
-{
-	const char *shown[FINDING_LIST_SHOWN];
-
-	for (size_t i = 0; i < LESSER(count, COUNT(shown)); i++)
-		shown[i] = arena_printf(arena, "`%s`", names[i]);
-	return finding_list_words(arena, shown, count);
-}
-
-const char *
 mishap_count_words(struct arena *arena, const Finding *finding)
 {
 	return arena_printf(arena, "%" PRId64 " of %" PRId64 " pipelines on record (%s)",

@@ -63,9 +63,8 @@ void mishap_blame(struct search *, Finding *, const struct mishap_family *);
 Finding *mishap_add_finding(
     struct search *, uint32_t cause, struct mishap_family *, const char *verb);
 
-/* For sentences: "12%"; "`a`, `b` and `c`"; and "12 of 100 pipelines on record (12%)". */
+/* For sentences: "12%", and "12 of 100 pipelines on record (12%)". */
 const char *mishap_percent(struct arena *, double share);
-const char *mishap_list_words(struct arena *, char *const *names, size_t count);
 const char *mishap_count_words(struct arena *, const Finding *);
 /* "the example's log", or "the log of step `Test` in the example". */
 const char *mishap_log_words(struct arena *, const Finding *);

@@ -7,6 +7,7 @@
 #include "common/model.h"
 #include "common/text.h"
 #include "daemon/analyst/causes/cost.h"
+#include "daemon/analyst/causes/slower/slow_runners.h"
 
 #define EVIDENCE_MAX 5
 
@@ -295,7 +296,8 @@ fill_numbers(const struct draft *draft)
 	finding->came_after = event->shifts[0]->after;
 	finding->came_by = event->shifts[0]->until;
 	if (event->blame.bad != NULL) {
-		finding_blame(draft->search, finding, event->blame);
+		if (finding->n_runners == 0)
+			finding_blame(draft->search, finding, event->blame);
 		finding->in_most_jobs = is_in_most_jobs(event);
 		finding->came_after = event->blame.good->created;
 		finding->came_by = event->blame.bad->created;
@@ -317,6 +319,7 @@ sentences_write(struct search *search, const struct shift_event *event, const st
 	    cache != NULL ? CAUSE_CACHE : CAUSE_SLOWER, event->first->series, subject_of(&draft));
 
 	finding->workflow = arena_strdup(search->arena, job->family->series->workflow);
+	finding->n_runners = slow_runners_list(search->arena, draft.chief_shift, &finding->runners);
 	fill_numbers(&draft);
 	charges->pipeline_id = finding->pipeline_id;
 	charges->pipeline_url = finding->links->pipeline;
@@ -338,6 +341,17 @@ sentences_write(struct search *search, const struct shift_event *event, const st
 }
 
 static const char *
+where(struct arena *arena, const Finding *finding)
+{
+	if (finding->n_runners > 0)
+		return arena_printf(arena, "on %s", finding_runner_words(arena, finding));
+	if (model_same(finding->branch, "merge_request"))
+		return "in merge requests";
+	return finding->origin == RUN_ORIGIN__SCHEDULE ? "in scheduled runs"
+						       : "off the default branch";
+}
+
+static const char *
 when(struct arena *arena, const Finding *finding)
 {
 	const char *date = finding_date(arena, finding->time);
@@ -348,9 +362,7 @@ when(struct arena *arena, const Finding *finding)
 	if (finding->is_shared)
 		return arena_printf(arena, "around %s, along with other projects", date);
 	if (finding->commits == NULL)
-		return arena_printf(arena, "around %s, %s", date,
-		    model_same(finding->branch, "merge_request") ? "in merge requests"
-								 : "off the default branch");
+		return arena_printf(arena, "around %s, %s", date, where(arena, finding));
 	return arena_printf(arena, "with %s on %s", finding_commit_words(arena, finding), date);
 }
 
@@ -359,6 +371,8 @@ doubt_words(struct arena *arena, const Finding *finding)
 {
 	if (finding->is_shared)
 		return " Several projects changed alike at that time, so no commit is named.";
+	if (finding->n_runners > 0)
+		return " Other runners are as fast as before, so no commit is named.";
 	return finding->kind == FINDING__KIND__SUDDEN && finding->commits == NULL
 	    ? " The default branch's runs do not place it, so no commit is named."
 	    : "";
@@ -383,6 +397,10 @@ remedy(struct arena *arena, const Finding *finding)
 	    : !finding_is_sure(finding)		       ? "these commits"
 						       : "this commit";
 
+	if (finding->n_runners > 0)
+		return arena_printf(arena,
+		    "Compare %s with the others: machine type, disk, load and local caches. Pause what stays slow.",
+		    finding_runner_words(arena, finding));
 	if (finding->is_shared && step[0] != '\0')
 		return arena_printf(arena,
 		    "See what changed on that day in the action, template or image behind step `%s`, and pin the version before it.",

@@ -7,6 +7,8 @@
 
 #define TRACKS_MAX 64 /* of one job, whose steps' names may differ in every run */
 
+static const char OTHER_ORIGIN[] = "the other origin";
+
 bool
 track_is_script(const struct track *track)
 {
@@ -31,15 +33,42 @@ track_counts(const struct period_attempt *attempt)
 	return attempt->result == RESULT__SUCCESS && attempt->ran && !attempt->trigger;
 }
 
+/* NULL for lane 0. */
+static period_name
+label_of(const struct track *track, const struct period_pipeline *pipeline)
+{
+	if (!pipeline->on_default)
+		return pipeline->branch;
+	return (pipeline->origin == RUN_ORIGIN__SCHEDULE) == track->duration->follows_schedule
+	    ? NULL
+	    : OTHER_ORIGIN;
+}
+
+/* Pushes place a commit more closely, if there are enough of them to search. */
+static bool
+is_mostly_scheduled(const struct period_job *job)
+{
+	size_t runs[2] = {0};
+
+	for (size_t i = 0; i < job->n_attempts; i++) {
+		const struct period_pipeline *pipeline = job->attempts[i]->pipeline;
+
+		runs[pipeline->origin == RUN_ORIGIN__SCHEDULE] +=
+		    pipeline->on_default && track_counts(job->attempts[i]);
+	}
+	return runs[0] < LESSER(runs[1], CHANGE_RUNS_LEAST);
+}
+
 size_t
 track_lane_of(const struct track *track, const struct period_pipeline *pipeline)
 {
 	const period_name *labels = track->duration->labels;
+	period_name label = label_of(track, pipeline);
 	size_t lane = 1;
 
-	if (pipeline->on_default)
+	if (label == NULL)
 		return 0;
-	while (lane + 1 < TRACK_LANES && labels[lane] != NULL && labels[lane] != pipeline->branch)
+	while (lane + 1 < TRACK_LANES && labels[lane] != NULL && labels[lane] != label)
 		lane++;
 	return lane;
 }
@@ -125,7 +154,8 @@ track_gather(struct arena *arena, const struct period *period, const struct peri
 {
 	struct track *first = ARENA_ARRAY(arena, struct track, 1);
 
-	*first = (struct track){period, job, TRACK_DURATION, .duration = first};
+	*first = (struct track){period, job, TRACK_DURATION, .duration = first,
+	    .follows_schedule = is_mostly_scheduled(job)};
 	for (size_t i = 0; i < job->n_attempts; i++) {
 		const struct period_attempt *attempt = job->attempts[i];
 		bool passed = track_counts(attempt);
@@ -138,7 +168,7 @@ track_gather(struct arena *arena, const struct period *period, const struct peri
 		struct track *track = first;
 
 		first->labels[lane] =
-		    lane == 0 ? attempt->pipeline->ref : attempt->pipeline->branch;
+		    lane == 0 ? attempt->pipeline->ref : label_of(first, attempt->pipeline);
 		if (passed)
 			add(arena, &first->lanes[lane].samples,
 			    (struct sample){at, period_ran(attempt), 1});

@@ -7,7 +7,8 @@
 
 /*
  * Lane 0 is the default branch. The others are branch labels, and the last lane takes all further
- * labels.
+ * labels. A schedule may do other work than a push, so where a job has both on the default branch,
+ * one of them is in another lane.
  */
 #define TRACK_LANES 5
 
@@ -27,7 +28,8 @@ struct track {
 	struct track *duration; /* the job's whole duration */
 	struct track *next;
 	bool is_apart; /* a step that the job's rest leaves out */
-	period_name labels[TRACK_LANES]; /* in `duration` alone */
+	period_name labels[TRACK_LANES]; /* this and the next are in `duration` alone */
+	bool follows_schedule; /* lane 0 has the scheduled runs */
 	struct track_lane lanes[TRACK_LANES];
 };
 
