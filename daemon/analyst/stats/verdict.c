@@ -18,15 +18,15 @@ above(const struct samples *samples, double limit)
 
 /*
  * The evidence that more runs are slow on the first side. The outer limits see a change in only
- * some runs.
+ * some runs, and `between` sees the fix of a slowdown that began within the earlier side.
  */
 static double
-evidence_of_slower(const struct samples *slow, const struct samples *fast)
+evidence_of_slower(const struct samples *slow, const struct samples *fast, double between)
 {
 	size_t count = slow->count + fast->count;
 	const double shares[] = {0.1, (double)fast->count / (double)count, 0.9};
 	float *all = base_calloc(count, sizeof(float));
-	double best = 0;
+	double best = rate_evidence(above(slow, between), above(fast, between));
 
 	for (size_t i = 0; i < count; i++)
 		all[i] = (i < slow->count ? slow->items[i] : fast->items[i - slow->count]).value;
@@ -47,7 +47,8 @@ verdict_of_times(const struct samples sides[2], double false_alarm)
 	bool rose = change > 0;
 
 	if (isfinite(change) && fabs(change) >= fmax(VERDICT_SHARE_LEAST * before, 1) &&
-	    rate_is_sure(evidence_of_slower(&sides[rose], &sides[!rose]), false_alarm))
+	    rate_is_sure(
+		evidence_of_slower(&sides[rose], &sides[!rose], before + change / 2), false_alarm))
 		return rose ? COMPARISON__VERDICT__WORSE : COMPARISON__VERDICT__BETTER;
 	return LESSER(sides[0].count, sides[1].count) < VERDICT_RUNS_LEAST
 	    ? COMPARISON__VERDICT__TOO_EARLY

@@ -87,6 +87,17 @@ def test_parts_add_up_and_agree_with_simulating_again(daemon):
     compare(daemon, "--window", "50h", repo="acme/*")
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_fix_of_a_slowdown_that_began_within_the_window_is_better(daemon, seed):
+    def scenario(run):
+        run["lint"].seconds += 300 * (60 <= run.index < 130)
+
+    history = History(JOBS, 148, scenario, seed=seed)
+    feed(daemon, history)
+    answer = compare(daemon, "--at", history.runs[130].sha)
+    assert answer["verdict"] == verdicts(answer, "duration")["lint"] == "better"
+
+
 def test_a_job_that_overtakes_another_has_only_the_wait_that_it_adds(daemon):
     history = History(JOBS, COUNT, since(POINT, setting("lint", seconds=500)))
     feed(daemon, history)
