@@ -8,6 +8,8 @@
 #define WORTH_SHARE 0.01
 #define WORTH_IN_ALL 60
 #define WORTH_IN_EACH 5
+/* A what-if is out of date if a problem that has ended cost this share of its saving. */
+#define STALE_SHARE 0.25
 
 #define CAUSE(name) (1U << CAUSE_##name)
 
@@ -87,12 +89,25 @@ covers(const struct agenda_item *item, const WhatIf *what_if)
 }
 
 static bool
-is_worth_adding(const struct agenda *agenda, const WhatIf *what_if)
+is_stale(const Report *report, const WhatIf *what_if)
+{
+	for (size_t i = 0; i < report->n_findings; i++) {
+		const Finding *finding = report->findings[i];
+
+		if (finding->worse && !finding->ongoing && agenda_repeats(what_if, finding) &&
+		    finding->wait >= STALE_SHARE * what_if->saves_total)
+			return true;
+	}
+	return false;
+}
+
+static bool
+is_worth_adding(const struct agenda *agenda, const Report *report, const WhatIf *what_if)
 {
 	for (size_t i = 0; i < agenda->n_first; i++)
 		if (covers(&agenda->items[i], what_if))
 			return false;
-	return !what_if->muted && what_if->saves >= WORTH_IN_EACH &&
+	return !what_if->muted && !is_stale(report, what_if) && what_if->saves >= WORTH_IN_EACH &&
 	    what_if->saves >= WORTH_SHARE * what_if->wait;
 }
 
@@ -105,12 +120,16 @@ is_first(const struct agenda *agenda, const Finding *finding)
 	return false;
 }
 
-/* A broken branch stops everyone, and so comes first whatever it has cost so far. */
+/*
+ * A broken branch stops everyone, and so comes first whatever it has cost so far. Halving a job has
+ * no known remedy, and so comes last.
+ */
 static double
 total_saving(const struct agenda_item *item)
 {
 	if (item->finding == NULL)
-		return item->what_if->saves_total;
+		return item->what_if->action == WHAT_IF__ACTION__HALVE ? 0
+								       : item->what_if->saves_total;
 	return item->finding->cause == CAUSE_BROKEN && item->finding->wait > 0
 	    ? INFINITY
 	    : item->finding->wait;
@@ -142,7 +161,8 @@ agenda_make(const struct view *view, size_t what_ifs, size_t breakdowns)
 		if (is_pressing(report, report->findings[i]))
 			put_first(&agenda, (struct agenda_item){.finding = report->findings[i]});
 	for (size_t i = 0; i < report->n_what_ifs; i++) {
-		if (agenda.n_first < AGENDA_FIRST && is_worth_adding(&agenda, report->what_ifs[i]))
+		if (agenda.n_first < AGENDA_FIRST &&
+		    is_worth_adding(&agenda, report, report->what_ifs[i]))
 			put_first(&agenda, (struct agenda_item){.what_if = report->what_ifs[i]});
 		else if (agenda.n_what_ifs < what_ifs)
 			agenda.what_ifs[agenda.n_what_ifs++] = report->what_ifs[i];

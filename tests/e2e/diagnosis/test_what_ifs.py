@@ -122,3 +122,24 @@ def test_a_few_seconds_on_hosted_runners_are_no_reason_to_add_any(start_daemon):
         real_github.feed(daemon, github.hooks(run, [github.job(run, "test", at, at + 6, at + 100)]))
     words = " ".join(daemon.ctl("report", "--since", "2020-01-01").stdout.split())
     assert "does not show that runners are lacking" in words and "Add runners" not in words
+
+
+def first_things(daemon):
+    return re.search(r"DO FIRST (.*?) (OTHER FINDINGS|WHERE THE WAIT)", text(daemon))[1]
+
+
+def test_a_problem_comes_before_halving_a_job_that_would_save_more(daemon):
+    def scenario(run):
+        run["lint"].seconds += 60 * (run.index >= 30)
+
+    feed(daemon, History([Job("lint", "build", 60), Job("unit", "test", 900)], 60, scenario))
+    assert re.match(r"1\. `lint` got .* 2\. .*Make `unit` twice as fast", first_things(daemon))
+
+
+def test_a_job_whose_slowdown_was_fixed_is_not_among_the_first_things(daemon):
+    def scenario(run):
+        run["unit"].seconds += 600 * (30 <= run.index < 80)
+
+    history = History([Job("lint", "build", 200), Job("unit", "test", 300)], 100, scenario)
+    assert offered(daemon, history, "halve")[0]["job"] == "unit"
+    assert re.findall(r"Make `(\w+)` twice", first_things(daemon)) == ["lint"]
