@@ -137,6 +137,9 @@ write_resolved(struct draft *draft, const Notice *notice)
 	say(draft, " ", in_projects(draft, finding), PHRASE_MAX);
 	buf_printf(&draft->prose, ", after %s", cost(draft, finding));
 	say(draft, "\n*What it was:* ", finding->text, SENTENCE_MAX);
+	if (finding->ended != 0)
+		buf_printf(
+		    &draft->prose, "\nIt ended on %s.", words_date(&draft->view, finding->ended));
 	offer_finding(draft, finding);
 }
 

@@ -145,7 +145,7 @@ livepage_live(struct buf *out, const struct site *site, const Live *live)
 		show_pipelines(out, site, live);
 	else if (!is_given(site->branch) && !is_given(site->repo))
 		page_put(out,
-		    "<p class=\"dim\">Jobs show here once the webhook sends job events too.</p>");
+		    "<p class=\"dim\">If a running job is missing here, check that the webhook sends job events.</p>");
 	site_wrap(out, site, "What runs now");
 }
 

@@ -251,7 +251,8 @@ month_words_fix(const struct view *view, const MonthFix *fix)
 	if (saved[0] == '\0')
 		return arena_printf(
 		    view->arena, "%s. No saving shows in the %s since.", when, runs);
-	return arena_printf(view->arena, "%s, which saved %s in %s.", when, saved, runs);
+	return arena_printf(
+	    view->arena, "%s, which saved %s over the %s since.", when, saved, runs);
 }
 
 const char *

@@ -24,6 +24,7 @@ make_finding(char *name, size_t count)
 	finding->confidence = 1;
 	finding->worse = finding->ongoing = true;
 	finding->wait = 7800;
+	finding->ended = MS_PER_DAY;
 	finding->trace_id = (ProtobufCBinaryData){sizeof(trace_id), trace_id};
 	finding->text = arena_printf(&arena, "`%s` got slower.", name);
 	finding->detail = arena_printf(&arena, "%s is `%s``%s`!", name, name, name);

@@ -49,7 +49,8 @@ def test_a_finding_gives_cause_commit_wait_advice_and_links():
 
 
 @pytest.mark.parametrize("event, count, parts", [
-    ("resolved", 1, ["*Resolved: Cache misses* in `a`, `a`, after 2h 10m of added wait"]),
+    ("resolved", 1, ["*Resolved: Cache misses* in `a`, `a`, after 2h 10m of added wait",
+                     "It ended on 1970-01-02."]),
     ("late", 1, ["*A job is late* in `a`", "on `a` has been queued for 25m 00s; 10s is usual."]),
     ("late", 200, ["*200 jobs are late* in 200 projects", "the runners of class `a`"]),
     ("digest", 7, ["1,200 pipelines in 3 projects", "The median wait for a push was 8m 00s",
