@@ -301,6 +301,7 @@ level_confirm(struct change *change, const int64_t *times, const struct samples 
 
 	if (cut != 0)
 		*change = step_locate(&study.series, all, cut);
+	/* The levels must be those on both sides of the one place that was asked about. */
 	if (cut != 0 && hint.first == hint.last) {
 		change->at = cut;
 		change_bound(change);

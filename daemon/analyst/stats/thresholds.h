@@ -477,8 +477,8 @@
 /* A step is named if it holds over this share of its job's change. */
 #define SHIFT_BLAMED_STEP_SHARE 0.5
 /* The chance of falsely deciding that a step's work only moved within its job. */
-#define SHIFT_MOVED_ALARM 0.01
-/* A step is gone once its job has passed this often without it. */
+#define SHIFT_RESHAPED_ALARM 0.01
+/* A step is gone once it has been missing this many times in a row where it was due. */
 #define SHIFT_STEP_GONE_RUNS 5
 /* The chance of a false slowdown in a steady project. The real rate is two thirds of this bound. */
 #define SHIFT_FALSE_ALARM 0.012

@@ -80,6 +80,7 @@ def test_a_move_at_the_commit_of_a_common_step_is_apart(daemon):
     move, common = findings(daemon, history)
     assert "moved from `large` to `linux` runners" in move["text"]
     assert common["step"] == "setup" and common["id"] != move["id"]
+    assert "moved" not in common["text"]
 
 
 def test_a_lost_cache_does_not_hide_a_creep(daemon):
@@ -192,3 +193,80 @@ def test_a_change_from_before_steps_were_reported_stays(daemon):
     found = findings(daemon, history)
     assert {each["commit"] for each in found} == {history.runs[at].sha for at in (30, 90, 120)}
     assert in_all(found) == pytest.approx(history.cost(), rel=0.15)
+
+
+def blamed(history, found):
+    runs = {run.sha: run.index for run in history.runs}
+    return {(runs.get(each["commit"]), each["worse"], each["ongoing"]) for each in found}
+
+
+def absorbed(steps):
+    steps["specs"] += steps.pop("lint")
+
+
+def halved(steps):
+    steps.update(specs=steps["specs"] - 300, browser=300)
+
+
+def shifted(steps):
+    steps.update(specs=steps["specs"] - 300, setup=steps["setup"] + 300)
+
+
+@pytest.mark.parametrize("rearrange", [absorbed, halved, shifted])
+def test_rearranging_slowed_steps_is_neither_a_fix_nor_a_slowdown(daemon, rearrange):
+    def scenario(run):
+        steps = run["unit"].steps
+        steps["specs"] += 200 * (run.index >= AT)
+        steps["setup"] += 150 * (run.index >= 80)
+        if run.index >= 120:
+            rearrange(steps)
+
+    history = History([Job("unit", seconds=30, steps={"setup": 60, "lint": 60, "specs": 400})], 160,
+                      scenario)
+    found = findings(daemon, history)
+    assert blamed(history, found) == {(AT, True, True), (80, True, True)}
+    assert in_all(found) == pytest.approx(history.cost(), rel=0.15)
+
+
+def test_a_step_that_came_late_does_not_hide_an_older_creep(daemon):
+    def scenario(run):
+        run["unit"].seconds *= 1.05 ** (run.day / 7)
+        if run.index >= 120:
+            run["unit"].steps = {"scan": 10 + 70 * (run.index >= 140)}
+
+    history = History([Job("unit", seconds=400)], 160, scenario, every=8 * HOUR)
+    found = findings(daemon, history)
+    assert blamed(history, found) == {(None, True, True), (140, True, True)}
+    assert in_all(found) == pytest.approx(history.cost(), rel=0.15)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_step_within_one_that_later_slowed_again_counts_once(daemon, seed):
+    def scenario(run):
+        job = run["unit"]
+        job.steps["specs"] += 200 * (run.index >= AT)
+        job.steps["checks"] = job.steps["specs"] + 30 + 250 * (run.index >= 90)
+        job.seconds -= job.steps["specs"]
+
+    history = History([Job("unit", seconds=60, steps={"specs": 400})], 130, scenario, seed=seed)
+    found = findings(daemon, history)
+    assert blamed(history, found) == {(AT, True, True), (90, True, True)}
+    assert in_all(found) == pytest.approx(200 * 90 + 250 * 40, rel=0.15)
+
+
+def test_a_gradual_speed_up_does_not_hide_a_step_that_got_slower(daemon):
+    def scenario(run):
+        run["unit"].steps["specs"] *= 0.97 ** (run.day / 7)
+        run["unit"].steps["setup"] += 80 * (run.index >= 100)
+
+    history = History([Job("unit", seconds=30, steps={"setup": 60, "specs": 900})], 200, scenario,
+                      every=8 * HOUR)
+    assert (100, True, True) in blamed(history, findings(daemon, history))
+
+
+def test_a_step_that_seldom_runs_is_not_gone_between_its_runs(daemon):
+    def scenario(run):
+        run["unit"].steps = None if run.index % 7 else {"install": 60 + 100 * (run.index >= 100)}
+
+    found, = findings(daemon, History([Job("unit", seconds=400)], 203, scenario))
+    assert (found["step"], found["ongoing"]) == ("install", True)

@@ -11,8 +11,8 @@ AT = 60
 def findings(start_daemon):
     daemon = start_daemon(receiver=RECEIVER)
 
-    def of(scenario):
-        history = History([Job("unit", seconds=400)], 140, scenario)
+    def of(scenario, count=140):
+        history = History([Job("unit", seconds=400)], count, scenario)
         feed(daemon, history)
         return history, report(daemon)["findings"]
     return of
@@ -52,12 +52,23 @@ def test_a_new_schedule_that_does_more_work_is_no_slowdown(findings):
     assert findings(scenario)[1] == []
 
 
-def test_a_schedule_that_alone_got_slower_is_said_to(findings):
+def test_a_schedule_that_does_the_same_work_adds_to_the_evidence(findings):
+    def scenario(run):
+        run.source = "schedule" if run.index % 2 else "push"
+        run["unit"].seconds *= 1 + (run.index >= 18)
+
+    history, (found,) = findings(scenario, 36)
+    assert found["commit"] == history.runs[18].sha
+
+
+@pytest.mark.parametrize("earlier", [0, 200], ids=["alone", "after a commit slowed both"])
+def test_a_schedule_that_alone_got_slower_is_said_to(findings, earlier):
     def scenario(run):
         if run.index % 2 == 0:
-            run.source, run["unit"].seconds = "schedule", 1600 if run.index < AT else 2400
+            run.source, run["unit"].seconds = "schedule", 1600 if run.index < 90 else 2800
+        run["unit"].seconds += earlier * (run.index >= 30)
 
-    _, (found,) = findings(scenario)
+    found = findings(scenario)[1][-1]
     assert (found["origin"], found["commit"], found["wait_seconds"]) == ("schedule", None, 0)
     assert "in scheduled runs" in found["text"]
 

@@ -250,9 +250,10 @@ blame_of(
 	double others = branch->streaks.hits - 1 + RATE_PRIOR_HITS;
 	size_t outside = branch->verdicts.count - (streak->end - streak->start);
 	double chance = 1 - others / ((double)outside + RATE_PRIOR_TRIES);
+	size_t latest = chance < MODEL_CONFIDENCE_SURE ? streak->start + 1 : streak->start;
 
 	return (struct blame){good, good, pipeline_at(branch, streak->start),
-	    pipeline_at(branch, streak->start + (chance < MODEL_CONFIDENCE_SURE)),
+	    pipeline_at(branch, latest),
 	    chance * (branch->origin == RUN_ORIGIN__SCHEDULE ? BROKEN_SCHEDULE_BY_CODE : 1)};
 }
 

@@ -247,7 +247,7 @@ is_explained(const struct shift_event *event, size_t index)
 	const struct shift *shift = event->shifts[index];
 	double size = change_size(shift->change);
 
-	if (shift->track->kind != TRACK_STEP || shift->track->is_apart)
+	if (shift->track->kind != TRACK_STEP || shift->track->is_subtracted)
 		return false;
 	for (size_t i = 0; i < event->n_shifts; i++) {
 		const struct shift *other = event->shifts[i];

@@ -75,7 +75,9 @@ misfit(const struct shift_event *event, const struct shift *shift)
 	if (surest->step != NULL && shift->step != NULL && step_name(surest) != step_name(shift) &&
 	    (surest->is_common || shift->is_common))
 		return INFINITY;
-	/* A creep is apart from a jump elsewhere. A share of slow runs may follow a fading cache.
+	/*
+	 * A creep in one part and a jump in another have two causes. But a cache that fades slowly
+	 * can look like a jump in the share of slow runs.
 	 */
 	if (surest->change->creeps != shift->change->creeps &&
 	    step_name(surest) != step_name(shift) && !surest->change->in_share &&
@@ -230,7 +232,7 @@ bound_by_duration(const struct shift_event *event, const struct shift *cache)
 
 /* A common step may have changed outside the project, but a move to other runners has not. */
 static bool
-is_move_beside_common_step(const struct shift *move, const struct shift *other)
+is_new_class_beside_common_step(const struct shift *move, const struct shift *other)
 {
 	return move->class_after != NULL && !move->is_common && other->is_common;
 }
@@ -241,8 +243,8 @@ have_one_commit(const struct shift_event *a, const struct shift_event *b)
 	const struct shift *x = a->shifts[0], *y = b->shifts[0];
 
 	return a->blame.bad != NULL && b->blame.bad != NULL && a->first->sha == b->first->sha &&
-	    x->worse == y->worse && x->track != y->track && !is_move_beside_common_step(x, y) &&
-	    !is_move_beside_common_step(y, x);
+	    x->worse == y->worse && x->track != y->track &&
+	    !is_new_class_beside_common_step(x, y) && !is_new_class_beside_common_step(y, x);
 }
 
 static bool

@@ -1,7 +1,5 @@
 #include "daemon/analyst/causes/slower/mixed_causes.h"
 
-#include "common/base.h"
-
 static bool
 coincide(const struct shift *a, const struct shift *b)
 {
@@ -32,74 +30,58 @@ explains_all(const struct shift_list *found, const struct track *step)
 	return true;
 }
 
-/* The rest of a job is unknown in runs that lack one of the steps that are taken out of it. */
-static bool
-can_be_apart(const struct track *track)
-{
-	return track->kind == TRACK_STEP && !track_is_gone(track);
-}
-
 /* A step that changed along with a larger one may lie within it. */
 static bool
-may_be_nested(const struct shift_list *found, const struct shift *shift)
+may_be_nested(const struct shift_list *found, const struct track *step)
 {
 	for (size_t i = 0; i < found->count; i++)
-		if (found->items[i]->track->kind == TRACK_STEP &&
-		    coincide(found->items[i], shift) &&
-		    change_size(found->items[i]->change) > change_size(shift->change))
-			return true;
+		for (size_t k = 0; k < found->count && found->items[i]->track == step; k++) {
+			const struct shift *own = found->items[i], *other = found->items[k];
+
+			if (other->track->kind == TRACK_STEP && !track_is_script(other->track) &&
+			    coincide(own, other) &&
+			    change_size(other->change) > change_size(own->change))
+				return true;
+		}
 	return false;
 }
 
-/* Returns the time from which the rest of the job is known, or 0 if no step is apart. */
-static int64_t
-set_apart(const struct shift_list *found)
+/* Work that went elsewhere in the job, as under a new name, would look like a change in the rest.
+ */
+static bool
+can_be_subtracted(const struct shift_list *found, const struct track *track)
 {
-	int64_t known_from = 0;
-
-	for (size_t i = 0; i < found->count; i++) {
-		struct track *track = found->items[i]->track;
-
-		if (can_be_apart(track) && !may_be_nested(found, found->items[i])) {
-			track->is_apart = true;
-			known_from = GREATER(known_from, track_pipeline(track, 0, 0)->created);
-		}
-	}
-	return known_from;
+	return track->kind == TRACK_STEP && !track_is_gone(track) && !track->was_reshaped &&
+	    !may_be_nested(found, track);
 }
 
 bool
 mixed_causes_separate(struct shift_list *found)
 {
 	bool is_mixed = false, has_inner = false;
+	size_t kept = 0;
 
 	for (size_t i = 0; i < found->count; i++) {
 		const struct track *track = found->items[i]->track;
 
-		is_mixed |= can_be_apart(track) && !explains_all(found, track);
-		has_inner |= can_be_apart(track) && !track_is_script(track);
+		if (can_be_subtracted(found, track)) {
+			is_mixed |= !explains_all(found, track);
+			has_inner |= !track_is_script(track);
+		}
 	}
 	if (!is_mixed)
 		return false;
-
-	size_t kept = 0;
-
-	/* The script holds the other steps, and so mixes their causes as the job does. */
-	for (size_t i = 0; i < found->count; i++)
-		if (!has_inner || !track_is_script(found->items[i]->track))
-			found->items[kept++] = found->items[i];
-	found->count = kept;
-
-	int64_t known_from = set_apart(found);
-
-	if (known_from == 0)
-		return false;
-	kept = 0;
 	for (size_t i = 0; i < found->count; i++) {
-		const struct shift *shift = found->items[i];
+		struct track *track = found->items[i]->track;
 
-		if (shift->track->kind != TRACK_DURATION ||
-		    (shift->change->creeps ? shift->end : shift->after) < known_from)
+		if (can_be_subtracted(found, track) && !(has_inner && track_is_script(track)))
+			track_subtract(track);
+	}
+	/* The script holds the other steps, and so mixes their causes as the job does. */
+	for (size_t i = 0; i < found->count; i++) {
+		const struct track *track = found->items[i]->track;
+
+		if (track->kind != TRACK_DURATION && !(has_inner && track_is_script(track)))
 			found->items[kept++] = found->items[i];
 	}
 	found->count = kept;

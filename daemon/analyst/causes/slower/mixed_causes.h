@@ -8,6 +8,6 @@
 
 /*
  * Takes one job's shifts. If they have several causes, it removes those in the whole duration,
- * marks the changed steps as apart, and returns true.
+ * subtracts the changed steps from the job's rest, and returns true.
  */
 bool mixed_causes_separate(struct shift_list *);

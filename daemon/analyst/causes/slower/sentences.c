@@ -64,7 +64,7 @@ left_out(const struct draft *draft, const struct track *track)
 
 	for (const struct track *step = track->next; track_is_rest(track) && step != NULL;
 	     step = step->next)
-		if (step->is_apart)
+		if (step->is_subtracted)
 			words = SAY(draft, "%s %s step `%s`", words,
 			    words[0] == '\0' ? "without" : "and", step->name);
 	return words;
@@ -222,6 +222,19 @@ where_time_went(const struct draft *draft)
 				     text_duration(after).text));
 }
 
+/* A step that changed alike in jobs that kept their runners did not change through a move. */
+static bool
+came_with_move(const struct draft *draft)
+{
+	const struct shift *chief = draft->chief_shift;
+
+	for (size_t i = 0; chief->is_common && i < draft->event->n_shifts; i++)
+		if (draft->event->shifts[i]->is_common &&
+		    draft->event->shifts[i]->class_after == NULL)
+			return false;
+	return chief->class_after != NULL;
+}
+
 /* An event is identified by its commit, or else by its job and its time. */
 static const char *
 subject_of(const struct draft *draft)
@@ -232,7 +245,7 @@ subject_of(const struct draft *draft)
 
 	if (draft->event->blame.bad != NULL)
 		return SAY(draft, "%s %s%s", way, draft->event->first->sha,
-		    draft->chief_shift->class_after != NULL ? " move" : "");
+		    came_with_move(draft) ? " move" : "");
 	return SAY(draft, "%s %s %s %s", way, job->place, job->first_name,
 	    !surest->change->creeps	     ? finding_date(draft->search->arena, surest->time)
 		: surest->change->start == 0 ? "creep"
@@ -312,7 +325,7 @@ sentences_write(struct search *search, const struct shift_event *event, const st
 	struct draft draft = {search, event, .chief_shift = cache != NULL ? cache : chief};
 	const struct period_job *job = draft.chief_shift->track->job;
 
-	if (!draft.chief_shift->track->is_apart)
+	if (!draft.chief_shift->track->is_subtracted)
 		draft.timed = shift_of(event, job, TRACK_DURATION);
 
 	Finding *finding = draft.finding = finding_add(search,
@@ -329,7 +342,7 @@ sentences_write(struct search *search, const struct shift_event *event, const st
 	const struct shift *shift = draft.chief_shift;
 
 	finding->what = (char *)what_happened(&draft);
-	if (shift->class_before != NULL) {
+	if (came_with_move(&draft)) {
 		finding->former_class = (char *)shift->class_before;
 		finding->what = SAY(&draft, "%s as it moved from `%s` to `%s` runners",
 		    finding->what, shift->class_before, shift->class_after);

@@ -69,7 +69,7 @@ step_to_blame(const struct shift *shift)
 	double whole = growth_of(shift->track, shift), most = SHIFT_BLAMED_STEP_SHARE;
 
 	for (const struct track *step = shift->track->next; step != NULL; step = step->next) {
-		if (step->kind != TRACK_STEP || step->is_apart || whole == 0)
+		if (step->kind != TRACK_STEP || step->is_subtracted || whole == 0)
 			continue;
 
 		double share = growth_of(step, shift) / whole;
@@ -224,8 +224,11 @@ follows(const struct shift *other, const struct shift *own)
 		return false;
 	if (own->change->creeps || other->change->creeps)
 		return other->after < own->until && own->after < other->until;
-	return other->until > own->after - SHIFT_EARLY_MS &&
-	    other->after < own->until + SHIFT_SPREAD_MS &&
+
+	/* Schedules and pushes of one branch have a commit at once. */
+	int64_t spread = shift_pipeline(other, other->change->at)->on_default ? 0 : SHIFT_SPREAD_MS;
+
+	return other->until > own->after - SHIFT_EARLY_MS && other->after < own->until + spread &&
 	    other->time < LESSER(own->over, own->end + SHIFT_EARLY_MS);
 }
 
@@ -360,26 +363,39 @@ hint_for(
 	    track_index(track, lane, known->end), at, at, rises};
 }
 
-/* Steps are split, merged and reordered, and then the rest of the job changes the other way. */
+/* Whether another part of a job changed the other way with a shift, by much of its size. */
 static bool
-only_moved(const struct shift *step)
+offsets(const struct track *part, const struct shift *shift)
 {
-	struct arena arena = {0};
+	double size = shift->change->after - shift->change->before;
 	struct change change;
 
-	if (step->change->creeps)
-		return false;
-	step->track->is_apart = true;
+	return !shift->change->creeps && -growth_of(part, shift) / size > SHIFT_BLAMED_STEP_SHARE &&
+	    changed_at(&change, part, shift->lane,
+		hint_for(part, shift->lane, shift, shift->time, !shift->worse),
+		SHIFT_RESHAPED_ALARM);
+}
 
-	const struct track *rest = track_rest(&arena, step->track->duration);
-	bool moved =
-	    changed_at(&change, rest, step->lane,
-		hint_for(rest, step->lane, step, step->time, !step->worse), SHIFT_MOVED_ALARM) &&
-	    change_size(&change) > SHIFT_BLAMED_STEP_SHARE * change_size(step->change);
+/* When steps are split or merged, a step and the rest of its job change in opposite ways. */
+static bool
+is_reshaping(const struct shift *shift)
+{
+	struct track *track = shift->track;
+	struct arena arena = {0};
+	bool is_offset = false;
 
-	step->track->is_apart = false;
+	if (track->kind == TRACK_STEP) {
+		/* For this test only; no step is subtracted while steps are searched. */
+		track_subtract(track);
+		is_offset = offsets(track_rest(&arena, track->duration), shift);
+		track->is_subtracted = false;
+		track->was_reshaped |= is_offset;
+	}
+	for (const struct track *step = track->next; track_is_rest(track) && step != NULL;
+	     step = step->next)
+		is_offset |= step->is_subtracted && offsets(step, shift);
 	arena_free(&arena);
-	return moved;
+	return is_offset;
 }
 
 static bool
@@ -423,8 +439,8 @@ find_in_track(struct shift_list *found, struct track *track, double all_weights)
 			struct shift shift = shift_of(track, lane, &changes[i]);
 			bool undoing = i > 0 && undoes(&changes[i], &changes[i - 1]);
 
-			if (track->kind == TRACK_STEP &&
-			    (!matters_to_job(&shift) || only_moved(&shift)))
+			if ((track->kind == TRACK_STEP && !matters_to_job(&shift)) ||
+			    is_reshaping(&shift))
 				continue;
 			if (lane == 0) {
 				/* It undoes the earlier change, and overshoots by little. */

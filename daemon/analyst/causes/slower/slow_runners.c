@@ -55,18 +55,18 @@ median_of(const struct samples *runs)
 }
 
 static bool
-explain(const struct lookup *runners, const struct change *change)
+explain_change(const struct lookup *runners, const struct change *change)
 {
-	struct rate_tally sides[2] = {0};
-	double growth = 0, compared = 0, choices = 1;
+	struct rate_tally groups[2] = {0}; /* of the other runners, and of the slow ones */
+	double members[2] = {0}, growth = 0, compared = 0;
 
 	for (size_t i = 0; i < runners->count; i++) {
 		const struct runner *runner = runners->records[i];
 		double runs = (double)LESSER(runner->sides[0].count, runner->sides[1].count);
 
-		sides[is_slow(runner)].hits += runner->slow.hits;
-		sides[is_slow(runner)].tries += runner->slow.tries;
-		choices *= runner->slow.tries > 0 ? 2 : 1;
+		groups[is_slow(runner)].hits += runner->slow.hits;
+		groups[is_slow(runner)].tries += runner->slow.tries;
+		members[is_slow(runner)] += runner->slow.tries > 0;
 		if (!is_slow(runner) && runs > 0) {
 			growth += runs *
 			    log((median_of(&runner->sides[1]) + 1) /
@@ -74,10 +74,16 @@ explain(const struct lookup *runners, const struct change *change)
 			compared += runs;
 		}
 	}
+
+	/* The groups were picked by their runs, out of about this many ways to divide the runners.
+	 */
+	double all = members[0] + members[1],
+	       ways = all * exp(lgamma(all + 1) - lgamma(members[0] + 1) - lgamma(members[1] + 1));
+
 	/* Runners may always have differed, so each is compared with its own earlier runs. */
-	return compared >= SLOW_RUNNERS_RUNS_LEAST && sides[1].tries > 0 &&
+	return compared >= SLOW_RUNNERS_RUNS_LEAST && groups[1].tries > 0 &&
 	    change_is_over(change, (change->before + 1) * exp(growth / compared) - 1) &&
-	    rate_is_sure(rate_evidence(sides[1], sides[0]), SLOW_RUNNERS_FALSE_ALARM / choices);
+	    rate_is_sure(rate_evidence(groups[1], groups[0]), SLOW_RUNNERS_FALSE_ALARM / ways);
 }
 
 size_t
@@ -90,7 +96,7 @@ slow_runners_list(struct arena *arena, const struct shift *shift, char ***names)
 		return 0;
 	gather(&runners, shift);
 
-	bool are_to_blame = explain(&runners, shift->change);
+	bool are_to_blame = explain_change(&runners, shift->change);
 
 	for (size_t i = 0; are_to_blame && i < runners.count; i++) {
 		const struct runner *runner = runners.records[i];

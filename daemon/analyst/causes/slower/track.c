@@ -7,7 +7,7 @@
 
 #define TRACKS_MAX 64 /* of one job, whose steps' names may differ in every run */
 
-static const char OTHER_ORIGIN[] = "the other origin";
+static const char ASIDE[] = "aside";
 
 bool
 track_is_script(const struct track *track)
@@ -23,8 +23,15 @@ track_is_gone(const struct track *track)
 	const struct samples *own = &track->lanes[0].samples,
 			     *all = &track->duration->lanes[0].samples;
 
-	return track->kind == TRACK_STEP && own->count > 0 && all->count >= SHIFT_STEP_GONE_RUNS &&
-	    own->items[own->count - 1].at < all->items[all->count - SHIFT_STEP_GONE_RUNS].at;
+	if (track->kind != TRACK_STEP || own->count == 0)
+		return false;
+
+	size_t first, end;
+
+	BISECT(first, all->count, all->items[first].at >= own->items[0].at);
+	BISECT(end, all->count, all->items[end].at > own->items[own->count - 1].at);
+	/* Some steps have always been in only some of the runs. */
+	return (all->count - end) * own->count >= SHIFT_STEP_GONE_RUNS * (end - first);
 }
 
 bool
@@ -37,26 +44,43 @@ track_counts(const struct period_attempt *attempt)
 static period_name
 label_of(const struct track *track, const struct period_pipeline *pipeline)
 {
+	enum track_split own =
+	    pipeline->origin == RUN_ORIGIN__SCHEDULE ? TRACK_SCHEDULES_ASIDE : TRACK_PUSHES_ASIDE;
+
 	if (!pipeline->on_default)
 		return pipeline->branch;
-	return (pipeline->origin == RUN_ORIGIN__SCHEDULE) == track->duration->follows_schedule
-	    ? NULL
-	    : OTHER_ORIGIN;
+	return track->duration->split == own ? ASIDE : NULL;
 }
 
-/* Pushes place a commit more closely, if there are enough of them to search. */
-static bool
-is_mostly_scheduled(const struct period_job *job)
+/*
+ * Each scheduled run is compared with the push just before it. Pushes place a commit more closely,
+ * so they keep lane 0 unless they are too few to search.
+ */
+static enum track_split
+split_of(const struct period_job *job)
 {
-	size_t runs[2] = {0};
+	size_t pushes = 0, schedules = 0, pairs = 0, longer = 0, shorter = 0;
+	double push = -1;
 
 	for (size_t i = 0; i < job->n_attempts; i++) {
-		const struct period_pipeline *pipeline = job->attempts[i]->pipeline;
+		const struct period_attempt *attempt = job->attempts[i];
+		bool is_scheduled = attempt->pipeline->origin == RUN_ORIGIN__SCHEDULE;
+		double seconds = period_ran(attempt);
 
-		runs[pipeline->origin == RUN_ORIGIN__SCHEDULE] +=
-		    pipeline->on_default && track_counts(job->attempts[i]);
+		if (!attempt->pipeline->on_default || !track_counts(attempt))
+			continue;
+		if (is_scheduled && push >= 0) {
+			pairs++;
+			longer += seconds > LEVEL_DURATION_FACTOR * push;
+			shorter += push > LEVEL_DURATION_FACTOR * seconds;
+		}
+		++*(is_scheduled ? &schedules : &pushes);
+		push = is_scheduled ? -1 : seconds;
 	}
-	return runs[0] < LESSER(runs[1], CHANGE_RUNS_LEAST);
+	if (2 * GREATER(longer, shorter) <= pairs)
+		return TRACK_UNSPLIT;
+	return pushes < LESSER(schedules, CHANGE_RUNS_LEAST) ? TRACK_PUSHES_ASIDE
+							     : TRACK_SCHEDULES_ASIDE;
 }
 
 size_t
@@ -102,11 +126,9 @@ rest_value(const struct track *rest, const struct period_attempt *attempt)
 	float seconds = period_ran(attempt);
 
 	for (const struct track *step = rest->next; step != NULL; step = step->next) {
-		float own = step->is_apart ? part_value(step, attempt) : 0;
+		float own = step->is_subtracted ? part_value(step, attempt) : 0;
 
-		if (own < 0)
-			return -1;
-		seconds -= own;
+		seconds -= own >= 0 ? own : step->first_level;
 	}
 	return GREATER(seconds, 0);
 }
@@ -154,8 +176,8 @@ track_gather(struct arena *arena, const struct period *period, const struct peri
 {
 	struct track *first = ARENA_ARRAY(arena, struct track, 1);
 
-	*first = (struct track){period, job, TRACK_DURATION, .duration = first,
-	    .follows_schedule = is_mostly_scheduled(job)};
+	*first =
+	    (struct track){period, job, TRACK_DURATION, .duration = first, .split = split_of(job)};
 	for (size_t i = 0; i < job->n_attempts; i++) {
 		const struct period_attempt *attempt = job->attempts[i];
 		bool passed = track_counts(attempt);
@@ -184,6 +206,15 @@ track_gather(struct arena *arena, const struct period *period, const struct peri
 		}
 	}
 	return first;
+}
+
+void
+track_subtract(struct track *step)
+{
+	const struct samples *runs = &step->lanes[0].samples;
+
+	step->is_subtracted = true;
+	step->first_level = (float)sample_median(runs->items, LESSER(runs->count, LEVEL_FEW_RUNS));
 }
 
 struct track *

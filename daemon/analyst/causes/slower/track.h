@@ -7,8 +7,8 @@
 
 /*
  * Lane 0 is the default branch. The others are branch labels, and the last lane takes all further
- * labels. A schedule may do other work than a push, so where a job has both on the default branch,
- * one of them is in another lane.
+ * labels. If a job's scheduled runs on the default branch do other work than its pushes, one of the
+ * two kinds has a lane of its own.
  */
 #define TRACK_LANES 5
 
@@ -27,16 +27,19 @@ struct track {
 	period_name name; /* of the step or the cache */
 	struct track *duration; /* the job's whole duration */
 	struct track *next;
-	bool is_apart; /* a step that the job's rest leaves out */
+	bool is_subtracted; /* a step that the job's rest leaves out */
+	bool was_reshaped; /* a step that gave work to the rest of its job, or took some over */
+	float first_level; /* of a subtracted step; it counts for runs that lack the step */
 	period_name labels[TRACK_LANES]; /* this and the next are in `duration` alone */
-	bool follows_schedule; /* lane 0 has the scheduled runs */
+	enum track_split { TRACK_UNSPLIT, TRACK_SCHEDULES_ASIDE, TRACK_PUSHES_ASIDE } split;
 	struct track_lane lanes[TRACK_LANES];
 };
 
 /* Returns the job's first track. All of them live in the arena. */
 struct track *track_gather(struct arena *, const struct period *, const struct period_job *);
-/* A job's duration without the steps that are apart. It takes the place of the job's first track.
- */
+/* Takes a step out of its job's rest. */
+void track_subtract(struct track *step);
+/* A job's duration without the subtracted steps. It can stand in for the job's first track. */
 struct track *track_rest(struct arena *, const struct track *duration);
 /* Whether it is the runner's own section, which holds the job's other steps. */
 bool track_is_script(const struct track *);
