@@ -480,6 +480,8 @@
 #define SHIFT_RESHAPED_ALARM 0.01
 /* A step is gone once it has been missing this many times in a row where it was due. */
 #define SHIFT_STEP_GONE_RUNS 5
+/* It takes this many scheduled runs, each after a push, to tell whether they do other work. */
+#define SHIFT_SCHEDULE_PAIRS_LEAST 3
 /* The chance of a false slowdown in a steady project. The real rate is two thirds of this bound. */
 #define SHIFT_FALSE_ALARM 0.012
 /* Of that chance, a job's series off the default branch gets this much of what one on it gets. */

@@ -368,12 +368,14 @@ static bool
 offsets(const struct track *part, const struct shift *shift)
 {
 	double size = shift->change->after - shift->change->before;
+	struct change_hint hint = hint_for(part, shift->lane, shift, shift->time, !shift->worse);
 	struct change change;
 
-	return !shift->change->creeps && -growth_of(part, shift) / size > SHIFT_BLAMED_STEP_SHARE &&
-	    changed_at(&change, part, shift->lane,
-		hint_for(part, shift->lane, shift, shift->time, !shift->worse),
-		SHIFT_RESHAPED_ALARM);
+	if (shift->change->creeps || !(-growth_of(part, shift) / size > SHIFT_BLAMED_STEP_SHARE))
+		return false;
+	/* narrow() fails where the part's change is already known. */
+	return !narrow(&hint, &part->lanes[shift->lane], hint.first) ||
+	    changed_at(&change, part, shift->lane, hint, SHIFT_RESHAPED_ALARM);
 }
 
 /* When steps are split or merged, a step and the rest of its job change in opposite ways. */

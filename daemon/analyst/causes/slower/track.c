@@ -77,7 +77,7 @@ split_of(const struct period_job *job)
 		++*(is_scheduled ? &schedules : &pushes);
 		push = is_scheduled ? -1 : seconds;
 	}
-	if (2 * GREATER(longer, shorter) <= pairs)
+	if (pairs < SHIFT_SCHEDULE_PAIRS_LEAST || 2 * GREATER(longer, shorter) <= pairs)
 		return TRACK_UNSPLIT;
 	return pushes < LESSER(schedules, CHANGE_RUNS_LEAST) ? TRACK_PUSHES_ASIDE
 							     : TRACK_SCHEDULES_ASIDE;
