@@ -46,7 +46,10 @@ def log_size(daemon):
 
 
 def reads(daemon, pid):
-    """Whether the process has a read transaction open."""
+    """Whether the process has a read transaction open.
+
+    A lock names only one of its holders, so this is false for a moment while another shares it.
+    """
     with open(daemon.state_dir / "ledger.db-shm", "rb") as index:
         return any(pid == struct.unpack("hhqqi", fcntl.fcntl(index, fcntl.F_GETLK, struct.pack(
             "hhqqi", fcntl.F_WRLCK, 0, READ_LOCKS + n, 1, 0)))[4] for n in range(5))
@@ -102,7 +105,7 @@ def stalled_backup(daemon, folder):
     with command(daemon, "backup", folder / "out/copy.db", through=stop) as backup:
         copier = int(wait_until(lambda: re.search(r"(\d+) +--- stopped by", trace.read_text()),
                                 "the backup to stall")[1])
-        assert reads(daemon, copier)
+        wait_until(lambda: reads(daemon, copier), "its read to show")
         yield backup, copier
 
 
@@ -217,7 +220,7 @@ def test_endless_report_delays_no_quick_question_no_reload_and_no_stop(daemon):
         first = reading_analyst(daemon)
         assert not daemon.pids("live-analyst")
         assert json.loads(daemon.ctl("live", "--json").stdout)["jobs"] == []
-        assert daemon.pids("live-analyst") and reads(daemon, first)
+        assert daemon.pids("live-analyst") and reading_analyst(daemon) == first
         daemon.reload_fully()
         reading_analyst(daemon, first)
         assert asking.poll() is None
