@@ -478,6 +478,8 @@
 #define SHIFT_BLAMED_STEP_SHARE 0.5
 /* The chance of falsely deciding that a step's work only moved within its job. */
 #define SHIFT_RESHAPED_ALARM 0.01
+/* The rest of the job must then change the other way by as much, within this factor. */
+#define SHIFT_RESHAPED_FACTOR 1.5
 /* A step is gone once it has been missing this many times in a row where it was due. */
 #define SHIFT_STEP_GONE_RUNS 5
 /* It takes this many scheduled runs, each after a push, to tell whether they do other work. */

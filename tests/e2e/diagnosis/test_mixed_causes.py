@@ -270,3 +270,12 @@ def test_a_step_that_seldom_runs_is_not_gone_between_its_runs(daemon):
 
     found, = findings(daemon, History([Job("unit", seconds=400)], 203, scenario))
     assert (found["step"], found["ongoing"]) == ("install", True)
+
+
+def test_a_small_slowdown_at_the_commit_of_a_large_fix_is_no_rearrangement(daemon):
+    def scenario(run):
+        run["unit"].steps["specs"] += 300 * (15 <= run.index < 80)
+        run["unit"].steps["setup"] += 100 * (run.index >= 80)
+
+    history = History([cached_job()], 130, scenario)
+    assert blamed(history, findings(daemon, history)) == {(15, True, False), (80, True, True)}

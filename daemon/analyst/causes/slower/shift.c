@@ -25,7 +25,7 @@ chief_class(const struct shift *shift, size_t start, size_t end)
 	return 4 * count > 3 * (end - start) && class[0] != '\0' ? class : NULL;
 }
 
-/* Runs far from a sudden change may show other changes too. */
+/* The runs near a sudden change, up to the job's next change, since those show only this one. */
 static struct samples
 runs_beside(const struct track *track, const struct shift *shift, bool after)
 {
@@ -37,12 +37,24 @@ runs_beside(const struct track *track, const struct shift *shift, bool after)
 		    ? track_between(track, shift->lane, shift->end - quarter, shift->end)
 		    : track_between(track, shift->lane, shift->start, shift->start + quarter);
 
+	const struct track *job = track->duration;
+	const struct track_lane *lane = &job->lanes[shift->lane];
 	size_t first = change->at - LESSER(change->at - change->start, LEVEL_NEAR_RUNS),
-	       last = LESSER(change->end, change->at + LEVEL_NEAR_RUNS) - 1;
+	       end = LESSER(change->end, change->at + LEVEL_NEAR_RUNS);
 
+	/* A change that is only a few runs away may be this one, misplaced. */
+	for (size_t i = 0; i < lane->n_changes; i++) {
+		size_t at = track_index(shift->track, shift->lane,
+		    track_pipeline(job, shift->lane, lane->changes[i]->at)->created);
+
+		if (!lane->changes[i]->creeps && at + ADDED_BASELINE_RUNS <= change->at)
+			first = GREATER(first, at);
+		if (!lane->changes[i]->creeps && at >= change->at + ADDED_BASELINE_RUNS)
+			end = LESSER(end, at);
+	}
 	return after
 	    ? track_between(
-		  track, shift->lane, shift->time, shift_pipeline(shift, last)->created + 1)
+		  track, shift->lane, shift->time, shift_pipeline(shift, end - 1)->created + 1)
 	    : track_between(track, shift->lane, shift_pipeline(shift, first)->created, shift->time);
 }
 
@@ -363,15 +375,16 @@ hint_for(
 	    track_index(track, lane, known->end), at, at, rises};
 }
 
-/* Whether another part of a job changed the other way with a shift, by much of its size. */
+/* Whether another part of a job changed the other way with a shift, by about as much. */
 static bool
 offsets(const struct track *part, const struct shift *shift)
 {
-	double size = shift->change->after - shift->change->before;
+	double factor = growth_of(part, shift) / (shift->change->before - shift->change->after);
 	struct change_hint hint = hint_for(part, shift->lane, shift, shift->time, !shift->worse);
 	struct change change;
 
-	if (shift->change->creeps || !(-growth_of(part, shift) / size > SHIFT_BLAMED_STEP_SHARE))
+	if (shift->change->creeps ||
+	    !(factor > 1 / SHIFT_RESHAPED_FACTOR && factor < SHIFT_RESHAPED_FACTOR))
 		return false;
 	/* narrow() fails where the part's change is already known. */
 	return !narrow(&hint, &part->lanes[shift->lane], hint.first) ||
