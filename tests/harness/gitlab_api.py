@@ -145,8 +145,9 @@ class GitLab(Sink):
         return hook
 
     def intercept(self, pattern, *answers):
-        """Give these answers to the next requests whose path matches."""
-        self._rules.append((pattern, list(answers)))
+        """Give these answers to the next requests whose path matches. Returns those left."""
+        self._rules.append((pattern, left := list(answers)))
+        return left
 
     def stall(self, pattern):
         """Hold the next matching request until the returned event is set; it then fails."""

@@ -41,8 +41,9 @@ def test_catch_up_outlasts_a_refusal(start_daemon, sink, gitlab, answer, key, wo
     daemon = start_daemon(sink, receiver=gitlab.config(catch_up={"interval": "200ms"}))
     daemon.store(recent(gitlab))
     gitlab.wait_for_request("/trace")
-    gitlab.intercept(r"/pipelines\?", answer)
+    refusals = gitlab.intercept(r"/pipelines\?", *[answer] * 999)  # a success clears the status
     wait_until(lambda: words in (daemon.status()["api"].get(key) or ""), daemon.status)
+    del refusals[1:]
     sink.wait_for(level="pipeline", trace_id=trace_id(recent(gitlab)))
 
 
