@@ -114,6 +114,7 @@ lane_note_success(struct lane *lane, const Task *task)
 	    (error->kind == task->kind && model_same(error->project_id, task->project_id)) ||
 	    base_wall_ms() - error->at > ERROR_STALE_MS;
 
+	lane->failures = 0;
 	if (is_over && lane->stalls == 0)
 		lane->error = (struct lane_error){0};
 }

@@ -25,6 +25,7 @@ struct lane {
 	int64_t out[LANE_WIDTH]; /* task ids, or 0 */
 	bool is_backfills[LANE_WIDTH];
 	int64_t stalls, paused_until;
+	int64_t failures; /* in a row, of tasks that will be tried again */
 	struct held held;
 
 	/* The latest, until a success shows that it is over. */

@@ -195,9 +195,11 @@ fail(struct lane *lane, const Task *task, const char *reason)
 {
 	lane_note_error(lane, task, reason);
 	if (tasks_fail(task)) {
+		lane->failures++;
 		log_limited(LOG_LEVEL_INFO, "will try again: %s", lane->error.text);
 		backfill_note_retry(task, lane->error.text);
 	} else {
+		lane->failures = 0;
 		give_up(lane, task, reason);
 	}
 }

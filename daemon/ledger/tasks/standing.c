@@ -13,6 +13,8 @@
 #include "daemon/ledger/tasks/lane.h"
 #include "daemon/ledger/tasks/tasks.h"
 
+#define FAILURES_OF_CONCERN 4
+
 /* These tasks' ids would mean something else to any other API, so they wait for their own API. */
 char *
 standing_of_stranded(struct arena *arena)
@@ -85,8 +87,9 @@ attributed(struct arena *arena, const struct lane *lane, const char *text)
 static void
 describe_errors(struct arena *arena, Status__Api *status, const struct lane *lane)
 {
-	const char *trouble =
-	    trouble_of(lane)[0] != '\0' ? trouble_of(lane) : held_describe(arena, &lane->held);
+	const char *trouble = trouble_of(lane)[0] != '\0' ? trouble_of(lane)
+	    : lane->failures >= FAILURES_OF_CONCERN	  ? lane->error.text
+							  : held_describe(arena, &lane->held);
 	Wait *limit = limit_of(arena, lane);
 
 	if (limit != NULL && (status->limit == NULL || limit->until > status->limit->until)) {

@@ -47,6 +47,16 @@ def test_catch_up_outlasts_a_refusal(start_daemon, sink, gitlab, answer, key, wo
     sink.wait_for(level="pipeline", trace_id=trace_id(recent(gitlab)))
 
 
+def test_an_api_that_keeps_failing_needs_attention_until_it_answers(start_daemon, sink, gitlab):
+    errors = gitlab.intercept("", *[Answer(500)] * 999)
+    daemon = start_daemon(sink, receiver=gitlab.config())
+    for _ in range(4):
+        daemon.store(gitlab.add(pipeline()))
+    wait_until(lambda: "500" in "".join(daemon.status()["concerns"]), daemon.status)
+    del errors[1:]
+    wait_until(lambda: daemon.status()["healthy"], daemon.status)
+
+
 def test_a_log_waits_for_the_scope(start_daemon, sink, gitlab):
     gitlab.intercept("/trace", NO_SCOPE)
     daemon = start_daemon(sink, receiver=gitlab.config())
