@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "common/base.h"
-#include "daemon/analyst/causes/slower/mixed_causes.h"
 #include "daemon/analyst/stats/thresholds.h"
 
 const struct period_pipeline *
@@ -437,8 +436,8 @@ weight_of(const struct track *track, size_t lane)
 	return weights[track->kind] * (lane > 0 ? SHIFT_WEIGHT_ELSEWHERE : 1);
 }
 
-static void
-find_in_track(struct shift_list *found, struct track *track, double all_weights)
+void
+shift_find(struct shift_list *found, struct track *track, double all_weights)
 {
 	size_t first = found->count;
 
@@ -479,8 +478,8 @@ find_in_track(struct shift_list *found, struct track *track, double all_weights)
 	}
 }
 
-void
-shift_find(struct shift_list *shifts, struct track **tracks, size_t n_jobs)
+double
+shift_weights(struct track *const *tracks, size_t n_jobs)
 {
 	double weights = 0;
 
@@ -488,18 +487,7 @@ shift_find(struct shift_list *shifts, struct track **tracks, size_t n_jobs)
 		for (const struct track *track = tracks[job]; track != NULL; track = track->next)
 			for (size_t lane = 0; lane < TRACK_LANES; lane++)
 				weights += weight_of(track, lane);
-	for (size_t job = 0; job < n_jobs; job++) {
-		struct shift_list found = {shifts->arena};
-
-		for (struct track *track = tracks[job]; track != NULL; track = track->next)
-			find_in_track(&found, track, weights);
-		if (mixed_causes_separate(&found)) {
-			tracks[job] = track_rest(found.arena, tracks[job]);
-			find_in_track(&found, tracks[job], weights);
-		}
-		for (size_t i = 0; i < found.count; i++)
-			ARENA_PUSH(shifts->arena, shifts->items, shifts->count, found.items[i]);
-	}
+	return weights;
 }
 
 struct shift *

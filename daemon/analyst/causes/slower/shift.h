@@ -35,9 +35,10 @@ struct shift_list {
 	size_t count;
 };
 
-/* Adds the changes in a project's jobs. `tracks` has each job's first, which its rest may replace.
- */
-void shift_find(struct shift_list *, struct track **tracks, size_t n_jobs);
+/* The sum of the weights by which a project's tracks share its false alarms. */
+double shift_weights(struct track *const *tracks, size_t n_jobs);
+/* Adds one track's shifts to the list. */
+void shift_find(struct shift_list *, struct track *, double all_weights);
 /*
  * The shift by which `track` also changed with an event, if too small to be found alone; or NULL.
  */

@@ -2,6 +2,7 @@
 
 #include "daemon/analyst/causes/slower/added_time.h"
 #include "daemon/analyst/causes/slower/event.h"
+#include "daemon/analyst/causes/slower/mixed_causes.h"
 #include "daemon/analyst/causes/slower/sentences.h"
 #include "daemon/analyst/causes/slower/shift.h"
 #include "daemon/analyst/causes/slower/track.h"
@@ -13,6 +14,22 @@ is_revert(const struct shift_event *event)
 		if (event->shifts[i]->reverts)
 			return true;
 	return false;
+}
+
+/* A job whose duration mixes several causes gets a track for the rest of it, at the front. */
+static void
+find_in_job(struct shift_list *shifts, struct track **tracks, double weights)
+{
+	struct shift_list found = {shifts->arena};
+
+	for (struct track *track = *tracks; track != NULL; track = track->next)
+		shift_find(&found, track, weights);
+	if (mixed_causes_separate(&found)) {
+		*tracks = track_rest(found.arena, *tracks);
+		shift_find(&found, *tracks, weights);
+	}
+	for (size_t i = 0; i < found.count; i++)
+		ARENA_PUSH(shifts->arena, shifts->items, shifts->count, found.items[i]);
 }
 
 /* One commit may slow jobs in several of a project's workflows. */
@@ -27,7 +44,11 @@ slower_find(struct search *search)
 
 	for (size_t i = 0; i < period->n_jobs; i++)
 		tracks[i] = track_gather(&arena, period, period->jobs[i]);
-	shift_find(&shifts, tracks, period->n_jobs);
+
+	double weights = shift_weights(tracks, period->n_jobs);
+
+	for (size_t i = 0; i < period->n_jobs; i++)
+		find_in_job(&shifts, &tracks[i], weights);
 
 	size_t count = event_gather(&arena, &events, shifts.items, shifts.count, tracks);
 
