@@ -46,7 +46,7 @@ trials:
 	@$(MAKE) $(PARALLEL) all helpers
 	$(FULL) $(call test_files,\
 		company findings real_noise runners shape three_ways news_trials late slowdowns_real\
-		waste waste_trials capacity suite_trials gitea)
+		slower_blame waste waste_trials capacity suite_trials gitea)
 
 # The releases that upgrades start from. A tarball has no history to take them from.
 RELEASES = 765ee9a 5c6377e

@@ -32,7 +32,7 @@ change_bound(struct change *change)
 	change->earliest = change->first_place + first;
 	change->latest = change->first_place + last;
 	change->doubt = (uint32_t)GREATER(at - first, last - at);
-	change->chance = expf(-change->losses[at]) / all;
+	change->chance = expf(-change->losses[at]) / all / (1 + change->ramp_odds);
 }
 
 void

@@ -20,6 +20,7 @@ struct change {
 	size_t earliest, latest; /* the range that `at` is almost certainly in */
 	uint32_t doubt; /* the most samples by which those differ from `at` */
 	double chance; /* the probability that `at` is exactly right */
+	double ramp_odds; /* that it came gradually, and so at no one place; see ramp.h */
 
 	bool in_share; /* what changed is the share of runs that take over `limit` */
 	double limit, share_before, share_after;

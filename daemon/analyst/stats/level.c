@@ -185,6 +185,22 @@ prune(struct study *study)
 	}
 }
 
+/* A steep ramp is cut more than once, but is one change. */
+static void
+join_ramps(struct study *study)
+{
+	size_t *cuts = study->cuts;
+
+	for (size_t i = 1; i + 2 < study->n_cuts;) {
+		if (step_pair_against_ramp(&study->series, &cuts[i - 1]) >= RAMP_PAIR_PRICE) {
+			i++;
+			continue;
+		}
+		cuts[i + 1] = (cuts[i] + cuts[i + 1]) / 2;
+		memmove(&cuts[i], &cuts[i + 1], (--study->n_cuts - i) * sizeof(size_t));
+	}
+}
+
 static bool
 find_creep(struct change *change, const struct study *study, struct series_range range)
 {
@@ -270,6 +286,7 @@ level_find(struct change changes[CHANGE_MAX], const int64_t *times, const struct
 	split(&study, all, 0);
 	study.cuts[study.n_cuts++] = samples->count;
 	prune(&study);
+	join_ramps(&study);
 	for (size_t i = 1; i + 1 < study.n_cuts; i++) {
 		changes[found] = step_locate(&study.series, around(&study, i), study.cuts[i]);
 		study.cuts[i] = changes[found].at;

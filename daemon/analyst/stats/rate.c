@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/base.h"
+#include "daemon/analyst/stats/ramp.h"
 #include "daemon/analyst/stats/thresholds.h"
 
 struct study {
@@ -200,6 +201,7 @@ describe(struct change *change, const struct study *study, size_t start, size_t 
 	for (size_t i = 0; i < change->n_places; i++)
 		change->losses[i] = (float)(evidence_at(study, start, at, end) -
 		    evidence_at(study, start, change->first_place + i, end));
+	ramp_allow_for(change, NULL);
 	change_bound(change);
 }
 

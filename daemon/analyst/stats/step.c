@@ -5,6 +5,7 @@
 #include "common/base.h"
 #include "daemon/analyst/stats/cut.h"
 #include "daemon/analyst/stats/noise.h"
+#include "daemon/analyst/stats/ramp.h"
 #include "daemon/analyst/stats/rate.h"
 #include "daemon/analyst/stats/thresholds.h"
 
@@ -148,6 +149,12 @@ loss_of_share(double y, double expected)
 	return -y * log(expected) - (1 - y) * log(1 - expected);
 }
 
+static double
+hit_of(const struct series *series, size_t i, double limit)
+{
+	return series->shares ? series->y[i] : series->y[i] > limit;
+}
+
 struct change
 step_locate(const struct series *series, struct series_range range, size_t cut)
 {
@@ -156,6 +163,7 @@ step_locate(const struct series *series, struct series_range range, size_t cut)
 	struct series_range allowed = series_within(
 	    (struct series_range){range.start + margin, range.end - margin + 1}, cut, CHANGE_REACH);
 	struct change change = {.start = range.start,
+	    .at = cut,
 	    .end = range.end,
 	    .first_place = allowed.start,
 	    .n_places = series_length(allowed)};
@@ -164,18 +172,24 @@ step_locate(const struct series *series, struct series_range range, size_t cut)
 	bool of_times = !series->shares && !step.in_share;
 	double sum = 0;
 	struct noise noise;
+	struct ramp_losses between;
 
 	if (of_times)
 		noise_fit(&noise, without_shift(series, range, cut, shift), series_length(range),
 		    step.blur);
 	for (size_t i = allowed.start; i < allowed.end; i++) {
 		float y = series->y[i], own = y - (i >= cut ? shift : 0);
-		double hit = series->shares ? y : y > step.limit;
+		double hit = hit_of(series, i, step.limit);
+		float *losses = between.of[i - allowed.start];
 
+		for (int stair = 0; of_times && stair <= RAMP_STAIRS; stair++)
+			losses[stair] =
+			    (float)noise_loss(&noise, y - shift * (float)stair / RAMP_STAIRS, own);
 		change.losses[i - allowed.start] = (float)sum;
-		sum += of_times ? noise_loss(&noise, y, own) - noise_loss(&noise, y - shift, own)
+		sum += of_times ? losses[0] - losses[RAMP_STAIRS]
 				: loss_of_share(hit, shares[0]) - loss_of_share(hit, shares[1]);
 	}
+	ramp_allow_for(&change, of_times ? &between : NULL);
 	change_locate(&change);
 	return change;
 }
@@ -216,4 +230,64 @@ step_against_line(const struct series *series, struct series_range range, size_t
 		series->scratch[i] = series->y[i] -
 		    (float)line.per_day * (series->days[i] - series->days[range.start]);
 	return loss_of_all(series->scratch + range.start, count, step->blur) - sum;
+}
+
+/*
+ * How far sample `i` has moved after two steps of these sizes, or on the ramp that they would be
+ * fitted to. Such steps cut off the ramp's ends, which together are as long as its middle.
+ */
+static double
+moved_at(size_t i, const size_t cuts[4], const double sizes[2], bool on_ramp)
+{
+	double middle = (double)(cuts[2] - cuts[1]), whole = sizes[0] + sizes[1],
+	       way = ((double)i + 0.5 - (double)cuts[1]) / (2 * middle) + sizes[0] / (2 * whole);
+
+	return on_ramp ? whole * fmin(fmax(way, 0), 1)
+		       : (i >= cuts[1]) * sizes[0] + (i >= cuts[2]) * sizes[1];
+}
+
+static double
+shares_against_ramp(const struct series *series, const size_t cuts[4], double limit)
+{
+	double shares[3] = {0}, gain = 0;
+
+	for (size_t part = 0; part < 3; part++)
+		for (size_t i = cuts[part]; i < cuts[part + 1]; i++)
+			shares[part] +=
+			    hit_of(series, i, limit) / (double)(cuts[part + 1] - cuts[part]);
+
+	double sizes[] = {shares[1] - shares[0], shares[2] - shares[1]};
+
+	if (sizes[0] * sizes[1] <= 0)
+		return INFINITY;
+	for (size_t i = cuts[0]; i < cuts[3]; i++) {
+		double hit = hit_of(series, i, limit);
+
+		gain += loss_of_share(hit, shares[0] + moved_at(i, cuts, sizes, true)) -
+		    loss_of_share(hit, shares[0] + moved_at(i, cuts, sizes, false));
+	}
+	return gain;
+}
+
+double
+step_pair_against_ramp(const struct series *series, const size_t cuts[4])
+{
+	struct step first = step_fit(series, (struct series_range){cuts[0], cuts[2]}, cuts[1]),
+		    second = step_fit(series, (struct series_range){cuts[1], cuts[3]}, cuts[2]);
+	double sizes[] = {first.levels[1] - first.levels[0], second.levels[1] - second.levels[0]},
+	       losses[2];
+
+	if (series->shares || first.in_share || second.in_share)
+		return shares_against_ramp(
+		    series, cuts, first.in_share ? first.limit : second.limit);
+	if (sizes[0] * sizes[1] <= 0)
+		return INFINITY;
+	for (int on_ramp = 0; on_ramp < 2; on_ramp++) {
+		for (size_t i = cuts[0]; i < cuts[3]; i++)
+			series->scratch[i] =
+			    series->y[i] - (float)moved_at(i, cuts, sizes, on_ramp);
+		losses[on_ramp] =
+		    loss_of_all(series->scratch + cuts[0], cuts[3] - cuts[0], first.blur);
+	}
+	return losses[1] - losses[0];
 }

@@ -22,3 +22,5 @@ struct change step_locate(const struct series *, struct series_range, size_t cut
 /* How much better the step fits than the line, as a log likelihood. */
 double step_against_line(
     const struct series *, struct series_range, size_t cut, const struct step *, struct step_line);
+/* The same for steps at the two inner cuts, against one ramp. INFINITY if they go opposite ways. */
+double step_pair_against_ramp(const struct series *, const size_t cuts[4]);

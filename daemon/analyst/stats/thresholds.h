@@ -14,6 +14,10 @@
 #define CHANGE_CLOSE_RUNS 2
 /* The range of a change's places leaves out this chance at each end. */
 #define CHANGE_RANGE_TAIL 0.015
+/* The odds that a change is gradual rather than sudden, before its runs are seen. */
+#define RAMP_ODDS 0.25
+/* The log likelihood that two steps must gain over one ramp, since their places were fitted. */
+#define RAMP_PAIR_PRICE 2
 
 /* ---- stats/cut ---- */
 
@@ -438,6 +442,8 @@
 #define EVENT_JOIN_LOSS 5
 /* In placing the commit, one job counts against the others by this much at most. */
 #define EVENT_VOTE_MOST 12
+/* By chance alone, each further job may count against the right commit by this much. */
+#define EVENT_DISSENT 2
 /* A commit that renames a job or moves it to other runners gains this log likelihood. */
 #define EVENT_RENAME_GAIN 5
 /* The chance of falsely adding one of a family's other jobs to a finding. */

@@ -1,8 +1,9 @@
-"""A job can get slower through its runners or a schedule, and then no commit is to blame."""
+"""A job can get slower through its runners, a schedule or by degrees. Then no commit is to blame."""
 
 import pytest
 
 from harness.simulate import RECEIVER, History, Job, feed, report
+from harness.trial import SHORT, assert_as_documented
 
 AT = 60
 
@@ -84,3 +85,47 @@ def test_a_commit_that_slows_pushes_and_schedules_is_one_finding(findings, every
     assert history.runs[AT].sha in found["commits"]
     added = sum(run.runner_seconds for run in history.runs[AT:]) / 3
     assert found["runner_seconds"] == pytest.approx(added, rel=0.2)
+
+
+def fading_cache(job, way, chance):
+    job.hit_rate = 0.95 - 0.9 * way
+
+
+def swelling_runs(job, way, chance):
+    job.seconds *= 1 + way
+
+
+def rolled_out(job, way, chance):
+    job.seconds *= 2 if chance < way else 1
+
+
+@pytest.mark.parametrize("change, cleared, single", [
+    (fading_cache, 40, 38), (swelling_runs, 40, 40), (rolled_out, 38, 40)])
+def test_a_gradual_change_accuses_no_commit(start_daemon, change, cleared, single):
+    def scenario(run):
+        change(run["unit"], min(max((run.index - 55) / 30, 0), 1), run.chance("new image"))
+
+    def findings_of(seed):
+        daemon = start_daemon(receiver=RECEIVER)
+        job = Job("unit", seconds=400, miss_cost=300, shards=4 if seed % 2 else 1)
+        feed(daemon, History([job], 140, scenario, seed=seed))
+        found = report(daemon)["findings"]
+        daemon.stop()
+        return found
+
+    lists = [findings_of(seed) for seed in range(100, 104 if SHORT else 140)]
+    assert_as_documented(f"{change.__name__}, no commit accused",
+                         [all((each["confidence"] or 0) < 0.8 for each in found) for found in lists],
+                         (cleared, 40))
+    assert_as_documented(f"{change.__name__}, one finding", [len(found) == 1 for found in lists],
+                         (single, 40))
+
+
+@pytest.mark.parametrize("apart", [6, 15, 40])
+def test_two_sudden_changes_are_not_taken_for_a_gradual_one(findings, apart):
+    def scenario(run):
+        run["unit"].seconds *= 1.5 ** ((run.index >= AT) + (run.index >= AT + apart))
+
+    history, found = findings(scenario)
+    assert {each["commit"] for each in found if each["confidence"] >= 0.8} == {
+        history.runs[AT].sha, history.runs[AT + apart].sha}

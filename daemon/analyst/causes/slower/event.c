@@ -44,10 +44,40 @@ loss_at(const struct shift *shift, const struct period_pipeline *pipeline)
 	    : EVENT_VOTE_MOST;
 }
 
+/* The least evidence against two shifts having come with one pipeline. */
+static double
+loss_together(const struct shift *a, const struct shift *b)
+{
+	const struct change *change = a->change;
+	double least = INFINITY;
+
+	for (size_t i = 0; i < change->n_places; i++)
+		if (change->losses[i] < EVENT_JOIN_LOSS)
+			least = fmin(least,
+			    change->losses[i] +
+				loss_at(b, shift_pipeline(a, change->first_place + i)));
+	return least;
+}
+
 static period_name
 step_name(const struct shift *shift)
 {
 	return shift->step != NULL ? shift->step->name : NULL;
+}
+
+/*
+ * Shards that took part in one ramp each have their own best place for a step, by chance. That
+ * takes less evidence if they share a cache.
+ */
+static bool
+may_share_ramp(const struct shift *a, const struct shift *b)
+{
+	double x = a->change->ramp_odds, y = b->change->ramp_odds;
+	bool one_cache = a->track->kind == TRACK_CACHE && a->track->name == b->track->name;
+
+	return a->track->job->family == b->track->job->family && step_name(a) == step_name(b) &&
+	    track_index(a->track, 0, b->time) - a->change->first_place < a->change->n_places &&
+	    log1p(1 / x) + log1p(1 / y) < (one_cache ? 2 : 1) * EVENT_JOIN_LOSS;
 }
 
 /* How badly a shift fits an event; INFINITY if it has another cause. */
@@ -55,7 +85,6 @@ static double
 misfit(const struct shift_event *event, const struct shift *shift)
 {
 	const struct shift *surest = event->shifts[0];
-	double least = INFINITY;
 	bool same_job = false;
 
 	if (surest->worse != shift->worse || shift->after > surest->end ||
@@ -87,13 +116,20 @@ misfit(const struct shift_event *event, const struct shift *shift)
 		return meets && related ? EVENT_JOIN_LOSS : INFINITY;
 	if (!is_dated(shift))
 		return meets ? EVENT_JOIN_LOSS : INFINITY;
-	for (size_t i = 0; i < surest->change->n_places; i++)
-		if (surest->change->losses[i] < EVENT_JOIN_LOSS)
-			least = fmin(least,
-			    surest->change->losses[i] +
-				loss_at(shift,
-				    shift_pipeline(surest, surest->change->first_place + i)));
-	return least <= (related ? 2 * EVENT_JOIN_LOSS : EVENT_JOIN_LOSS) ? least : INFINITY;
+
+	double least = loss_together(surest, shift);
+
+	if (least <= (related ? 2 * EVENT_JOIN_LOSS : EVENT_JOIN_LOSS))
+		return least;
+	/* A job's duration goes with its own cache, wherever on a ramp that was placed. */
+	for (size_t i = 0; i < event->n_shifts; i++) {
+		const struct shift *own = event->shifts[i];
+
+		if (own->track->job == shift->track->job && own->track->kind == TRACK_CACHE &&
+		    is_dated(own) && loss_together(own, shift) <= EVENT_JOIN_LOSS)
+			return 2 * EVENT_JOIN_LOSS;
+	}
+	return may_share_ramp(surest, shift) ? 2 * EVENT_JOIN_LOSS : INFINITY;
 }
 
 /* A job's series measure the same runs, so only the one that comes first in an event counts. */
@@ -118,7 +154,32 @@ is_edited_in(const struct shift *shift, size_t index)
 	    (run->name == run->job->name && previous->name != run->name);
 }
 
-/* The jobs that changed together add up their losses. */
+/*
+ * Jobs that changed together add up their losses, which narrows a step down. If they disagree on
+ * its place, that speaks for a ramp. A ramp is as wide however many jobs show it.
+ */
+static void
+vote(struct change *joint, const struct shift_event *event)
+{
+	float sums[CHANGE_PLACES] = {0}, least = INFINITY, votes = 0;
+	double for_ramp = 0;
+
+	for (size_t k = 0; k < event->n_shifts; k++) {
+		if (!has_vote(event, k))
+			continue;
+		votes++;
+		for_ramp += log(event->shifts[k]->change->ramp_odds / RAMP_ODDS);
+		for (size_t i = 0; i < joint->n_places; i++)
+			sums[i] += loss_at(event->shifts[k],
+			    shift_pipeline(event->shifts[0], joint->first_place + i));
+	}
+	for (size_t i = 0; i < joint->n_places; i++)
+		least = LESSER(least, sums[i]);
+	joint->ramp_odds = RAMP_ODDS * exp(for_ramp + fmax(least - EVENT_DISSENT * (votes - 1), 0));
+	for (size_t i = 0; i < joint->n_places; i++)
+		joint->losses[i] = sums[i] / (joint->ramp_odds > 1 ? votes : 1);
+}
+
 static void
 place(struct shift_event *event)
 {
@@ -129,16 +190,10 @@ place(struct shift_event *event)
 	event->doubt = joint.doubt;
 	if (!is_dated(surest))
 		return;
+	vote(&joint, event);
 	for (size_t i = 0; i < joint.n_places; i++)
-		joint.losses[i] =
-		    is_edited_in(surest, joint.first_place + i) ? -EVENT_RENAME_GAIN : 0;
-	for (size_t k = 0; k < event->n_shifts; k++) {
-		bool counts = has_vote(event, k);
-
-		for (size_t i = 0; counts && i < joint.n_places; i++)
-			joint.losses[i] += loss_at(
-			    event->shifts[k], shift_pipeline(surest, joint.first_place + i));
-	}
+		if (is_edited_in(surest, joint.first_place + i))
+			joint.losses[i] -= EVENT_RENAME_GAIN;
 	change_locate(&joint);
 	event->first = shift_pipeline(surest, joint.at);
 	event->doubt = joint.doubt;
