@@ -69,6 +69,17 @@ an_episode_is_a_rise_and_a_fall(void **state)
 }
 
 static void
+heavy_samples_give_a_chance_near_one(void **state)
+{
+	add(50, 0);
+	add(50, 1);
+	for (size_t i = 0; i < series.count; i++)
+		series.items[i].weight = 1600;
+	assert_int_equal(rate_find(changes, &series, ALARM), 1);
+	assert_true(changes[0].at == 50 && changes[0].chance > 0.9);
+}
+
+static void
 the_doubt_of_a_noisy_rise_holds_its_place(void **state)
 {
 	size_t right = 0;
@@ -116,6 +127,7 @@ a_streak_is_judged_by_the_other_streaks(void **state)
 
 UNIT_MAIN(cmocka_unit_test_teardown(steady_rates_raise_few_alarms, clear),
     cmocka_unit_test_teardown(an_episode_is_a_rise_and_a_fall, clear),
+    cmocka_unit_test_teardown(heavy_samples_give_a_chance_near_one, clear),
     cmocka_unit_test_teardown(the_doubt_of_a_noisy_rise_holds_its_place, clear),
     cmocka_unit_test_teardown(a_few_hits_are_over_after_a_long_calm, clear),
     cmocka_unit_test(evidence_has_a_sign),

@@ -122,7 +122,8 @@ finding_blame_of(
 	struct period_pipeline *const *all = period->pipelines;
 
 	return (struct blame){all[runs[change->earliest - 1].at], all[runs[change->at - 1].at],
-	    all[runs[change->at].at], all[runs[change->latest].at], change->chance};
+	    all[runs[change->at].at], all[runs[change->latest].at], change->chance,
+	    change->ramp_odds > 1};
 }
 
 bool
@@ -144,6 +145,7 @@ finding_blame(struct search *search, Finding *finding, struct blame blame)
 	char *shas[COMMITS_MAX];
 	size_t between = list_commits(search, blame.previous, likeliest, shas);
 
+	range->is_gradual = blame.is_gradual;
 	range->has_unseen = !was_pushed(search->period, likeliest);
 	finding->confidence =
 	    between == 0 ? 0 : blame.chance / (double)(between + (size_t)range->has_unseen);
@@ -220,13 +222,17 @@ finding_commit_words(struct arena *arena, const Finding *finding)
 	const CommitRange *range = finding->commits;
 	const char *sha = short_sha(arena, finding->sha);
 
+	if (range != NULL && range->is_gradual && range->n_seen > 1)
+		return arena_printf(arena, "a gradual change over %zu commits from %s to %s",
+		    range->n_seen, short_sha(arena, range->seen[0]),
+		    short_sha(arena, range->until));
 	if (!finding_is_sure(finding) && range != NULL && range->n_seen > 1)
 		return arena_printf(arena, "one of %zu commits from %s to %s (most likely %s)",
 		    range->n_seen, short_sha(arena, range->seen[0]), short_sha(arena, range->until),
 		    sha);
 	if (!finding_is_sure(finding))
 		return arena_printf(arena, "commit %s%s", sha,
-		    range != NULL && range->has_unseen ? " or an earlier one" : "");
+		    range != NULL && range->has_unseen ? " or an earlier one" : " or one near it");
 	return finding->title[0] != '\0'
 	    ? arena_printf(arena, "commit %s \"%s\"", sha, finding->title)
 	    : arena_printf(arena, "commit %s", sha);

@@ -67,6 +67,7 @@ struct blame {
 	const struct period_pipeline *previous; /* the run before `likeliest` */
 	const struct period_pipeline *likeliest, *bad; /* it had certainly come by `bad` */
 	double chance; /* that `likeliest` is the first run with the change */
+	bool is_gradual;
 };
 
 /* The blame for a sudden change in these samples. */

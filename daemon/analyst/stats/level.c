@@ -65,7 +65,7 @@ split(struct study *study, struct series_range range, int depth)
 	if (cut == 0)
 		return;
 	/* Further out, there may be other changes that are not yet cut off. */
-	cut = step_locate(series, series_within(sides, cut, CHANGE_REACH), cut).at;
+	cut = step_place(series, series_within(sides, cut, CHANGE_REACH), cut);
 	study->n_promised++;
 	/* The later part goes first, since it is the one to keep if there are too many cuts. */
 	split(study, (struct series_range){cut, range.end}, depth + 1);
@@ -179,7 +179,7 @@ prune(struct study *study)
 		for (size_t i = GREATER(weakest - 1, 1); i <= weakest && i + 1 < study->n_cuts;
 		     i++) {
 			study->cuts[i] =
-			    step_locate(&study->series, around(study, i), study->cuts[i]).at;
+			    step_place(&study->series, around(study, i), study->cuts[i]);
 			merits[i] = merit(study, i);
 		}
 	}
@@ -192,7 +192,7 @@ join_ramps(struct study *study)
 	size_t *cuts = study->cuts;
 
 	for (size_t i = 1; i + 2 < study->n_cuts;) {
-		if (step_pair_against_ramp(&study->series, &cuts[i - 1]) >= RAMP_PAIR_PRICE) {
+		if (step_pair_against_ramp(&study->series, &cuts[i - 1]) >= -LEVEL_CREEP_PRICE) {
 			i++;
 			continue;
 		}

@@ -5,9 +5,10 @@
 #include "common/base.h"
 #include "daemon/analyst/stats/thresholds.h"
 
+#define GAIN_MOST 100 /* a log likelihood ratio beyond all doubt, far from overflow */
 #define SLOPES 5 /* with 1, 2, 4, 8 or 16 samples on each stair */
 
-/* Of the losses before each place. */
+/* For each stair, the sum of the losses of all samples before each place. */
 struct sums {
 	double on[RAMP_STAIRS + 1][CHANGE_PLACES + 1];
 	long count;
@@ -73,11 +74,11 @@ ramp_allow_for(struct change *change, const struct ramp_losses *between)
 
 	/* Two neighbouring places differ only in the level of the sample at the first. */
 	for (size_t i = 0; i + 1 < change->n_places; i++) {
-		double gain = expm1((double)losses[i + 1] - losses[i]);
+		float gain = fminf(fmaxf(losses[i + 1] - losses[i], -GAIN_MOST), GAIN_MOST);
 
 		for (int stair = 1; stair < RAMP_STAIRS; stair++)
-			mixed.of[i][stair] = (float)-log1p(gain * stair / RAMP_STAIRS);
-		mixed.of[i][RAMP_STAIRS] = losses[i] - losses[i + 1];
+			mixed.of[i][stair] = (float)-log1p(expm1(gain) * stair / RAMP_STAIRS);
+		mixed.of[i][RAMP_STAIRS] = -gain;
 	}
 	add_ramps(masses, change, &mixed, odds);
 	if (between != NULL)

@@ -155,8 +155,8 @@ hit_of(const struct series *series, size_t i, double limit)
 	return series->shares ? series->y[i] : series->y[i] > limit;
 }
 
-struct change
-step_locate(const struct series *series, struct series_range range, size_t cut)
+static struct change
+locate(const struct series *series, struct series_range range, size_t cut, bool may_ramp)
 {
 	struct step step = step_fit(series, range, cut);
 	size_t margin = LESSER(CUT_SIDE_LEAST / 2, LESSER(cut - range.start, range.end - cut));
@@ -182,16 +182,30 @@ step_locate(const struct series *series, struct series_range range, size_t cut)
 		double hit = hit_of(series, i, step.limit);
 		float *losses = between.of[i - allowed.start];
 
-		for (int stair = 0; of_times && stair <= RAMP_STAIRS; stair++)
+		for (int stair = 0; of_times && stair <= RAMP_STAIRS;
+		     stair += may_ramp ? 1 : RAMP_STAIRS)
 			losses[stair] =
 			    (float)noise_loss(&noise, y - shift * (float)stair / RAMP_STAIRS, own);
 		change.losses[i - allowed.start] = (float)sum;
 		sum += of_times ? losses[0] - losses[RAMP_STAIRS]
 				: loss_of_share(hit, shares[0]) - loss_of_share(hit, shares[1]);
 	}
-	ramp_allow_for(&change, of_times ? &between : NULL);
+	if (may_ramp)
+		ramp_allow_for(&change, of_times ? &between : NULL);
 	change_locate(&change);
 	return change;
+}
+
+size_t
+step_place(const struct series *series, struct series_range range, size_t cut)
+{
+	return locate(series, range, cut, false).at;
+}
+
+struct change
+step_locate(const struct series *series, struct series_range range, size_t cut)
+{
+	return locate(series, range, cut, true);
 }
 
 static double
@@ -233,8 +247,8 @@ step_against_line(const struct series *series, struct series_range range, size_t
 }
 
 /*
- * How far sample `i` has moved after two steps of these sizes, or on the ramp that they would be
- * fitted to. Such steps cut off the ramp's ends, which together are as long as its middle.
+ * How far sample `i` has moved after two steps of these sizes, or on the ramp that would give such
+ * steps. That ramp is twice as long as the distance between them.
  */
 static double
 moved_at(size_t i, const size_t cuts[4], const double sizes[2], bool on_ramp)

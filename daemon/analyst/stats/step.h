@@ -17,7 +17,9 @@ struct step_line {
 };
 
 struct step step_fit(const struct series *, struct series_range, size_t cut);
-/* The change near a cut, with its places and its range, but without its levels. */
+/* The best place for a step near a cut. */
+size_t step_place(const struct series *, struct series_range, size_t cut);
+/* The step or ramp near a cut, with its places and its range, but without its levels. */
 struct change step_locate(const struct series *, struct series_range, size_t cut);
 /* How much better the step fits than the line, as a log likelihood. */
 double step_against_line(

@@ -16,8 +16,6 @@
 #define CHANGE_RANGE_TAIL 0.015
 /* The odds that a change is gradual rather than sudden, before its runs are seen. */
 #define RAMP_ODDS 0.25
-/* The log likelihood that two steps must gain over one ramp, since their places were fitted. */
-#define RAMP_PAIR_PRICE 2
 
 /* ---- stats/cut ---- */
 
@@ -36,7 +34,8 @@
 #define LEVEL_STRETCH_ALARMS 0.1
 /* The log likelihood that each cut after the first must gain. */
 #define LEVEL_CUT_PRICE 6
-/* By how much a line must fit better than a step to be a creep. Steps are far more common. */
+/* By how much a creep must fit better than a step, or a ramp than two. Steps are far more common.
+ */
 #define LEVEL_CREEP_PRICE 3
 /* A creep lasts at least this many days. */
 #define LEVEL_CREEP_DAYS 14
@@ -444,6 +443,10 @@
 #define EVENT_VOTE_MOST 12
 /* By chance alone, each further job may count against the right commit by this much. */
 #define EVENT_DISSENT 2
+/* One job counts for or against a ramp by this much at most, about as much as a clean step does. */
+#define EVENT_RAMP_VOTE_MOST 4
+/* Shards may be on one ramp if fewer runs than this lie between their ranges. */
+#define EVENT_RAMP_GAP_RUNS 8
 /* A commit that renames a job or moves it to other runners gains this log likelihood. */
 #define EVENT_RENAME_GAIN 5
 /* The chance of falsely adding one of a family's other jobs to a finding. */

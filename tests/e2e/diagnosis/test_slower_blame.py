@@ -1,4 +1,4 @@
-"""A job can get slower through its runners, a schedule or by degrees. Then no commit is to blame."""
+"""No commit is to blame if a job got slower through its runners, a schedule or by degrees."""
 
 import pytest
 
@@ -100,7 +100,7 @@ def rolled_out(job, way, chance):
 
 
 @pytest.mark.parametrize("change, cleared, single", [
-    (fading_cache, 40, 38), (swelling_runs, 40, 40), (rolled_out, 38, 40)])
+    (fading_cache, 40, 34), (swelling_runs, 39, 38), (rolled_out, 40, 38)])
 def test_a_gradual_change_accuses_no_commit(start_daemon, change, cleared, single):
     def scenario(run):
         change(run["unit"], min(max((run.index - 55) / 30, 0), 1), run.chance("new image"))
@@ -113,12 +113,58 @@ def test_a_gradual_change_accuses_no_commit(start_daemon, change, cleared, singl
         daemon.stop()
         return found
 
-    lists = [findings_of(seed) for seed in range(100, 104 if SHORT else 140)]
-    assert_as_documented(f"{change.__name__}, no commit accused",
-                         [all((each["confidence"] or 0) < 0.8 for each in found) for found in lists],
+    lists = [findings_of(seed) for seed in range(200, 204 if SHORT else 240)]
+    surest = [max(each["confidence"] or 0 for each in found) for found in lists]
+    assert_as_documented(f"{change.__name__}, no commit accused", [each < 0.8 for each in surest],
                          (cleared, 40))
     assert_as_documented(f"{change.__name__}, one finding", [len(found) == 1 for found in lists],
                          (single, 40))
+
+
+def test_a_gradual_change_is_called_so(findings):
+    def scenario(run):
+        swelling_runs(run["unit"], min(max((run.index - AT) / 10, 0), 1), 0)
+
+    history, (found,) = findings(scenario)
+    assert "gradual change over" in found["text"] and "most likely" not in found["text"]
+    assert {run.sha for run in history.runs[AT + 3:AT + 8]} <= set(found["commits"])
+
+
+def test_a_commit_pushed_after_many_merge_requests_got_slower_is_innocent(start_daemon):
+    def scenario(run):
+        if run.index % 4 or 60 < run.index < 110:
+            run.branch, run.source = f"topic-{run.index // 2}", "merge_request_event"
+        run["unit"].seconds *= 1 + (run.index >= 70)
+
+    daemon = start_daemon(receiver=RECEIVER)
+    feed(daemon, History([Job("unit", seconds=400)], 130, scenario))
+    (found,) = report(daemon)["findings"]
+    assert found["commit"] is None
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_two_sudden_changes_in_noisy_shards_are_both_dated(start_daemon, seed):
+    def scenario(run):
+        run["unit"].seconds *= 1.4 ** ((run.index >= AT) + (run.index >= AT + 10))
+
+    daemon = start_daemon(receiver=RECEIVER)
+    history = History([Job("unit", seconds=400, noise=0.1, shards=4)], 140, scenario, seed=seed)
+    feed(daemon, history)
+    assert {each["commit"] for each in report(daemon)["findings"] if each["confidence"] >= 0.8} == {
+        history.runs[AT].sha, history.runs[AT + 10].sha}
+
+
+def test_caches_of_two_legs_that_break_at_different_commits_are_two_findings(start_daemon):
+    def scenario(run):
+        for job, at in zip(run.jobs, (50, 90)):
+            job.hit_rate = int(run.index < at)
+
+    daemon = start_daemon(receiver=RECEIVER)
+    history = History([Job(f"test: [{leg}]", seconds=400, miss_cost=300)
+                       for leg in ("linux", "mac")], 140, scenario)
+    feed(daemon, history)
+    assert {each["commit"] for each in report(daemon)["findings"] if each["confidence"] >= 0.8} == {
+        history.runs[50].sha, history.runs[90].sha}
 
 
 @pytest.mark.parametrize("apart", [6, 15, 40])

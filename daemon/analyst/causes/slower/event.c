@@ -66,18 +66,18 @@ step_name(const struct shift *shift)
 }
 
 /*
- * Shards that took part in one ramp each have their own best place for a step, by chance. That
- * takes less evidence if they share a cache.
+ * On a ramp, each shard has its own best place for a step, by chance. Hits and misses show too
+ * little of a short ramp to rule one out, so one cache's shifts only need to be close.
  */
 static bool
 may_share_ramp(const struct shift *a, const struct shift *b)
 {
-	double x = a->change->ramp_odds, y = b->change->ramp_odds;
 	bool one_cache = a->track->kind == TRACK_CACHE && a->track->name == b->track->name;
 
 	return a->track->job->family == b->track->job->family && step_name(a) == step_name(b) &&
-	    track_index(a->track, 0, b->time) - a->change->first_place < a->change->n_places &&
-	    log1p(1 / x) + log1p(1 / y) < (one_cache ? 2 : 1) * EVENT_JOIN_LOSS;
+	    (one_cache || a->change->ramp_odds > 1 || b->change->ramp_odds > 1) &&
+	    track_index(a->track, 0, b->after) < a->change->latest + EVENT_RAMP_GAP_RUNS &&
+	    track_index(a->track, 0, b->until) + EVENT_RAMP_GAP_RUNS > a->change->earliest;
 }
 
 /* How badly a shift fits an event; INFINITY if it has another cause. */
@@ -161,23 +161,32 @@ is_edited_in(const struct shift *shift, size_t index)
 static void
 vote(struct change *joint, const struct shift_event *event)
 {
-	float sums[CHANGE_PLACES] = {0}, least = INFINITY, votes = 0;
-	double for_ramp = 0;
+	const struct shift *surest = event->shifts[0];
+	float sums[CHANGE_PLACES] = {0}, gains[CHANGE_PLACES], least = INFINITY, votes = 0;
+	double odds = log(RAMP_ODDS), plain = 0, with_edits = 0;
 
 	for (size_t k = 0; k < event->n_shifts; k++) {
 		if (!has_vote(event, k))
 			continue;
 		votes++;
-		for_ramp += log(event->shifts[k]->change->ramp_odds / RAMP_ODDS);
+		odds += fmin(fmax(log(event->shifts[k]->change->ramp_odds / RAMP_ODDS),
+				 -EVENT_RAMP_VOTE_MOST),
+		    EVENT_RAMP_VOTE_MOST);
 		for (size_t i = 0; i < joint->n_places; i++)
-			sums[i] += loss_at(event->shifts[k],
-			    shift_pipeline(event->shifts[0], joint->first_place + i));
+			sums[i] += loss_at(
+			    event->shifts[k], shift_pipeline(surest, joint->first_place + i));
 	}
 	for (size_t i = 0; i < joint->n_places; i++)
 		least = LESSER(least, sums[i]);
-	joint->ramp_odds = RAMP_ODDS * exp(for_ramp + fmax(least - EVENT_DISSENT * (votes - 1), 0));
+	for (size_t i = 0; i < joint->n_places; i++) {
+		gains[i] = is_edited_in(surest, joint->first_place + i) ? EVENT_RENAME_GAIN : 0;
+		plain += expf(least - sums[i]);
+		with_edits += expf(least - sums[i] + gains[i]);
+	}
+	odds += fmax(least - EVENT_DISSENT * (votes - 1), 0) - log(with_edits / plain);
+	joint->ramp_odds = exp(odds);
 	for (size_t i = 0; i < joint->n_places; i++)
-		joint->losses[i] = sums[i] / (joint->ramp_odds > 1 ? votes : 1);
+		joint->losses[i] = sums[i] / (odds > 0 ? votes : 1) - gains[i];
 }
 
 static void
@@ -191,9 +200,6 @@ place(struct shift_event *event)
 	if (!is_dated(surest))
 		return;
 	vote(&joint, event);
-	for (size_t i = 0; i < joint.n_places; i++)
-		if (is_edited_in(surest, joint.first_place + i))
-			joint.losses[i] -= EVENT_RENAME_GAIN;
 	change_locate(&joint);
 	event->first = shift_pipeline(surest, joint.at);
 	event->doubt = joint.doubt;

@@ -286,6 +286,26 @@ match_levels(struct change *change, const struct shift *other, struct change_hin
 	return chance <= SHIFT_CONFIRM_ALARM;
 }
 
+/* Whether several branches had changed well before the first commit in `own`'s range was pushed. */
+static bool
+came_first(const struct shift *other, const struct shift *own)
+{
+	const struct period *period = own->track->period;
+	const struct period_pipeline *good = shift_pipeline(own, own->change->earliest - 1),
+				     *next = good;
+
+	while (
+	    next->index + 1 < period->n_pipelines && (!next->on_default || next->sha == good->sha))
+		next = period->pipelines[next->index + 1];
+
+	size_t first = other->change->latest,
+	       end = LESSER(track_index(other->track, other->lane, next->created - SHIFT_AHEAD_MS),
+		   other->change->end);
+
+	return next->origin == RUN_ORIGIN__BRANCH && end >= first + CHANGE_RUNS_LEAST / 2 &&
+	    chief_ref(other, first, end) == NULL;
+}
+
 /* Searches the default branch for a change that another lane has shown. */
 static struct shift *
 trace_back(struct arena *arena, const struct shift *other)
@@ -307,7 +327,8 @@ trace_back(struct arena *arena, const struct shift *other)
 	struct shift own = shift_of(track, 0, &change);
 
 	/* No commit caused what many branches showed while the default one still ran as before. */
-	if (own.after > other->until + SHIFT_AHEAD_MS || own.until < other->after - SHIFT_SPREAD_MS)
+	if (own.after > other->until + SHIFT_AHEAD_MS ||
+	    own.until < other->after - SHIFT_SPREAD_MS || came_first(other, &own))
 		return NULL;
 	own.over = other->over;
 	return keep(arena, own);
