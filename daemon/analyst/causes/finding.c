@@ -232,7 +232,7 @@ finding_commit_words(struct arena *arena, const Finding *finding)
 		    sha);
 	if (!finding_is_sure(finding))
 		return arena_printf(arena, "commit %s%s", sha,
-		    range != NULL && range->has_unseen ? " or an earlier one" : " or one near it");
+		    range != NULL && range->has_unseen ? " or an earlier one" : "");
 	return finding->title[0] != '\0'
 	    ? arena_printf(arena, "commit %s \"%s\"", sha, finding->title)
 	    : arena_printf(arena, "commit %s", sha);

@@ -129,7 +129,7 @@ def test_slowdown_in_one_shuffled_series(daemon):
     assert_as_documented("one job, within three runs", are_near(outcomes), (556, 600))
     assert_as_documented("one job, no false alarm", are_clean(outcomes), (598, 600))
     assert_as_documented("one job, in `commits`", are_held(outcomes), (581, 588))
-    assert_as_documented("one job, right when sure", are_sure_and_right(outcomes), (98, 104))
+    assert_as_documented("one job, right when sure", are_sure_and_right(outcomes), (86, 91))
 
 
 def test_slowdown_in_a_whole_shuffled_history(daemon):

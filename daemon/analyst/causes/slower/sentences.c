@@ -364,6 +364,13 @@ where(struct arena *arena, const Finding *finding)
 						       : "off the default branch";
 }
 
+static bool
+names_several(const Finding *finding)
+{
+	return !finding_is_sure(finding) &&
+	    (finding->commits->n_seen > 1 || finding->commits->has_unseen);
+}
+
 static const char *
 when(struct arena *arena, const Finding *finding)
 {
@@ -376,7 +383,9 @@ when(struct arena *arena, const Finding *finding)
 		return arena_printf(arena, "around %s, along with other projects", date);
 	if (finding->commits == NULL)
 		return arena_printf(arena, "around %s, %s", date, where(arena, finding));
-	return arena_printf(arena, "with %s on %s", finding_commit_words(arena, finding), date);
+	return arena_printf(arena, "%s %s on %s",
+	    finding_is_sure(finding) || names_several(finding) ? "with" : "with or near",
+	    finding_commit_words(arena, finding), date);
 }
 
 static const char *
@@ -407,7 +416,7 @@ remedy(struct arena *arena, const Finding *finding)
 	    ? arena_printf(arena, "step `%s`", step)
 	    : arena_printf(arena, "`%s`", period_label(arena, finding->child, finding->job));
 	const char *commits = finding->commits == NULL ? NULL
-	    : !finding_is_sure(finding)		       ? "these commits"
+	    : names_several(finding)		       ? "these commits"
 						       : "this commit";
 
 	if (finding->n_runners > 0)
