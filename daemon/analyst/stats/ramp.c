@@ -77,7 +77,8 @@ ramp_allow_for(struct change *change, const struct ramp_losses *between)
 		float gain = fminf(fmaxf(losses[i + 1] - losses[i], -GAIN_MOST), GAIN_MOST);
 
 		for (int stair = 1; stair < RAMP_STAIRS; stair++)
-			mixed.of[i][stair] = (float)-log1p(expm1(gain) * stair / RAMP_STAIRS);
+			mixed.of[i][stair] =
+			    (float)-log1p(expm1((double)gain) * stair / RAMP_STAIRS);
 		mixed.of[i][RAMP_STAIRS] = -gain;
 	}
 	add_ramps(masses, change, &mixed, odds);

@@ -154,9 +154,9 @@ tail_find(struct pool *pool, size_t searched)
 	struct tail tail = {pool};
 	double bar = far_above(quantile(pool, INT64_MIN, INT64_MAX, 0.5));
 
-	if (quantile(pool, INT64_MIN, INT64_MAX, 1) >= bar) {
+	if (quantile(pool, INT64_MIN, INT64_MAX, 1) >= bar)
 		list_hours(&tail, bar);
-
+	if (tail.by_hour.count > 0) {
 		struct change rise =
 		    rate_latest_episode(&tail.hours, SHORTAGE_FALSE_ALARM / (double)searched).rise;
 
