@@ -6,15 +6,17 @@ HOST_SUITES ?= bookworm trixie
 HOST_PARTS = $(HOST_SUITES:%=host-%) host-arm64
 SYSROOT = $(abspath $(HOST)/bookworm/arm64)
 
-.PHONY: host $(HOST_PARTS)
+.PHONY: host host-tools $(HOST_PARTS)
 
-host:
+host-tools:
 	@[ "$$(id -u)" -eq 0 ] || { echo "make host: run this as root"; exit 1; }
 	@tests/packages.sh host
+
+host: host-tools
 	@$(MAKE) --no-print-directory -j2 --keep-going $(HOST_PARTS)
 
 # A root's stamp is a copy of the script that made it.
-$(HOST)/%.ok: FORCE
+$(HOST)/%.ok: FORCE | host-tools
 	@cmp -s tests/host/root.sh $@ || { rm -f $@ && echo "Making the root $(HOST)/$*" && \
 		tests/host/root.sh $(*F) $(*D) $(HOST)/$* && cp tests/host/root.sh $@; }
 
