@@ -123,7 +123,7 @@ finding_blame_of(
 
 	return (struct blame){all[runs[change->earliest - 1].at], all[runs[change->at - 1].at],
 	    all[runs[change->at].at], all[runs[change->latest].at], change->chance,
-	    change->ramp_odds > 1};
+	    change_is_gradual(change)};
 }
 
 bool

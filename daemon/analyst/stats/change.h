@@ -43,6 +43,12 @@ change_rises(const struct change *change)
 	return change->after > change->before;
 }
 
+static inline bool
+change_is_gradual(const struct change *change)
+{
+	return change->ramp_odds > 1;
+}
+
 static inline double
 change_size(const struct change *change)
 {

@@ -89,6 +89,6 @@ ramp_allow_for(struct change *change, const struct ramp_losses *between)
 		of_ramps += masses[i];
 	}
 	change->ramp_odds = of_ramps / of_steps;
-	for (size_t i = 0; change->ramp_odds > 1 && i < change->n_places; i++)
+	for (size_t i = 0; change_is_gradual(change) && i < change->n_places; i++)
 		losses[i] = (float)-log(exp((double)loss_at - losses[i]) + masses[i]);
 }

@@ -75,7 +75,7 @@ may_share_ramp(const struct shift *a, const struct shift *b)
 	bool one_cache = a->track->kind == TRACK_CACHE && a->track->name == b->track->name;
 
 	return a->track->job->family == b->track->job->family && step_name(a) == step_name(b) &&
-	    (one_cache || a->change->ramp_odds > 1 || b->change->ramp_odds > 1) &&
+	    (one_cache || change_is_gradual(a->change) || change_is_gradual(b->change)) &&
 	    track_index(a->track, 0, b->after) < a->change->latest + EVENT_RAMP_GAP_RUNS &&
 	    track_index(a->track, 0, b->until) + EVENT_RAMP_GAP_RUNS > a->change->earliest;
 }
@@ -163,14 +163,14 @@ vote(struct change *joint, const struct shift_event *event)
 {
 	const struct shift *surest = event->shifts[0];
 	float sums[CHANGE_PLACES] = {0}, gains[CHANGE_PLACES], least = INFINITY, votes = 0;
-	double odds = log(RAMP_ODDS), plain = 0, with_edits = 0;
+	double log_odds = log(RAMP_ODDS), plain = 0, with_edits = 0;
 
 	for (size_t k = 0; k < event->n_shifts; k++) {
 		if (!has_vote(event, k))
 			continue;
 		votes++;
-		odds += fmin(fmax(log(event->shifts[k]->change->ramp_odds / RAMP_ODDS),
-				 -EVENT_RAMP_VOTE_MOST),
+		log_odds += fmin(fmax(log(event->shifts[k]->change->ramp_odds / RAMP_ODDS),
+				     -EVENT_RAMP_VOTE_MOST),
 		    EVENT_RAMP_VOTE_MOST);
 		for (size_t i = 0; i < joint->n_places; i++)
 			sums[i] += loss_at(
@@ -183,10 +183,10 @@ vote(struct change *joint, const struct shift_event *event)
 		plain += expf(least - sums[i]);
 		with_edits += expf(least - sums[i] + gains[i]);
 	}
-	odds += fmax(least - EVENT_DISSENT * (votes - 1), 0) - log(with_edits / plain);
-	joint->ramp_odds = exp(odds);
+	log_odds += fmax(least - EVENT_DISSENT * (votes - 1), 0) - log(with_edits / plain);
+	joint->ramp_odds = exp(log_odds);
 	for (size_t i = 0; i < joint->n_places; i++)
-		joint->losses[i] = sums[i] / (odds > 0 ? votes : 1) - gains[i];
+		joint->losses[i] = sums[i] / (change_is_gradual(joint) ? votes : 1) - gains[i];
 }
 
 static void
