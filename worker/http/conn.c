@@ -254,8 +254,8 @@ await_service(struct conn *conn)
 	return WAIT;
 }
 
-static void
-advance(struct conn *conn)
+void
+conn_advance(struct conn *conn)
 {
 	static enum progress (*const steps[])(struct conn *) = {[CONN_HANDSHAKE] = shake_hands,
 	    [CONN_IDLE] = receive,
@@ -291,7 +291,7 @@ on_ready(evutil_socket_t fd, short what, void *arg)
 	if (conn->stage == CONN_SERVING || conn->paused)
 		event_del(conn->readable); /* or it would spin */
 	else
-		advance(conn);
+		conn_advance(conn);
 }
 
 static void
@@ -360,7 +360,7 @@ conn_send(struct conn *conn, int status, const char *headers, const char *type, 
 	dismiss_reader(conn);
 	enter(conn, CONN_REPLY);
 	if (!conn->advancing)
-		advance(conn);
+		conn_advance(conn);
 }
 
 void
@@ -382,7 +382,7 @@ conn_resume(struct conn *conn)
 	conn->paused = false;
 	base_arm(conn->deadline, GREATER(conn->due, 0));
 	conn->due += base_steady_ms();
-	advance(conn);
+	conn_advance(conn);
 }
 
 void

@@ -75,12 +75,12 @@ struct conn_service {
 
 void conn_setup(const struct conn_service *);
 
-/*
- * Takes ownership of `fd`, and takes a seat (admission.h). Nothing is read before the loop's next
- * turn.
- */
+/* Takes ownership of `fd`, and takes a seat (admission.h). Reads nothing yet. */
 struct conn *conn_open(int fd, SSL_CTX *, const struct network *address, const char *peer);
 void conn_free(struct conn *);
+
+/* Reads and writes what it can without waiting. The connection may be gone afterwards. */
+void conn_advance(struct conn *);
 
 /* One line of text. `headers` is "" or whole lines. The connection may be gone afterwards. */
 void conn_reply(struct conn *, int status, const char *headers, const char *line);

@@ -109,16 +109,16 @@ accept_one(const struct port *port)
 		log_closed(peer.text, limit);
 		close(fd);
 	} else {
-		conn_open(fd, port->listener.tls, &address, peer.text)->listener =
-		    (int)(port - ports);
+		struct conn *conn = conn_open(fd, port->listener.tls, &address, peer.text);
+
+		conn->listener = (int)(port - ports);
+		/* What has arrived is read before the next connection can evict this one. */
+		conn_advance(conn);
 	}
 	return true;
 }
 
-/*
- * One accept per turn, so workers share the load, and a new connection is read before a flood can
- * evict it.
- */
+/* One accept per turn, so that workers share the load. */
 static void
 on_acceptable(evutil_socket_t unused, short what, void *arg)
 {

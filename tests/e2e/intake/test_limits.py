@@ -94,6 +94,16 @@ def test_oldest_stranger_goes_first_and_friends_stay(start_daemon, dial):
     assert not any(map(is_closed, [friend, second, third]))
 
 
+def test_request_that_has_arrived_is_read_before_the_next_can_evict_it(start_daemon, dial):
+    daemon = start_daemon(receiver={"limits": {**PATIENT, "max_connections_per_source": 2}})
+    catch_up(daemon)
+    with daemon.frozen("worker"):
+        queued = [dial(daemon) for _ in range(20)]
+        for sock in queued:
+            sock.sendall(b"GET /health HTTP/1.1\r\n\r\n")
+    assert [read_reply(sock).status for sock in queued] == [200] * 20
+
+
 def test_one_source_pushes_out_only_its_own(start_daemon, dial):
     daemon = start_daemon(receiver={"limits": {**PATIENT, "max_connections_per_source": 2}})
     other = dial(daemon, "127.0.0.2")
