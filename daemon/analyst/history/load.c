@@ -14,6 +14,7 @@
 #define ROOTS_MAX 50000
 #define BYTES_MAX (128 * MIB) /* of pipelines with their attempts and steps */
 #define RECORDS_MAX (8 * MIB)
+#define AROUND_MAX "5000" /* pipelines, the nearest in time */
 
 #define SELECT_PIPELINES \
 	"SELECT key, id, parent_id, trigger_id, created, sha, ref, branch, origin, merge_request," \
@@ -86,6 +87,15 @@ read_project(struct loader *loader, int64_t key)
 		    name_at(period, row, 1), name_at(period, row, 2), name_at(period, row, 3),
 		    name_at(period, row, 4), name_at(period, row, 5), name_at(period, row, 6),
 		    name_at(period, row, 7), sqlite3_column_int64(row, 8)};
+}
+
+static void
+read_project_of(struct loader *loader, int64_t pipeline)
+{
+	sqlite3_stmt *row = query_start(
+	    loader->query, "SELECT project FROM pipelines WHERE key = ?", "i", pipeline);
+
+	read_project(loader, query_number(loader->query, row));
 }
 
 static struct period_series *
@@ -223,17 +233,12 @@ sort_by_branch(struct loader *loader)
 	}
 }
 
-/* Reads the attempts of as many roots as fit, and lists those. Returns how many do not. */
-static size_t
-fold_roots(struct loader *loader)
+/* Makes the roots from `first` on the period's pipelines. */
+static void
+list_roots(struct loader *loader, size_t first)
 {
 	struct period *period = loader->period;
-	struct folder folder = {period, {loader->query->db, loader->query->code}};
-	size_t first = loader->n_roots;
 
-	while (first > 0 && (period->arena.used < BYTES_MAX || first == loader->n_roots))
-		fold_pipeline(&folder, loader->roots[--first]);
-	loader->query->code = fold_free(&folder);
 	arena_free(&loader->records);
 	period->times = ARENA_ARRAY(&period->arena, int64_t, loader->n_roots - first);
 	for (size_t i = first; i < loader->n_roots; i++) {
@@ -249,6 +254,19 @@ fold_roots(struct loader *loader)
 		ARENA_PUSH(&period->arena, period->pipelines, period->n_pipelines, pipeline);
 		ARENA_PUSH(&period->arena, series->pipelines, series->n_pipelines, pipeline);
 	}
+}
+
+/* Reads the attempts of as many roots as fit, and lists those. Returns how many do not. */
+static size_t
+fold_roots(struct loader *loader)
+{
+	struct folder folder = {loader->period, {loader->query->db, loader->query->code}};
+	size_t first = loader->n_roots;
+
+	while (first > 0 && (loader->period->arena.used < BYTES_MAX || first == loader->n_roots))
+		fold_pipeline(&folder, loader->roots[--first]);
+	loader->query->code = fold_free(&folder);
+	list_roots(loader, first);
 	return first;
 }
 
@@ -323,10 +341,7 @@ load_chosen(struct period *period, struct query *query, const struct load_choice
 
 	*period = (struct period){.keeps_ids = true, .times_only = times_only};
 	if (count > 0)
-		read_project(&loader,
-		    query_number(query,
-			query_start(query, "SELECT project FROM pipelines WHERE key = ?", "i",
-			    choices[0].key)));
+		read_project_of(&loader, choices[0].key);
 	for (const struct load_choice *choice = choices; choice < choices + count; choice++) {
 		sqlite3_stmt *row =
 		    query_start(query, SELECT_PIPELINES "key = ?", "i", choice->key);
@@ -345,4 +360,39 @@ load_chosen(struct period *period, struct query *query, const struct load_choice
 	fold_roots(&loader);
 	if (query->code == SQLITE_OK && period->n_pipelines > 0)
 		prepare(period);
+}
+
+/*
+ * Nothing replaces a push to the default branch, so its other commits are left out. The merge
+ * requests that target another branch show whether that one is long-lived.
+ */
+void
+load_pushes_around(struct period *period, struct query *query, int64_t root)
+{
+	struct loader loader = {period, query};
+
+	*period = (struct period){0};
+	read_project_of(&loader, root);
+
+	sqlite3_stmt *row = query_start(query,
+	    SELECT_PIPELINES
+	    "key IN (SELECT o.key FROM pipelines own CROSS JOIN pipelines o USING (project)"
+	    " WHERE own.key = ?1 AND (o.key = ?1 OR o.parent_id = 0 AND NOT o.filtered AND"
+	    " o.active NOTNULL AND (o.ref = own.ref AND (o.sha = own.sha OR o.branch IS NOT ?2) OR"
+	    " o.target_branch = nullif(own.ref, ?2)))"
+	    " ORDER BY abs(o.created - own.created) LIMIT " AROUND_MAX ")",
+	    "is", root, period->project.default_branch);
+
+	while (query_row(query, row)) {
+		struct fold_part *part = take_pipeline(&loader, row);
+
+		part->pipeline.ran = part->pipeline.result != RESULT__SKIP;
+		ARENA_PUSH(&period->arena, loader.roots, loader.n_roots, part);
+	}
+	SORT(loader.roots, loader.n_roots, by_creation);
+	sort_by_branch(&loader);
+	list_roots(&loader, 0);
+	push_read_context(period, query);
+	ignore_mark(period);
+	push_gather(period);
 }

@@ -23,3 +23,9 @@ struct load_choice {
 /* Loads just these pipelines of one project, as one series, with their attempts' ids. */
 void load_chosen(
     struct period *, struct query *, const struct load_choice *, size_t count, bool times_only);
+
+/*
+ * Loads what decides which push a root belongs to, and when that was replaced. Unfinished pipelines
+ * are included. There are no attempts, so the pushes' waits are not to be used.
+ */
+void load_pushes_around(struct period *, struct query *, int64_t root);

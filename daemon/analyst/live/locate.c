@@ -3,6 +3,7 @@
 #include "common/base.h"
 #include "common/system.h"
 #include "daemon/analyst/history/choose.h"
+#include "daemon/analyst/history/load.h"
 #include "daemon/analyst/stats/thresholds.h"
 
 /* ?1, ?2 and ?3 are a Reference's id, server and project. */
@@ -71,37 +72,54 @@ find(struct query *query, Shown *shown, const Reference *reference, int64_t *key
 	}
 }
 
-/*
- * Gathers the pipelines with the same commit and ref. Off the default branch, another commit's
- * pipeline separates two pushes of one commit, and ends the wait for the first.
- */
-static void
-gather_push(struct query *query, struct located *located, int64_t key)
+static bool
+is_same_commit(const struct period_pipeline *a, const struct period_pipeline *b)
 {
-	enum { KEY, CREATED, SAME, ON_DEFAULT };
-	sqlite3_stmt *row = query_start(query,
-	    "SELECT p.key, p.created, p.sha = own.sha AND p.sha != '' OR p.key = own.key,"
-	    " p.ref = default_branch AND coalesce(p.branch, '') IN ('', p.ref)"
-	    " FROM pipelines own CROSS JOIN projects j ON j.key = own.project CROSS JOIN pipelines p"
-	    " ON p.project = own.project WHERE own.key = ?1 AND (p.key = ?1 OR p.ref = own.ref AND"
-	    " p.parent_id = 0 AND NOT p.filtered AND p.origin IN " AWAITED " AND"
-	    " (coalesce(p.merge_request, '') IN ('', own.merge_request) OR"
-	    " coalesce(own.merge_request, '') = '')) ORDER BY p.created, p.key",
-	    "i", key);
+	return a == b || (a->sha == b->sha && a->sha[0] != '\0' && a->ref == b->ref);
+}
 
-	while (query_row(query, row)) {
-		int64_t created = sqlite3_column_int64(row, CREATED);
+/* The latest push of a pipeline's merge request, or else of its commit. NULL if there is none. */
+static const struct period_push *
+latest_push(const struct period *period, const struct period_pipeline *own, bool of_request)
+{
+	const struct period_push *latest = NULL;
 
-		if (sqlite3_column_int(row, SAME) == 0) {
-			if (located->n_roots > 0 && sqlite3_column_int(row, ON_DEFAULT) == 0)
-				located->replaced = LESSER(located->replaced, created);
-			continue;
-		}
-		if (created - PUSH_START_MS > located->replaced)
-			*located = (struct located){.replaced = INT64_MAX};
-		ARENA_PUSH(
-		    query->arena, located->roots, located->n_roots, sqlite3_column_int64(row, KEY));
+	for (size_t i = 0; i < period->n_pipelines; i++) {
+		const struct period_pipeline *each = period->pipelines[i];
+
+		if (each->push != NULL && (latest == NULL || each->push->index > latest->index) &&
+		    (is_same_commit(each, own) ||
+			(of_request && each->merge_request == own->merge_request)))
+			latest = each->push;
 	}
+	return latest;
+}
+
+/* What the push started but nobody waits for, such as an ignored workflow, is shown with it. */
+static void
+gather_push(struct query *query, struct located *located, int64_t key, bool of_request)
+{
+	struct period period;
+
+	load_pushes_around(&period, query, key);
+
+	const struct period_pipeline *own = choose_find(&period, key);
+	const struct period_push *push = own != NULL ? latest_push(&period, own, of_request) : NULL;
+
+	if (push != NULL) {
+		own = push->pipelines[0];
+		located->replaced = push->replaced;
+	}
+	for (size_t i = 0; own != NULL && i < period.n_pipelines; i++) {
+		const struct period_pipeline *each = period.pipelines[i];
+		bool came_with_it = each == own ||
+		    (is_same_commit(each, own) && each->origin == own->origin &&
+			each->created >= own->created - PUSH_START_MS);
+
+		if (each->push != NULL ? each->push == push : came_with_it)
+			ARENA_PUSH(query->arena, located->roots, located->n_roots, each->key);
+	}
+	period_free(&period);
 }
 
 /* Returns a format for the pasted name. It does not blame webhooks if the project's do arrive. */
@@ -165,7 +183,7 @@ locate_pipelines(struct query *query, const ShowInquiry *inquiry, Shown *shown)
 	shown->n_candidates = 0;
 	if (kind == REFERENCE__KIND__MERGE_REQUEST || kind == REFERENCE__KIND__COMMIT) {
 		shown->push = arena_strdup(query->arena, pasted->name);
-		gather_push(query, &located, key);
+		gather_push(query, &located, key, kind == REFERENCE__KIND__MERGE_REQUEST);
 	} else {
 		ARENA_PUSH(query->arena, located.roots, located.n_roots, choose_root(query, key));
 	}

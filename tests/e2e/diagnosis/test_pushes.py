@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 
 import pytest
 
@@ -97,3 +98,68 @@ def test_check_runs_are_no_jobs(empty):
     assert answer["overall"]["runner_seconds"] == 6000
     assert [each["saves_seconds"] for each in answer["what_if"]
             if (each["job"], each["action"]) == ("test", "halve")] == [300]
+
+
+def request(number, **fields):
+    return {"branch": "topic", "event": "pull_request", "pull": number, **fields}
+
+
+def from_fork(owner):
+    return request(None, branch="patch-1", fork=github.repository(f"{owner}/shop"))
+
+
+def to_release(number):
+    pull = github.pull_request(number, f"fix-{number}")
+    pull["base"]["ref"] = "release"
+    return request(number, branch=f"fix-{number}", pull_requests=[pull])
+
+
+# Each run is a commit's number, its workflow, when it began, how long it took, and other fields.
+OVERLAPS = {
+    "a newer push": ({1: 100, 2: 600}, [
+        (1, "test", 0, 600, request(7)), (2, "test", 100, 600, request(7))]),
+    "a late workflow of the older push": ({1: 100, 2: 600}, [
+        (1, "test", 0, 600, request(7)), (2, "test", 100, 600, request(7)),
+        (1, "lint", 105, 60, request(7))]),
+    "two forks' branches of one name": ({1: 600, 2: 600}, [
+        (1, "test", 0, 600, from_fork("one")), (2, "test", 100, 600, from_fork("other"))]),
+    "a long-lived branch": ({1: 600, 2: 600, 3: 50, 4: 50, 5: 50}, [
+        (1, "test", 0, 600, {"branch": "release"}), (2, "test", 100, 600, {"branch": "release"}),
+        *((n, "test", 1000, 50, to_release(n)) for n in (3, 4, 5))]),
+    "a newer commit that ran nothing": ({1: 600}, [
+        (1, "test", 0, 600, request(7)), (2, "test", 100, 1, request(7, conclusion="skipped"))]),
+    "a newer commit that ran only an ignored workflow": ({1: 600}, [
+        (1, "test", 0, 600, request(7)), (2, "preview", 100, 30, request(7))]),
+}
+
+
+def feed_runs(daemon, runs):
+    real_github.feed(daemon, [hook for commit, file, at, seconds, fields in runs
+                              for hook in workflow(file, f"{commit:040x}", at, seconds, **fields)])
+
+
+def show(daemon, page):
+    url = f"{github.repository()['html_url']}/{page}"
+    return json.loads(daemon.ctl("show", "--json", url).stdout)
+
+
+@pytest.mark.parametrize("waits, runs", OVERLAPS.values(), ids=OVERLAPS)
+def test_show_and_the_report_end_a_wait_alike(start_daemon, waits, runs):
+    daemon = start_daemon(**real_github.CONFIG, report={"ignore": [{"workflow": "preview.yml"}]})
+    feed_runs(daemon, runs)
+    assert whole(daemon)["overall"]["wait_seconds"] == sum(waits.values())
+    for commit, wait in waits.items():
+        assert show(daemon, f"commit/{commit:040x}")["wait_seconds"] == wait
+
+
+def test_a_late_workflow_does_not_make_its_commit_the_latest_push(empty):
+    _, runs = OVERLAPS["a late workflow of the older push"]
+    feed_runs(empty, runs)
+    shown = show(empty, "pull/7")
+    assert shown == show(empty, f"commit/{2:040x}") and shown["wait_seconds"] == 600
+
+
+def test_a_bots_merge_request_is_shown_with_all_of_its_workflows(empty):
+    bots = request(7, branch="renovate/lock")
+    feed_runs(empty, [(1, "test", 0, 600, bots), (1, "lint", 1, 60, bots)])
+    assert [job["job"] for job in show(empty, "pull/7")["jobs"]] == ["test", "lint"]
