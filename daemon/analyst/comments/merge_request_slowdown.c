@@ -5,6 +5,7 @@
 #include "common/model.h"
 #include "common/remark.h"
 #include "daemon/analyst/comments/baseline.h"
+#include "daemon/analyst/comments/rest_of_push.h"
 #include "daemon/analyst/history/identity.h"
 #include "daemon/analyst/history/replay.h"
 #include "daemon/analyst/live/beside_usual.h"
@@ -277,7 +278,7 @@ describe(struct arena *arena, const struct baseline *baseline)
 }
 
 static Remark *
-decide(struct study *study, double min_added)
+decide(struct study *study, struct query *query, double min_added)
 {
 	const struct baseline *baseline = &study->baseline;
 	Remark *remark = describe(study->arena, baseline);
@@ -293,6 +294,9 @@ decide(struct study *study, double min_added)
 	excuse_stalls(study);
 
 	double wait = wait_with(study, 0, study->n_suspects), added = wait - wait_with(study, 0, 0);
+
+	if (added >= COMMENT_GONE_SHARE * min_added)
+		added = rest_of_push_uncovered(query, baseline->subject, wait - added, wait);
 
 	/* A missing job may have been the longest, or have handed its work to the suspect. */
 	double surely = study->lacks_jobs || study->renames_jobs
@@ -318,7 +322,7 @@ merge_request_slowdown(struct query *query, int64_t root, const Remark *said, do
 
 	if (baseline_load(&study.baseline, &own, root) && study.baseline.compared > 0 &&
 	    !study.baseline.subject->series->ignored)
-		remark = decide(&study, fmax(min_added, 1));
+		remark = decide(&study, &own, fmax(min_added, 1));
 	if (remark != NULL)
 		remark = arena_clone(query->arena, remark);
 	query->code = own.code;

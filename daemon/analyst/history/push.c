@@ -156,8 +156,8 @@ push_openers(struct arena *arena, const struct period *period)
 	return openers;
 }
 
-static void
-add_span(struct push_spans *spans, double from, double length)
+void
+push_add_span(struct push_spans *spans, double from, double length)
 {
 	PUSH(spans->items, spans->count, spans->capacity,
 	    ((struct push_span){from, from + fmax(length, 0)}));
@@ -177,14 +177,14 @@ push_add_spans(
 		float end = finished != NULL ? finished[i] : attempt->finished;
 
 		if (attempt->by_hand) {
-			add_span(spans, from, awaited - begun);
+			push_add_span(spans, from, awaited - begun);
 			from = (double)(period_ready_at(attempt) - zero) / 1000;
 			begun = reached;
 		}
 		reached = GREATER(reached, end);
 		awaited = attempt->job->ignored ? awaited : GREATER(awaited, end);
 	}
-	add_span(spans, from, awaited - begun);
+	push_add_span(spans, from, awaited - begun);
 }
 
 static int

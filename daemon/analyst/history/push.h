@@ -26,6 +26,8 @@ struct push_spans {
 	size_t count, capacity;
 };
 
+/* A length that is negative or NaN counts as 0. */
+void push_add_span(struct push_spans *, double from, double length);
 /* `finished` gives other ends to the pipeline's attempts, on its own clock; or it is NULL. */
 void push_add_spans(struct push_spans *, const struct period_pipeline *, const float *finished);
 /* The wait that the spans of all its pipelines make. It empties them. */

@@ -3,8 +3,6 @@
 #include "common/base.h"
 #include "common/system.h"
 #include "daemon/analyst/history/choose.h"
-#include "daemon/analyst/history/load.h"
-#include "daemon/analyst/stats/thresholds.h"
 
 /* ?1, ?2 and ?3 are a Reference's id, server and project. */
 /* clang-format off */
@@ -72,56 +70,6 @@ find(struct query *query, Shown *shown, const Reference *reference, int64_t *key
 	}
 }
 
-static bool
-is_same_commit(const struct period_pipeline *a, const struct period_pipeline *b)
-{
-	return a == b || (a->sha == b->sha && a->sha[0] != '\0' && a->ref == b->ref);
-}
-
-/* The latest push of a pipeline's merge request, or else of its commit. NULL if there is none. */
-static const struct period_push *
-latest_push(const struct period *period, const struct period_pipeline *own, bool of_request)
-{
-	const struct period_push *latest = NULL;
-
-	for (size_t i = 0; i < period->n_pipelines; i++) {
-		const struct period_pipeline *each = period->pipelines[i];
-
-		if (each->push != NULL && (latest == NULL || each->push->index > latest->index) &&
-		    (is_same_commit(each, own) ||
-			(of_request && each->merge_request == own->merge_request)))
-			latest = each->push;
-	}
-	return latest;
-}
-
-/* What the push started but nobody waits for, such as an ignored workflow, is shown with it. */
-static void
-gather_push(struct query *query, struct located *located, int64_t key, bool of_request)
-{
-	struct period period;
-
-	load_pushes_around(&period, query, key);
-
-	const struct period_pipeline *own = choose_find(&period, key);
-	const struct period_push *push = own != NULL ? latest_push(&period, own, of_request) : NULL;
-
-	if (push != NULL) {
-		own = push->pipelines[0];
-		located->replaced = push->replaced;
-	}
-	for (size_t i = 0; own != NULL && i < period.n_pipelines; i++) {
-		const struct period_pipeline *each = period.pipelines[i];
-		bool came_with_it = each == own ||
-		    (is_same_commit(each, own) && each->origin == own->origin &&
-			each->created >= own->created - PUSH_START_MS);
-
-		if (each->push != NULL ? each->push == push : came_with_it)
-			ARENA_PUSH(query->arena, located->roots, located->n_roots, each->key);
-	}
-	period_free(&period);
-}
-
 /* Returns a format for the pasted name. It does not blame webhooks if the project's do arrive. */
 static const char *
 why_unknown(struct query *query, const Pasted *pasted)
@@ -158,12 +106,12 @@ explain(struct query *query, Shown *shown, const Pasted *pasted)
 	}
 }
 
-struct located
+struct stored_push
 locate_pipelines(struct query *query, const ShowInquiry *inquiry, Shown *shown)
 {
 	static const Pasted nothing = PASTED__INIT;
 	const Pasted *pasted = inquiry->pasted != NULL ? inquiry->pasted : &nothing;
-	struct located located = {.replaced = INT64_MAX};
+	struct stored_push located = {.replaced = INT64_MAX};
 	Reference__Kind kind = REFERENCE__KIND__NUMBER;
 	int64_t key = 0;
 
@@ -183,7 +131,7 @@ locate_pipelines(struct query *query, const ShowInquiry *inquiry, Shown *shown)
 	shown->n_candidates = 0;
 	if (kind == REFERENCE__KIND__MERGE_REQUEST || kind == REFERENCE__KIND__COMMIT) {
 		shown->push = arena_strdup(query->arena, pasted->name);
-		gather_push(query, &located, key, kind == REFERENCE__KIND__MERGE_REQUEST);
+		located = stored_push_of(query, key, kind == REFERENCE__KIND__MERGE_REQUEST);
 	} else {
 		ARENA_PUSH(query->arena, located.roots, located.n_roots, choose_root(query, key));
 	}

@@ -171,7 +171,7 @@ add_held(struct study *study, const LiveJob *held)
 }
 
 static void
-add_live(struct study *study, const struct located *located)
+add_live(struct study *study, const struct stored_push *located)
 {
 	Shown *shown = study->shown;
 	const Live *live = live_of_roots(
@@ -240,7 +240,7 @@ show_answer(struct query *query, const void *inquiry)
 {
 	Shown *shown = arena_message(query->arena, &shown__descriptor);
 	struct study study = {query, shown, base_wall_ms(), role_config->active_timeout};
-	struct located located = locate_pipelines(query, inquiry, shown);
+	struct stored_push located = locate_pipelines(query, inquiry, shown);
 
 	shown->usual_seconds = NAN;
 	study.tests.query = query;

@@ -309,11 +309,46 @@ def test_no_comment_on_a_backfill(live, flags):
     assert live.commented() == [3]
 
 
+def start_for_github(make_daemon, api, **config):
+    keys = {"endpoint": "127.0.0.1:0", "secret": SECRET, **api.comments_config()}
+    return make_daemon(make_config(receivers={"gitlab": None, "github": keys}, service=None,
+                                   notify={"interval": "1s"}, **config)).start()
+
+
+def test_only_what_outlasts_the_other_workflows_of_the_push_counts(make_daemon, make_sink):
+    api, repo = make_sink(GitHubComments), github.repository(id=42)
+    daemon = start_for_github(make_daemon, api, report={"ignore": [{"workflow": "preview.yml"}]})
+
+    def push(number, lint, test="success", test_delay=0):
+        """`test` usually takes 10 minutes, and `lint` one. Nobody waits for `preview`."""
+        at = 7200 * number
+        request = {"pull": number, "branch": f"topic-{number}", "event": "pull_request"}
+        for name, delay, took, result in [("preview", 0, 3000, "success"),
+                                          ("test", test_delay, 600, test),
+                                          ("lint", 0, lint, "success")]:
+            start, end = at + delay, at + delay + (took if result != "skipped" else 1)
+            run = github.run(None, start, end, result, repo, name=name, file=f"{name}.yml",
+                             sha=f"{number + 1:040x}", **request if number > 20 else {})
+            jobs = [github.job(run, name, start, start, end)] if result == "success" else []
+            for hook in github.hooks(run, jobs, repo) if result else [github.run_hook(run, repo)]:
+                assert github.deliver(daemon, hook, SECRET).status == 200
+
+    for number in range(20):
+        push(number, 60)
+    push(21, 300)
+    push(22, 300, test=None)  # still running
+    push(23, 900)
+    api.wait_for_comment(23, "**This adds 5m 00s to every pipeline**, in `lint`")
+    push(24, 1500, test="skipped")
+    api.wait_for_comment(24, "**This adds 24m 00s to every pipeline**")
+    push(25, 3000, test_delay=4000)
+    api.wait_for_comment(25, "**This adds 49m 00s to every pipeline**")
+    assert api.bodies(21) == api.bodies(22) == []
+
+
 def test_pull_request_whose_jobs_are_told_after_its_run(make_daemon, make_sink):
     api, repo = make_sink(GitHubComments), github.repository(id=42)
-    keys = {"endpoint": "127.0.0.1:0", "secret": SECRET, **api.comments_config()}
-    daemon = make_daemon(make_config(receivers={"gitlab": None, "github": keys}, service=None,
-                                     notify={"interval": "1s"})).start()
+    daemon = start_for_github(make_daemon, api)
 
     def post(hour, install, **fields):
         at = 3600 * hour

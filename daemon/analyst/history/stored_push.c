@@ -1,0 +1,56 @@
+#include "daemon/analyst/history/stored_push.h"
+
+#include "daemon/analyst/history/choose.h"
+#include "daemon/analyst/history/load.h"
+#include "daemon/analyst/stats/thresholds.h"
+
+static bool
+is_same_commit(const struct period_pipeline *a, const struct period_pipeline *b)
+{
+	return a == b || (a->sha == b->sha && a->sha[0] != '\0' && a->ref == b->ref);
+}
+
+/* The latest push of a pipeline's merge request, or else of its commit. NULL if there is none. */
+static const struct period_push *
+latest_push(const struct period *period, const struct period_pipeline *own, bool of_request)
+{
+	const struct period_push *latest = NULL;
+
+	for (size_t i = 0; i < period->n_pipelines; i++) {
+		const struct period_pipeline *each = period->pipelines[i];
+
+		if (each->push != NULL && (latest == NULL || each->push->index > latest->index) &&
+		    (is_same_commit(each, own) ||
+			(of_request && each->merge_request == own->merge_request)))
+			latest = each->push;
+	}
+	return latest;
+}
+
+struct stored_push
+stored_push_of(struct query *query, int64_t key, bool of_request)
+{
+	struct stored_push found = {.replaced = INT64_MAX};
+	struct period period;
+
+	load_pushes_around(&period, query, key);
+
+	const struct period_pipeline *own = choose_find(&period, key);
+	const struct period_push *push = own != NULL ? latest_push(&period, own, of_request) : NULL;
+
+	if (push != NULL) {
+		own = push->pipelines[0];
+		found.replaced = push->replaced;
+	}
+	for (size_t i = 0; own != NULL && i < period.n_pipelines; i++) {
+		const struct period_pipeline *each = period.pipelines[i];
+		bool came_with_it = each == own ||
+		    (is_same_commit(each, own) && each->origin == own->origin &&
+			each->created >= own->created - PUSH_START_MS);
+
+		if (each->push != NULL ? each->push == push : came_with_it)
+			ARENA_PUSH(query->arena, found.roots, found.n_roots, each->key);
+	}
+	period_free(&period);
+	return found;
+}
