@@ -6,6 +6,9 @@
 
 #include "daemon/analyst/history/period.h"
 
+/* For a pipeline joined with its project. A fork's branch may have the same name. */
+#define BRANCH_ON_DEFAULT_SQL "ref = default_branch AND coalesce(branch, '') IN ('', ref)"
+
 /* Call it for all of the period's pipelines, before any call to branch_of(). */
 void branch_note(struct period *, const struct period_pipeline *);
 /* The long-lived branch that a pipeline ran on or targets; the default one if none is known. */

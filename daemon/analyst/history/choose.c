@@ -1,14 +1,14 @@
 #include "daemon/analyst/history/choose.h"
 
+#include "daemon/analyst/history/branch.h"
 #include "daemon/analyst/history/usual.h"
 
 #define SEARCHED_MAX "5000" /* of a project's pipelines, for those of one workflow and kind */
 #define NAMESAKES_MAX "200" /* of those, searched for one that shares a job's name */
 
-#define ON_DEFAULT_REF "ref = default_branch AND coalesce(branch, '') IN ('', ref)"
 /* The workflow's stopped roots in a range of time. */
 #define STOPPED(order) \
-	"SELECT p.key, p.created, origin, " ON_DEFAULT_REF " FROM (SELECT * FROM pipelines" \
+	"SELECT p.key, p.created, origin, " BRANCH_ON_DEFAULT_SQL " FROM (SELECT * FROM pipelines" \
 	" WHERE project = ?1 AND created >= ?3 AND created < ?4 ORDER BY " order \
 	" LIMIT " SEARCHED_MAX ") p CROSS JOIN projects j ON j.key = ?1 WHERE parent_id = 0 AND" \
 	" trace_id NOTNULL AND active = 0 AND result != ?5 AND coalesce(workflow, '') = ?2"
@@ -101,7 +101,8 @@ choose_subject(struct choices *choices, int64_t root, int64_t now, int64_t timeo
 	if (!choose_tree(choices, root, now, timeout) || choices->count == first)
 		return;
 	sqlite3_stmt *row = query_start(query,
-	    "SELECT project, origin, " ON_DEFAULT_REF " FROM pipelines p CROSS JOIN projects j"
+	    "SELECT project, origin, " BRANCH_ON_DEFAULT_SQL
+	    " FROM pipelines p CROSS JOIN projects j"
 	    " ON j.key = project WHERE p.key = ?",
 	    "i", root);
 

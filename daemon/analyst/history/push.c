@@ -6,6 +6,7 @@
 #include "common/base.h"
 #include "common/model.h"
 #include "daemon/analyst/history/ignore.h"
+#include "daemon/analyst/history/settings.h"
 #include "daemon/analyst/stats/thresholds.h"
 
 static const char RUNNING[] = "running";
@@ -41,15 +42,17 @@ void
 push_read_context(struct period *period, struct query *query)
 {
 	sqlite3_stmt *row = query_start(query,
-	    "SELECT sha, ref FROM pipelines INDEXED BY pipelines_active WHERE active > 0 AND"
-	    " project = ? AND trace_id ISNULL AND origin IN (?, ?, ?)",
+	    "SELECT sha, ref, workflow FROM pipelines INDEXED BY pipelines_active WHERE active > 0"
+	    " AND project = ? AND trace_id ISNULL AND origin IN (?, ?, ?)",
 	    "iiii", period->project.key, (int64_t)RUN_ORIGIN__BRANCH,
 	    (int64_t)RUN_ORIGIN__MERGE_REQUEST, (int64_t)RUN_ORIGIN__MERGE_QUEUE);
 
 	while (query_row(query, row))
-		period_slot(period,
-		    PERIOD_KEY(RUNNING, period_intern(period, query_peek(row, 0)),
-			period_intern(period, query_peek(row, 1))));
+		if (!settings_ignores(
+			period->project.server, period->project.repo, query_peek(row, 2), NULL, 0))
+			period_slot(period,
+			    PERIOD_KEY(RUNNING, period_intern(period, query_peek(row, 0)),
+				period_intern(period, query_peek(row, 1))));
 	for (size_t i = 0; i < period->n_series; i++)
 		period->series[i]->never_passes = never_passes(period->series[i], query);
 }

@@ -31,6 +31,7 @@ struct study {
 		int64_t key;
 		RunOrigin origin;
 		bool awaited;
+		bool excused; /* only jobs that nobody waits for failed it */
 	} * roots; /* as shown->pipelines */
 	size_t n_roots;
 	uint32_t lead; /* the pipeline with the longest wait */
@@ -105,7 +106,8 @@ add_pipeline(struct study *study, const struct period_pipeline *pipeline, bool r
 	struct usual_wait usual = usual_wait(&basis);
 	ShownPipeline *own = arena_message(arena, &shown_pipeline__descriptor);
 	struct studied root = {pipeline->key, pipeline->origin,
-	    !pipeline->series->never_passes && !ignore_covers(pipeline)};
+	    !pipeline->series->never_passes && !ignore_covers(pipeline),
+	    shown->push[0] != '\0' && !running && ignore_excuses(pipeline)};
 	uint32_t index = (uint32_t)study->n_roots;
 
 	if (index == 0)
@@ -170,12 +172,25 @@ add_held(struct study *study, const LiveJob *held)
 	ARENA_PUSH(arena, study->shown->jobs, study->shown->n_jobs, job);
 }
 
+/* What nobody waits for decides nothing about a push, unless the push has nothing else. */
+static bool
+decides(const struct study *study, size_t index)
+{
+	return study->roots[index].awaited || !study->roots[study->lead].awaited;
+}
+
 static void
-add_live(struct study *study, const struct stored_push *located)
+add_live(struct study *study)
 {
 	Shown *shown = study->shown;
-	const Live *live = live_of_roots(
-	    study->query, located->roots, located->n_roots, study->now, study->timeout);
+	int64_t *roots = NULL;
+	size_t count = 0;
+
+	for (size_t i = 0; i < study->n_roots; i++)
+		if (decides(study, i))
+			ARENA_PUSH(study->query->arena, roots, count, study->roots[i].key);
+
+	const Live *live = live_of_roots(study->query, roots, count, study->now, study->timeout);
 
 	shown->remaining_seconds = live->n_pipelines > 0 ? live->remaining_seconds : NAN;
 	for (size_t i = 0; i < live->n_jobs; i++) {
@@ -188,15 +203,17 @@ add_live(struct study *study, const struct stored_push *located)
 
 /* The first of these that one of its workflows has. */
 static char *
-result_of(const Shown *shown)
+result_of(const struct study *study)
 {
+	const Shown *shown = study->shown;
 	static char *const results[] = {"running", "failure", "error", "timeout", "blocked",
 	    "unknown", "cancellation", "success"};
 
 	for (size_t i = 0; i < COUNT(results); i++)
 		for (size_t k = 0; k < shown->n_pipelines; k++)
-			if (!shown->pipelines[k]->repeated &&
-			    model_same(shown->pipelines[k]->result, results[i]))
+			if (!shown->pipelines[k]->repeated && decides(study, k) &&
+			    model_same(results[i],
+				study->roots[k].excused ? "success" : shown->pipelines[k]->result))
 				return results[i];
 	return shown->pipelines[shown->n_pipelines - 1]->result;
 }
@@ -223,7 +240,7 @@ conclude(struct study *study)
 	struct arena *arena = study->query->arena;
 	Shown *shown = study->shown;
 
-	shown->result = result_of(shown);
+	shown->result = result_of(study);
 	shown->wait_seconds = shown->push[0] != '\0' && study->spans.count > 0
 	    ? push_wait(&study->spans, &study->push)
 	    : shown->pipelines[study->lead]->wait_seconds;
@@ -248,7 +265,7 @@ show_answer(struct query *query, const void *inquiry)
 	for (size_t i = 0; i < located.n_roots; i++)
 		study_root(&study, located.roots[i]);
 	if (shown->n_pipelines > 0) {
-		add_live(&study, &located);
+		add_live(&study);
 		conclude(&study);
 	} else if (shown->outcome == SHOWN__OUTCOME__FOUND) {
 		shown->outcome = SHOWN__OUTCOME__UNKNOWN;

@@ -6,6 +6,7 @@
 #include "common/model.h"
 #include "common/wire.h"
 #include "daemon/analyst/history/account.h"
+#include "daemon/analyst/history/branch.h"
 #include "daemon/analyst/history/filter.h"
 #include "daemon/analyst/history/load.h"
 #include "daemon/analyst/history/settings.h"
@@ -241,9 +242,10 @@ find_commit(struct query *query, const struct filter_project *projects, size_t c
 
 	for (size_t i = 0; i < count; i++) {
 		sqlite3_stmt *row = query_start(query,
-		    "SELECT sha, coalesce(min(CASE WHEN ref = (SELECT default_branch FROM projects"
-		    " WHERE key = ?1) THEN created END), min(created)) FROM pipelines WHERE project ="
-		    " ?1 AND created NOTNULL AND substr(sha, 1, length(?2)) = lower(?2) GROUP BY sha",
+		    "SELECT sha, coalesce(min(created) FILTER (WHERE " BRANCH_ON_DEFAULT_SQL "),"
+		    " min(created)) FROM projects j CROSS JOIN pipelines ON project = j.key"
+		    " WHERE j.key = ?1 AND created NOTNULL AND substr(sha, 1, length(?2)) = lower(?2)"
+		    " GROUP BY sha",
 		    "is", projects[i].key, commit);
 
 		while (query_row(query, row)) {

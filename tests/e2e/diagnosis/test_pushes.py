@@ -159,6 +159,34 @@ def test_a_late_workflow_does_not_make_its_commit_the_latest_push(empty):
     assert shown == show(empty, f"commit/{2:040x}") and shown["wait_seconds"] == 600
 
 
+@pytest.mark.parametrize("rule", [{"workflow": "preview.yml"}, {"job": "preview"}], ids=str)
+def test_a_push_passes_though_an_ignored_check_fails(start_daemon, rule):
+    daemon = start_daemon(**real_github.CONFIG, report={"ignore": [rule]})
+    feed_runs(daemon, [(1, "test", 0, 600, request(7)),
+                       (1, "preview", 0, 900, request(7, conclusion="failure"))])
+    shown = show(daemon, "pull/7")
+    assert whole(daemon)["overall"]["push_wait_seconds"]["count"] == 1
+    assert (shown["result"], shown["wait_seconds"]) == ("success", 600)
+    assert [failure["job"] for failure in shown["failures"]] == ["preview"]
+
+
+def test_a_push_is_over_though_an_ignored_workflow_runs(start_daemon):
+    daemon = start_daemon(**real_github.CONFIG, report={"ignore": [{"workflow": "preview.yml"}]})
+    feed_runs(daemon, [(1, "test", 0, 600, request(7))])
+    real_github.feed(daemon, [github.run_hook(github.run(
+        None, 0, 0, None, sha=f"{1:040x}", name="preview", file="preview.yml", **request(7)))])
+    assert show(daemon, "pull/7")["result"] == "success"
+    assert whole(daemon)["overall"]["push_wait_seconds"]["count"] == 1
+
+
+def test_a_forks_main_does_not_date_a_commit(empty):
+    fork = request(None, branch="main", fork=github.repository("one/shop"))
+    feed_runs(empty, [(1, "test", 0, 600, {}), (2, "test", 1000, 900, fork),
+                      (3, "test", 2000, 600, {}), (2, "test", 3000, 900, {})])
+    compared = empty.ctl("compare", "--repo", "acme/shop", "--at", f"{2:040x}", "--json").stdout
+    assert json.loads(compared)["after"]["pushes"] == 1
+
+
 def test_a_bots_merge_request_is_shown_with_all_of_its_workflows(empty):
     bots = request(7, branch="renovate/lock")
     feed_runs(empty, [(1, "test", 0, 600, bots), (1, "lint", 1, 60, bots)])
