@@ -14,7 +14,7 @@
 #define ROOTS_MAX 50000
 #define BYTES_MAX (128 * MIB) /* of pipelines with their attempts and steps */
 #define RECORDS_MAX (8 * MIB)
-#define AROUND_MAX "5000" /* pipelines, the nearest in time */
+#define AROUND_MAX "2000" /* pipelines, the nearest in time */
 
 #define SELECT_PIPELINES \
 	"SELECT key, id, parent_id, trigger_id, created, sha, ref, branch, origin, merge_request," \
@@ -233,12 +233,17 @@ sort_by_branch(struct loader *loader)
 	}
 }
 
-/* Makes the roots from `first` on the period's pipelines. */
-static void
-list_roots(struct loader *loader, size_t first)
+/* Reads the attempts of as many roots as fit, and lists those. Returns how many do not. */
+static size_t
+fold_roots(struct loader *loader)
 {
 	struct period *period = loader->period;
+	struct folder folder = {period, {loader->query->db, loader->query->code}};
+	size_t first = loader->n_roots;
 
+	while (first > 0 && (period->arena.used < BYTES_MAX || first == loader->n_roots))
+		fold_pipeline(&folder, loader->roots[--first]);
+	loader->query->code = fold_free(&folder);
 	arena_free(&loader->records);
 	period->times = ARENA_ARRAY(&period->arena, int64_t, loader->n_roots - first);
 	for (size_t i = first; i < loader->n_roots; i++) {
@@ -254,19 +259,6 @@ list_roots(struct loader *loader, size_t first)
 		ARENA_PUSH(&period->arena, period->pipelines, period->n_pipelines, pipeline);
 		ARENA_PUSH(&period->arena, series->pipelines, series->n_pipelines, pipeline);
 	}
-}
-
-/* Reads the attempts of as many roots as fit, and lists those. Returns how many do not. */
-static size_t
-fold_roots(struct loader *loader)
-{
-	struct folder folder = {loader->period, {loader->query->db, loader->query->code}};
-	size_t first = loader->n_roots;
-
-	while (first > 0 && (loader->period->arena.used < BYTES_MAX || first == loader->n_roots))
-		fold_pipeline(&folder, loader->roots[--first]);
-	loader->query->code = fold_free(&folder);
-	list_roots(loader, first);
 	return first;
 }
 
@@ -362,16 +354,29 @@ load_chosen(struct period *period, struct query *query, const struct load_choice
 		prepare(period);
 }
 
-/*
- * Nothing replaces a push to the default branch, so its other commits are left out. The merge
- * requests that target another branch show whether that one is long-lived.
- */
+/* Nothing replaces a push to a long-lived branch, so its other commits are not needed. */
+static void
+keep_rivals(struct loader *loader, const struct period_pipeline *own)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < loader->n_roots; i++) {
+		const struct period_pipeline *each = &loader->roots[i]->pipeline;
+
+		if (each->ref == own->ref && (!each->on_default || each->sha == own->sha))
+			loader->roots[kept++] = loader->roots[i];
+	}
+	loader->n_roots = kept;
+}
+
+/* The merge requests that target the root's branch show whether that is long-lived. */
 void
 load_pushes_around(struct period *period, struct query *query, int64_t root)
 {
 	struct loader loader = {period, query};
+	const struct period_pipeline *own = NULL;
 
-	*period = (struct period){0};
+	*period = (struct period){.times_only = true};
 	read_project_of(&loader, root);
 
 	sqlite3_stmt *row = query_start(query,
@@ -386,13 +391,18 @@ load_pushes_around(struct period *period, struct query *query, int64_t root)
 	while (query_row(query, row)) {
 		struct fold_part *part = take_pipeline(&loader, row);
 
-		part->pipeline.ran = part->pipeline.result != RESULT__SKIP;
+		part->as_of = part->pipeline.result == RESULT__NONE ? base_wall_ms() : 0;
+		own = part->pipeline.key == root ? &part->pipeline : own;
 		ARENA_PUSH(&period->arena, loader.roots, loader.n_roots, part);
 	}
 	SORT(loader.roots, loader.n_roots, by_creation);
 	sort_by_branch(&loader);
-	list_roots(&loader, 0);
+	if (own != NULL)
+		keep_rivals(&loader, own);
+	fold_roots(&loader);
 	push_read_context(period, query);
-	ignore_mark(period);
-	push_gather(period);
+	if (query->code == SQLITE_OK && period->n_pipelines > 0) {
+		prepare(period);
+		push_gather(period);
+	}
 }

@@ -26,6 +26,6 @@ void load_chosen(
 
 /*
  * Loads what decides which push a root belongs to, and when that was replaced. Unfinished pipelines
- * are included. There are no attempts, so the pushes' waits are not to be used.
+ * are included. Children are not, so the pushes' waits are not to be used.
  */
 void load_pushes_around(struct period *, struct query *, int64_t root);

@@ -18,17 +18,18 @@ push_is_awaited(RunOrigin origin)
 	    origin == RUN_ORIGIN__MERGE_QUEUE;
 }
 
+/* The whole history decides, so that the answer does not depend on which part is loaded. */
 static bool
 never_passes(const struct period_series *series, struct query *query)
 {
-	size_t failures = 0;
+	bool ran = false;
 
 	for (size_t i = 0; i < series->n_pipelines; i++) {
 		if (period_passed(series->pipelines[i]))
 			return false;
-		failures += model_result_failed(series->pipelines[i]->result);
+		ran |= series->pipelines[i]->ran;
 	}
-	return failures > 0 &&
+	return ran &&
 	    query_number(query,
 		query_start(query,
 		    "SELECT sum(result IN (?3, ?4)) = 0 AND sum(result IN (?5, ?6, ?7)) >= ?8 FROM"

@@ -10,20 +10,24 @@ is_same_commit(const struct period_pipeline *a, const struct period_pipeline *b)
 	return a == b || (a->sha == b->sha && a->sha[0] != '\0' && a->ref == b->ref);
 }
 
-/* The latest push of a pipeline's merge request, or else of its commit. NULL if there is none. */
+/*
+ * The latest push of a pipeline's commit, or NULL if that ran nothing. A workflow may start after a
+ * newer push, so with `of_request` a later push of the merge request takes its place.
+ */
 static const struct period_push *
 latest_push(const struct period *period, const struct period_pipeline *own, bool of_request)
 {
 	const struct period_push *latest = NULL;
 
-	for (size_t i = 0; i < period->n_pipelines; i++) {
-		const struct period_pipeline *each = period->pipelines[i];
+	for (size_t i = 0; i < period->n_pushes; i++)
+		for (size_t k = 0; k < period->pushes[i]->n_pipelines; k++) {
+			const struct period_pipeline *each = period->pushes[i]->pipelines[k];
 
-		if (each->push != NULL && (latest == NULL || each->push->index > latest->index) &&
-		    (is_same_commit(each, own) ||
-			(of_request && each->merge_request == own->merge_request)))
-			latest = each->push;
-	}
+			if (is_same_commit(each, own) ||
+			    (of_request && latest != NULL &&
+				each->merge_request == own->merge_request))
+				latest = each->push;
+		}
 	return latest;
 }
 

@@ -106,7 +106,8 @@ add_pipeline(struct study *study, const struct period_pipeline *pipeline, bool r
 	struct usual_wait usual = usual_wait(&basis);
 	ShownPipeline *own = arena_message(arena, &shown_pipeline__descriptor);
 	struct studied root = {pipeline->key, pipeline->origin,
-	    !pipeline->series->never_passes && !ignore_covers(pipeline),
+	    (running || pipeline->ran) && !pipeline->series->never_passes &&
+		!ignore_covers(pipeline),
 	    shown->push[0] != '\0' && !running && ignore_excuses(pipeline)};
 	uint32_t index = (uint32_t)study->n_roots;
 

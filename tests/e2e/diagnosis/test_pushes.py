@@ -16,7 +16,7 @@ PUSHES = 6
 def workflow(file, sha, created, seconds, conclusion="success", **fields):
     run = github.run(None, created, created + seconds, conclusion, sha=sha, name=file,
                      file=f"{file}.yml", **fields)
-    jobs = [] if conclusion == "skipped" else [
+    jobs = [] if conclusion in ("skipped", "action_required") else [
         github.job(run, file, created, created, created + seconds, conclusion)]
     return github.hooks(run, jobs)
 
@@ -128,6 +128,11 @@ OVERLAPS = {
         *((n, "test", 1000, 50, to_release(n)) for n in (3, 4, 5))]),
     "a newer commit that ran nothing": ({1: 600}, [
         (1, "test", 0, 600, request(7)), (2, "test", 100, 1, request(7, conclusion="skipped"))]),
+    "a newer commit that waits for approval": ({1: 600}, [
+        (1, "test", 0, 600, request(7)),
+        (2, "test", 100, 0, request(7, conclusion="action_required"))]),
+    "a workflow that took long to be skipped": ({1: 60}, [
+        (1, "lint", 0, 60, request(7)), (1, "test", 0, 600, request(7, conclusion="skipped"))]),
     "a newer commit that ran only an ignored workflow": ({1: 600}, [
         (1, "test", 0, 600, request(7)), (2, "preview", 100, 30, request(7))]),
 }
@@ -159,6 +164,11 @@ def test_a_late_workflow_does_not_make_its_commit_the_latest_push(empty):
     assert shown == show(empty, f"commit/{2:040x}") and shown["wait_seconds"] == 600
 
 
+def test_a_merge_requests_latest_commit_is_shown_though_it_ran_nothing(empty):
+    feed_runs(empty, OVERLAPS["a newer commit that waits for approval"][1])
+    assert show(empty, "pull/7")["pipeline_id"] == show(empty, f"commit/{2:040x}")["pipeline_id"]
+
+
 @pytest.mark.parametrize("rule", [{"workflow": "preview.yml"}, {"job": "preview"}], ids=str)
 def test_a_push_passes_though_an_ignored_check_fails(start_daemon, rule):
     daemon = start_daemon(**real_github.CONFIG, report={"ignore": [rule]})
@@ -177,6 +187,16 @@ def test_a_push_is_over_though_an_ignored_workflow_runs(start_daemon):
         None, 0, 0, None, sha=f"{1:040x}", name="preview", file="preview.yml", **request(7)))])
     assert show(daemon, "pull/7")["result"] == "success"
     assert whole(daemon)["overall"]["push_wait_seconds"]["count"] == 1
+
+
+def test_a_check_that_never_passed_holds_nobody_up_however_long_ago_it_failed(empty):
+    later = 40 * 86400
+    feed_runs(empty, [*((n, "docs", n, 60, request(n, branch=f"b{n}", conclusion="failure"))
+                        for n in range(1, 6)),
+                      (6, "test", later, 600, {}),
+                      (6, "docs", later, 86400, {"conclusion": "cancelled"})])
+    assert show(empty, f"commit/{6:040x}")["wait_seconds"] == 600
+    assert report(empty, "--since", github.stamp(later))["overall"]["wait_seconds"] == 600
 
 
 def test_a_forks_main_does_not_date_a_commit(empty):
