@@ -60,7 +60,7 @@ static const struct rule {
 
     {POLICY_NO_FILES, FAIL(EACCES), "open openat " STAT_CALLS},
 
-    /* The other directions would close the listener forevery worker. */
+    /* The other directions would close the listener for every worker. */
     {POLICY_ACCEPT, ALLOW, "shutdown", {IS(1, SHUT_WR)}},
     {POLICY_ACCEPT, ALLOW, "accept4"},
 

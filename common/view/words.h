@@ -1,5 +1,5 @@
 /*
- * What a report says, in the same words forevery view. Users' text in them is not escaped yet, and
+ * What a report says, in the same words for every view. Users' text in them is not escaped yet, and
  * sentences put names in backticks, as the analyst's do.
  */
 #pragma once

@@ -20,7 +20,7 @@ _Noreturn void asset_refuse_endpoint(const char *endpoint, int error);
 /* Prepares the sockets that the service manager passed, and returns how many there are. */
 int asset_inherit(int most);
 
-/* Two addresses overlap when they have one port, and either stands forevery interface. */
+/* Two addresses overlap when they have one port, and either stands for every interface. */
 enum asset_fit { ASSET_ELSEWHERE, ASSET_OVERLAPS, ASSET_SAME_ADDRESS };
 enum asset_fit asset_fit(int listener, const char *endpoint);
 

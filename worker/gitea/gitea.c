@@ -116,7 +116,7 @@ read_event(struct arena *arena, const Receiver *receiver, const cJSON *body)
 
 /*
  * https://HOST/OWNER/REPOSITORY/actions/jobs/ID/attempts/N. A job's real page cannot be used: it
- * has the job's place in its run, and is the same forevery attempt.
+ * has the job's place in its run, and is the same for every attempt.
  */
 static char *
 job_of_page(struct arena *arena, struct url *url)

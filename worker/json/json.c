@@ -121,7 +121,7 @@ json_get(const cJSON *object, const char *name)
 {
 	const cJSON *item = cJSON_IsObject(object) ? object->child : NULL;
 
-	/* cJSON's own lookup calls strcmp() forevery member, which costs a third of the parse. */
+	/* cJSON's own lookup calls strcmp() for every member, which costs a third of the parse. */
 	while (item != NULL && (item->string[0] != name[0] || strcmp(item->string, name) != 0))
 		item = item->next;
 	return item;

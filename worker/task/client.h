@@ -34,7 +34,7 @@ struct client {
 	const struct thread_reader *thread; /* NULL where there are no comments */
 
 	/* These two take a 403's body, or NULL, and may be NULL. */
-	/* Why the token is refused forevery project; `comments` says which token. */
+	/* Why the token is refused for every project; `comments` says which token. */
 	const char *(*token_refusal)(struct arena *, const cJSON *, bool comments);
 	bool (*is_throttled)(const cJSON *); /* by a limit that no header reported */
 };

@@ -14,5 +14,5 @@ bool label_passes_project(const Receiver *, const char *path);
 const char *label_branch(const Receiver *, const Pipeline *);
 const char *label_runner_class(const Receiver *, const Runner *);
 
-/* The source's origin, with the rules for bots and merge queues that hold forevery system. */
+/* The source's origin, with the rules for bots and merge queues that hold for every system. */
 RunOrigin label_origin(const Pipeline *);

@@ -14,7 +14,6 @@
 #include "daemon/analyst/stats/sample.h"
 #include "daemon/analyst/stats/thresholds.h"
 
-#define SLACK 1.5 /* seconds by which one runner's jobs may seem to overlap */
 #define HOUR 3600.0
 #define INTERVALS_MAX 64
 
@@ -224,7 +223,7 @@ occupancy_of(struct workload *workload)
 	SORT(all.starts, all.count, by_start);
 	SORT(all.ends, all.count, by_time);
 	for (size_t k = 0, ended = 0; k < all.count; k++) {
-		while (ended < k && all.ends[ended] <= all.starts[k]->started + SLACK)
+		while (ended < k && all.ends[ended] <= all.starts[k]->started + PERIOD_SLACK)
 			ended++;
 		all.at_once[k] = (uint32_t)(k + 1 - ended);
 	}

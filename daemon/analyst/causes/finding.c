@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "common/model.h"
-#include "common/system.h"
 #include "common/text.h"
 #include "common/view/words.h"
+#include "daemon/analyst/history/links.h"
 #include "daemon/analyst/history/lookup.h"
 
 #define JOBS_MAX 200
@@ -73,9 +73,7 @@ finding_show_in(struct search *search, Finding *finding, const struct period_pip
 	finding->pipeline_id = keep(search, example->id);
 	finding->trace_id = (ProtobufCBinaryData){example->trace_id.len,
 	    arena_copy(search->arena, example->trace_id.data, example->trace_id.len)};
-	finding->links->pipeline = (char *)system_page(search->arena, keep(search, example->url),
-	    example->series->project->url,
-	    system_of(example->series->project->system)->pipeline_page, example->id);
+	finding->links->pipeline = links_to_pipeline(search->arena, example);
 }
 
 /* The branch's commits after one run, up to another, whichever workflow ran for them. */
@@ -138,8 +136,6 @@ finding_blame(struct search *search, Finding *finding, struct blame blame)
 {
 	const struct period_project *project = &search->period->project;
 	const struct period_pipeline *likeliest = blame.likeliest, *bad = blame.bad;
-	struct system_repository repository = system_repository(
-	    project->system, project->url, project->repository, project->provider);
 	CommitRange *range = finding->commits =
 	    arena_message(search->arena, &commit_range__descriptor);
 	char *shas[COMMITS_MAX];
@@ -160,14 +156,8 @@ finding_blame(struct search *search, Finding *finding, struct blame blame)
 	finding->sha = keep(search, likeliest->sha);
 	finding->title = keep(search, likeliest->title);
 	finding->author = keep(search, finding_is_sure(finding) ? likeliest->author : "");
-	finding->links->commit = (char *)system_page(
-	    search->arena, "", repository.url, repository.commit_page, likeliest->sha);
-
-	const char *from =
-	    system_page(search->arena, "", repository.url, repository.compare_page, range->after);
-
-	if (from[0] != '\0' && model_is_id(bad->sha))
-		finding->links->compare = arena_printf(search->arena, "%s...%s", from, bad->sha);
+	finding->links->commit = links_to_commit(search->arena, likeliest);
+	finding->links->compare = links_to_changes(search->arena, project, range->after, bad->sha);
 }
 
 static void

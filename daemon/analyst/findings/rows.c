@@ -4,15 +4,6 @@
 #include "common/model.h"
 #include "daemon/analyst/history/settings.h"
 
-void *
-rows_unpack(
-    struct arena *arena, sqlite3_stmt *row, int column, const ProtobufCMessageDescriptor *type)
-{
-	const void *body = sqlite3_column_blob(row, column);
-
-	return arena_unpack(arena, type, body, (size_t)sqlite3_column_bytes(row, column));
-}
-
 static bool
 are_whole(const Charges *charges)
 {
@@ -46,7 +37,7 @@ rows_read_list(struct arena *arena, struct query *query)
 	sqlite3_stmt *row = query_start(query, "SELECT body FROM findings ORDER BY id", "");
 
 	while (query_row(query, row)) {
-		Listed *entry = rows_unpack(arena, row, 0, &listed__descriptor);
+		Listed *entry = query_unpack(arena, row, 0, &listed__descriptor);
 
 		if (entry != NULL && is_whole(entry->finding))
 			ARENA_PUSH(arena, entries.items, entries.count, entry);
@@ -62,7 +53,7 @@ rows_read_result(struct arena *arena, struct query *query, int64_t project, int6
 	ProjectResult *result = NULL;
 
 	while (query_row(query, row))
-		result = rows_unpack(arena, row, 0, &project_result__descriptor);
+		result = query_unpack(arena, row, 0, &project_result__descriptor);
 
 	bool usable = result != NULL && result->project == project &&
 	    result->revision == revision && model_same(result->setting, settings_stamp());

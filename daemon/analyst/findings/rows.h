@@ -5,9 +5,6 @@
 #include "daemon/analyst/history/query.h"
 #include "proto/result.pb-c.h"
 
-/* NULL if the column holds no such message. */
-void *rows_unpack(struct arena *, sqlite3_stmt *, int column, const ProtobufCMessageDescriptor *);
-
 struct entries rows_read_list(struct arena *, struct query *);
 
 /* NULL unless the stored result is of this revision and this release, and is whole. */

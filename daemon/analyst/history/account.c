@@ -143,7 +143,7 @@ count_usage(struct study *study, const struct period_pipeline *pipeline, enum ac
 		const struct period_attempt *attempt = &pipeline->attempts[i];
 		struct bill bill = bill_of(attempt);
 
-		usage->runner_seconds += attempt->trigger ? 0 : period_ran(attempt);
+		usage->runner_seconds += period_runner_seconds(attempt);
 		bill_add(&usage->bill, bill);
 		bill_add(&study->of_job[attempt->job->index]->family->bills[side], bill);
 	}
@@ -212,8 +212,6 @@ static double
 cut_attempt(struct replay *replay, const struct period_attempt *attempt, Comparison__Kind kind,
     double share)
 {
-	const struct period_attempt *last = attempt;
-
 	if (kind == COMPARISON__KIND__RETRIES) {
 		replay_pass_at_once(replay, attempt);
 		return attempt->next != PERIOD_NONE
@@ -223,11 +221,8 @@ cut_attempt(struct replay *replay, const struct period_attempt *attempt, Compari
 	if (share <= 0)
 		return 0;
 	/* Without its retries, a job has the run of its last attempt. */
-	while (last->next != PERIOD_NONE)
-		last = &attempt->pipeline->attempts[last->next];
-
 	float queue = kind != COMPARISON__KIND__DURATION ? period_queued(attempt) : 0,
-	      run = kind != COMPARISON__KIND__QUEUE ? period_ran(last) : 0;
+	      run = kind != COMPARISON__KIND__QUEUE ? period_ran(period_last_try(attempt)) : 0;
 
 	if (kind == COMPARISON__KIND__FREQUENCY)
 		replay_remove(replay, attempt);

@@ -7,7 +7,7 @@
 #include "common/base.h"
 #include "daemon/analyst/history/settings.h"
 
-#define REMEMBERED 251 /* classes; some CI systems make up a new one forevery job */
+#define REMEMBERED 251 /* classes; some CI systems make up a new one for every job */
 
 /* A name's address only picks the slot, since another period may reuse it. */
 static struct settings_price

@@ -28,9 +28,8 @@ read_memos(
 	struct check_memo *memos = NULL;
 
 	for (*n = 0; query_row(&check->query, rows);) {
-		const void *body = sqlite3_column_blob(rows, 1);
-		struct check_memo memo = {query_text(&check->query, rows, 0),
-		    arena_unpack(arena, type, body, (size_t)sqlite3_column_bytes(rows, 1))};
+		struct check_memo memo = {
+		    query_text(&check->query, rows, 0), query_unpack(arena, rows, 1, type)};
 
 		if (memo.message != NULL)
 			ARENA_PUSH(arena, memos, *n, memo);

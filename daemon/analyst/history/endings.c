@@ -8,8 +8,6 @@
 #include "daemon/analyst/stats/rate.h"
 #include "daemon/analyst/stats/thresholds.h"
 
-#define SLACK 1.5f /* seconds; times come in whole ones */
-
 /* `newer` has, by index, each pipeline's successor in its workflow and on its ref. */
 static bool
 is_superseded(const struct period_attempt *attempt, const struct period_pipeline *const *newer)
@@ -69,8 +67,8 @@ mark_followers(struct period_pipeline *pipeline)
 			spoiled = fminf(spoiled, spoiled_at(&all[i]));
 	for (uint32_t i = pipeline->n_attempts; i-- > 0;) {
 		all[i].echoes = all[i].ran && all[i].n_waits_for > 0 && !all[i].by_hand &&
-		    all[i].waits_for[0] != all[i].previous && spoiled <= all[i].ready + SLACK &&
-		    spoiled < all[i].finished;
+		    all[i].waits_for[0] != all[i].previous &&
+		    spoiled <= all[i].ready + PERIOD_SLACK && spoiled < all[i].finished;
 		if (all[i].previous != PERIOD_NONE)
 			spoiled = fminf(spoiled, spoiled_at(&all[all[i].previous]));
 	}

@@ -9,12 +9,10 @@
 #include "common/lineage.h"
 #include "common/model.h"
 #include "daemon/analyst/history/ranking.h"
+#include "daemon/analyst/stats/thresholds.h"
 #include "daemon/store/columns.h"
 
 #define DEPTH_MAX 16
-#define AUTOMATIC_MS 5000 /* a retry that follows this soon was automatic */
-/* With nothing even queued, a longer pause must be a wait for a person. */
-#define IDLE_MAX_MS 3600000
 
 struct draft_step {
 	struct period_step step;
@@ -44,11 +42,9 @@ name_of(struct folder *folder, const struct record_cell *cells, size_t column)
 uint64_t
 fold_digest(const char *id)
 {
-	uint64_t digest = (uint64_t)model_id_number(id);
+	uint64_t number = (uint64_t)model_id_number(id);
 
-	for (const char *c = digest == 0 ? id : ""; *c != '\0'; c++)
-		digest = (digest ^ (uint8_t)*c) * 0x100000001b3;
-	return digest;
+	return number != 0 || id[0] == '\0' ? number : table_fingerprint(LOOKUP_KEY(0, id));
 }
 
 static uint64_t
@@ -415,9 +411,9 @@ set_clock(struct folder *folder)
 		struct period_attempt *attempt = &root->attempts[root->n_attempts++];
 		int64_t idle = draft->ready - reached;
 
-		attempt->by_hand = idle > AUTOMATIC_MS &&
+		attempt->by_hand = idle > FOLD_AUTOMATIC_MS &&
 		    (draft->after_person || attempt->previous != PERIOD_NONE ||
-			(idle > IDLE_MAX_MS && (attempt->queue_known || !attempt->ran)));
+			(idle > FOLD_IDLE_MAX_MS && (attempt->queue_known || !attempt->ran)));
 		zero += attempt->by_hand ? idle : 0;
 		reached = GREATER(reached, attempt->finished_at);
 		attempt->ready = (float)(draft->ready - zero) / 1000;

@@ -9,7 +9,6 @@
 #include "daemon/analyst/stats/thresholds.h"
 #include "daemon/store/columns.h"
 
-#define SLACK 1.5f /* seconds; times come in whole ones */
 #define EDGES_MAX 24
 #define EDGES_PER_FAMILY 4
 #define LOOK_BACK 256 /* attempts */
@@ -59,7 +58,7 @@ note_overlaps(struct graph *graph, const struct period_pipeline *pipeline, uint3
 		presence->ended = GREATER(presence->ended, attempt->finished);
 	}
 	for (size_t i = 0; i < count; i++) {
-		float ready = graph->presences[present[i]].ready + SLACK;
+		float ready = graph->presences[present[i]].ready + PERIOD_SLACK;
 
 		for (size_t k = 0; k < count; k++) {
 			size_t pair = pair_of(graph, present[i], present[k]);
@@ -239,7 +238,7 @@ connect_pipeline(struct graph *graph, struct period_pipeline *pipeline)
 		uint32_t edges[EDGES_MAX];
 
 		while (n_ended < pipeline->n_attempts &&
-		    ended[n_ended]->finished <= attempt->ready + SLACK)
+		    ended[n_ended]->finished <= attempt->ready + PERIOD_SLACK)
 			n_ended++;
 		/*
 		 * Where only a job's last attempt has its needs, the first is what
@@ -259,7 +258,7 @@ connect_pipeline(struct graph *graph, struct period_pipeline *pipeline)
 		    : arena_copy(&graph->period->arena, edges, size);
 	}
 	for (struct period_attempt *attempt = ended[pipeline->n_attempts - 1]; attempt != NULL;
-	     attempt = attempt->n_waits_for > 0 ? &pipeline->attempts[attempt->waits_for[0]] : NULL)
+	     attempt = period_blocker(attempt))
 		attempt->critical = true;
 }
 

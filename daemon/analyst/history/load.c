@@ -136,10 +136,7 @@ take_pipeline(struct loader *loader, sqlite3_stmt *row)
 	    .result = sqlite3_column_int(row, RESULT),
 	    .created = sqlite3_column_int64(row, CREATED),
 	    .wait = (float)sqlite3_column_int64(row, DURATION) / 1000};
-	if (pipeline->origin == RUN_ORIGIN__UNTOLD)
-		pipeline->origin = model_same(pipeline->branch, "merge_request")
-		    ? RUN_ORIGIN__MERGE_REQUEST
-		    : RUN_ORIGIN__BRANCH;
+	pipeline->origin = period_origin(pipeline->origin, pipeline->branch);
 	pipeline->on_default =
 	    pipeline->branch == pipeline->series->branch && branch_has(pipeline->branch, pipeline);
 	if (sqlite3_column_bytes(row, TRACE) == MODEL_TRACE_ID_SIZE)

@@ -125,6 +125,15 @@ period_slot(struct period *period, struct period_key key)
 	return period_record(period, key, sizeof(void *));
 }
 
+RunOrigin
+period_origin(RunOrigin stored, const char *branch)
+{
+	if (stored != RUN_ORIGIN__UNTOLD)
+		return stored;
+	return strcmp(branch, "merge_request") == 0 ? RUN_ORIGIN__MERGE_REQUEST
+						    : RUN_ORIGIN__BRANCH;
+}
+
 char *
 period_label(struct arena *arena, period_name place, const char *name)
 {

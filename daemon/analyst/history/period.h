@@ -11,6 +11,8 @@
 #include "proto/model.pb-c.h"
 
 #define PERIOD_NONE UINT32_MAX
+#define PERIOD_SLACK \
+	1.5f /* seconds by which times may seem out of order; they come in whole ones */
 
 /* One copy of each text, so that two are equal if their addresses are. */
 typedef const char *period_name;
@@ -191,6 +193,37 @@ period_ran(const struct period_attempt *attempt)
 	return attempt->finished - attempt->started;
 }
 
+static inline float
+period_runner_seconds(const struct period_attempt *attempt)
+{
+	return attempt->trigger ? 0 : period_ran(attempt);
+}
+
+/* Of those that it waited for, the last to end; or NULL. */
+static inline struct period_attempt *
+period_blocker(const struct period_attempt *attempt)
+{
+	return attempt->n_waits_for > 0 ? &attempt->pipeline->attempts[attempt->waits_for[0]]
+					: NULL;
+}
+
+/* These two are among its job's attempts in its pipeline. */
+static inline const struct period_attempt *
+period_first_try(const struct period_attempt *attempt)
+{
+	while (attempt->previous != PERIOD_NONE)
+		attempt = &attempt->pipeline->attempts[attempt->previous];
+	return attempt;
+}
+
+static inline const struct period_attempt *
+period_last_try(const struct period_attempt *attempt)
+{
+	while (attempt->next != PERIOD_NONE)
+		attempt = &attempt->pipeline->attempts[attempt->next];
+	return attempt;
+}
+
 /* In Unix milliseconds. */
 static inline int64_t
 period_ready_at(const struct period_attempt *attempt)
@@ -218,6 +251,8 @@ void *period_record(struct period *, struct period_key, size_t size);
 void **period_slot(struct period *, struct period_key);
 /* NULL if there is none. */
 void *period_find(const struct period *, struct period_key);
+/* A pipeline that an earlier release stored has no origin, and gets one from its branch label. */
+RunOrigin period_origin(RunOrigin stored, const char *branch);
 /* A name as people are shown it: "name", or in a child pipeline "trigger > name". */
 char *period_label(struct arena *, period_name place, const char *name);
 void period_free(struct period *);

@@ -55,6 +55,15 @@ query_text(struct query *query, sqlite3_stmt *row, int column)
 	return arena_strdup(query->arena, query_peek(row, column));
 }
 
+void *
+query_unpack(
+    struct arena *arena, sqlite3_stmt *row, int column, const ProtobufCMessageDescriptor *type)
+{
+	const void *body = sqlite3_column_blob(row, column);
+
+	return arena_unpack(arena, type, body, (size_t)sqlite3_column_bytes(row, column));
+}
+
 int64_t
 query_number(struct query *query, sqlite3_stmt *row)
 {

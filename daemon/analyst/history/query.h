@@ -24,5 +24,7 @@ void query_stop(struct query *, sqlite3_stmt *);
 const char *query_peek(sqlite3_stmt *, int column);
 /* The same, copied to the arena. */
 char *query_text(struct query *, sqlite3_stmt *, int column);
+/* NULL if the column holds no such message. */
+void *query_unpack(struct arena *, sqlite3_stmt *, int column, const ProtobufCMessageDescriptor *);
 /* The first column of a statement's last row, or 0. */
 int64_t query_number(struct query *, sqlite3_stmt *);

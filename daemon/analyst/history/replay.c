@@ -70,9 +70,7 @@ run(struct replay *replay, const struct period_pipeline *pipeline)
 	}
 	for (size_t i = 0; i < count; i++) {
 		const struct period_attempt *attempt = &pipeline->attempts[i];
-		float was = attempt->n_waits_for > 0
-		    ? pipeline->attempts[attempt->waits_for[0]].finished
-		    : 0,
+		float was = attempt->n_waits_for > 0 ? period_blocker(attempt)->finished : 0,
 		      is = 0;
 
 		finished[i] = attempt->finished;

@@ -4,6 +4,7 @@
 
 #include "common/model.h"
 #include "common/system.h"
+#include "daemon/analyst/history/links.h"
 #include "daemon/analyst/live/failures.h"
 #include "daemon/analyst/stats/sample.h"
 #include "daemon/analyst/stats/thresholds.h"
@@ -81,10 +82,8 @@ static void
 list_attempts(struct arena *arena, ShownJob *job, const struct period_attempt *attempt)
 {
 	const struct period_series *series = attempt->pipeline->series;
-	const char *url = system_page(arena, attempt->pipeline->url, series->project->url,
-	    system_of(series->project->system)->pipeline_page, attempt->pipeline->id);
+	const char *url = links_to_pipeline(arena, attempt->pipeline);
 
-	url = arena_strdup(arena, url);
 	for (;; attempt = &attempt->pipeline->attempts[attempt->next]) {
 		ShownAttempt *shown = arena_message(arena, &shown_attempt__descriptor);
 
@@ -116,12 +115,10 @@ add_delay(struct arena *arena, struct delays *delays, struct delay delay)
 static float
 pause_before(const struct period_attempt *attempt)
 {
-	const struct period_attempt *all = attempt->pipeline->attempts;
+	const struct period_attempt *first = period_first_try(attempt),
+				    *blocker = period_blocker(first);
 
-	while (attempt->previous != PERIOD_NONE)
-		attempt = &all[attempt->previous];
-	return attempt->ready -
-	    (attempt->n_waits_for > 0 ? all[attempt->waits_for[0]].finished : 0);
+	return first->ready - (blocker != NULL ? blocker->finished : 0);
 }
 
 /* A gap that leaves the job on time may only be a job whose events are missing. NaN if unknown. */
@@ -144,11 +141,9 @@ add_job(struct failed_tests *tests, Shown *shown, struct delays *delays,
 {
 	struct arena *arena = tests->query->arena;
 	ShownJob *job = arena_message(arena, &shown_job__descriptor);
-	const struct period_attempt *last = first;
+	const struct period_attempt *last = period_last_try(first);
 	struct usual_job usual = usual_of(basis, first->job);
 
-	while (last->next != PERIOD_NONE)
-		last = &last->pipeline->attempts[last->next];
 	job->job = arena_strdup(arena, period_label(arena, first->job->place, first->name));
 	job->pipeline = (uint32_t)shown->n_pipelines - 1;
 	job->id = arena_strdup(arena, last->id);

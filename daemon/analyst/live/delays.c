@@ -26,10 +26,8 @@ undo(struct replay *replay, const struct delay *delay)
 {
 	const struct period_attempt *attempt = delay->last;
 
-	while (delay->cause == DELAY_PAUSE && attempt->previous != PERIOD_NONE)
-		attempt = &attempt->pipeline->attempts[attempt->previous];
 	if (delay->cause == DELAY_PAUSE)
-		replay_advance(replay, attempt, (float)delay->seconds);
+		replay_advance(replay, period_first_try(attempt), (float)delay->seconds);
 	else if (delay->cause == DELAY_QUEUE)
 		replay_shorten(replay, attempt, (float)delay->seconds, 0);
 	else if (delay->cause != DELAY_RETRY)

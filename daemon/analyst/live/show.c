@@ -10,6 +10,7 @@
 #include "common/view/showtext.h"
 #include "daemon/analyst/history/choose.h"
 #include "daemon/analyst/history/ignore.h"
+#include "daemon/analyst/history/links.h"
 #include "daemon/analyst/history/push.h"
 #include "daemon/analyst/live/beside_usual.h"
 #include "daemon/analyst/live/failures.h"
@@ -42,8 +43,6 @@ static void
 describe(struct arena *arena, Shown *shown, const struct period_pipeline *pipeline)
 {
 	const struct period_series *series = pipeline->series;
-	struct system_repository repository = system_repository(series->project->system,
-	    series->project->url, series->project->repository, series->project->provider);
 
 	shown->server = arena_strdup(arena, series->project->server);
 	shown->repo = arena_strdup(arena, series->project->repo);
@@ -56,10 +55,8 @@ describe(struct arena *arena, Shown *shown, const struct period_pipeline *pipeli
 	shown->title = arena_strdup(arena, pipeline->title);
 	shown->merge_request = arena_strdup(arena, pipeline->merge_request);
 	shown->created = pipeline->created;
-	shown->url = (char *)system_page(arena, arena_strdup(arena, pipeline->url),
-	    series->project->url, system_of(series->project->system)->pipeline_page, pipeline->id);
-	shown->commit_url =
-	    (char *)system_page(arena, "", repository.url, repository.commit_page, pipeline->sha);
+	shown->url = links_to_pipeline(arena, pipeline);
+	shown->commit_url = links_to_commit(arena, pipeline);
 	shown->trace_id = "";
 	if (pipeline->trace_id.len > 0)
 		shown->trace_id = text_hex(arena_alloc(arena, 2 * pipeline->trace_id.len + 1),

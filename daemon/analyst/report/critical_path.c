@@ -34,8 +34,7 @@ mark_attempts(struct period_pipeline *pipeline, double from, double until)
 			last = attempt;
 	}
 	while (last != NULL) {
-		struct period_attempt *before =
-		    last->n_waits_for > 0 ? &pipeline->attempts[last->waits_for[0]] : NULL;
+		struct period_attempt *before = period_blocker(last);
 		/* Whole seconds can make an attempt overlap the one before it. */
 		double start = before != NULL ? fmax(from, before->finished) : from;
 

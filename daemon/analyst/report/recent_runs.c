@@ -4,6 +4,7 @@
 
 #include "common/model.h"
 #include "common/system.h"
+#include "daemon/analyst/history/links.h"
 
 #define RECENT 15
 #define SPREAD 150
@@ -23,8 +24,6 @@ run_of(struct arena *arena, const struct period_pipeline *pipeline, const char *
 {
 	PageRun *run = arena_message(arena, &page_run__descriptor);
 	const struct period_series *series = pipeline->series;
-	struct system_repository repository = system_repository(series->project->system,
-	    series->project->url, series->project->repository, series->project->provider);
 
 	run->server = arena_strdup(arena, pipeline->series->project->server);
 	run->repo = arena_strdup(arena, pipeline->series->project->repo);
@@ -32,8 +31,7 @@ run_of(struct arena *arena, const struct period_pipeline *pipeline, const char *
 	run->number = system_pipeline_number(arena, pipeline->id, pipeline->url);
 	run->ref = arena_strdup(arena, pipeline->ref);
 	run->sha = arena_strdup(arena, pipeline->sha);
-	run->commit_url =
-	    (char *)system_page(arena, "", repository.url, repository.commit_page, pipeline->sha);
+	run->commit_url = links_to_commit(arena, pipeline);
 	run->name = arena_printf(arena, "%s%s%s", series->workflow,
 	    series->workflow[0] != '\0' && name[0] != '\0' ? ": " : "", name);
 	run->result = (char *)result_words(result);

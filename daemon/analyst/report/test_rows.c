@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "common/model.h"
-#include "common/system.h"
+#include "daemon/analyst/history/links.h"
 #include "daemon/analyst/report/scan.h"
 #include "daemon/analyst/tests/flaky_tests.h"
 #include "daemon/analyst/tests/slow_tests.h"
@@ -112,9 +112,7 @@ count_day(const struct stored_tests_day *day, void *arg)
 		return;
 	kind.workflow = (char *)job->family->series->workflow;
 	kind.branch = (char *)day->branch;
-	kind.origin = day->origin != RUN_ORIGIN__UNTOLD ? day->origin
-	    : model_same(day->branch, "merge_request")	? RUN_ORIGIN__MERGE_REQUEST
-							: RUN_ORIGIN__BRANCH;
+	kind.origin = period_origin(day->origin, day->branch);
 	if (!filter_passes_run(filters, &kind, GREATER(day->day, filters->since)))
 		return;
 
@@ -199,7 +197,6 @@ note_failure(struct piece *piece, struct test_sum *sum, const struct test_run *r
 {
 	struct arena *arena = &piece->rows->families.arena;
 	const struct period_pipeline *pipeline = run->attempt->pipeline;
-	const struct period_project *project = pipeline->series->project;
 	TestFailure failure = TEST_FAILURE__INIT;
 
 	failure.time = run->attempt->finished_at;
@@ -207,8 +204,7 @@ note_failure(struct piece *piece, struct test_sum *sum, const struct test_run *r
 	failure.ref = (char *)pipeline->ref;
 	failure.sha = (char *)pipeline->sha;
 	failure.pipeline_id = (char *)pipeline->id;
-	failure.pipeline_url = (char *)system_page(arena, pipeline->url, project->url,
-	    system_of(project->system)->pipeline_page, pipeline->id);
+	failure.pipeline_url = links_to_pipeline(arena, pipeline);
 	failure.in_outage = run->outage;
 	for (size_t i = 0; i < piece->flakes.count; i++)
 		failure.flaked |=

@@ -18,8 +18,6 @@
 #include "daemon/analyst/stats/thresholds.h"
 #include "daemon/analyst/tests/test_split.h"
 
-#define SAVING_LEAST 1 /* second */
-#define SIDE_LEAST 3 /* runs that hit a cache, and runs that missed it, or passes of a shard */
 #define ACTIONS (WHAT_IF__ACTION__REBALANCE + 1)
 
 /* The numbers in the targets' keys. */
@@ -144,7 +142,7 @@ miss_cost(const struct period_job *job)
 			count++;
 		}
 	}
-	if (count < 2 * SIDE_LEAST)
+	if (count < 2 * WHATIF_RUNS_LEAST)
 		return 0;
 
 	float *times = base_calloc(2 * count, sizeof(float)), cost = 0;
@@ -158,7 +156,7 @@ miss_cost(const struct period_job *job)
 		shares[side] += share;
 		times[side * count + counts[side]++] = period_ran(job->attempts[i]);
 	}
-	if (counts[0] >= SIDE_LEAST && counts[1] >= SIDE_LEAST)
+	if (counts[0] >= WHATIF_RUNS_LEAST && counts[1] >= WHATIF_RUNS_LEAST)
 		cost = (float)((sample_quantile(times + count, counts[1], 0.5) -
 				   sample_quantile(times, counts[0], 0.5)) /
 		    (shares[1] / (double)counts[1] - shares[0] / (double)counts[0]));
@@ -374,7 +372,7 @@ latest_median(const struct period_job *job)
 	for (size_t i = job->n_attempts; i-- > 0 && count < COUNT(times);)
 		if (job->attempts[i]->result == RESULT__SUCCESS)
 			times[count++] = period_ran(job->attempts[i]);
-	return count >= SIDE_LEAST ? sample_quantile(times, count, 0.5) : NAN;
+	return count >= WHATIF_RUNS_LEAST ? sample_quantile(times, count, 0.5) : NAN;
 }
 
 static struct uneven *
@@ -566,7 +564,7 @@ publish(struct arena *arena, Report *report, const Breakdown *project, WhatIf__A
 	what_if.unpriced_seconds = saved.bill.unpriced;
 	for (size_t i = 0; i < muted.count; i++)
 		what_if.muted |= agenda_repeats(&what_if, muted.items[i]);
-	if (what_if.saves >= SAVING_LEAST)
+	if (what_if.saves >= WHATIF_SAVING_LEAST)
 		ARENA_PUSH(
 		    arena, report->what_ifs, report->n_what_ifs, arena_clone(arena, &what_if));
 }

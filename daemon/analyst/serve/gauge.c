@@ -5,7 +5,6 @@
 #include "common/base.h"
 #include "common/metric.h"
 #include "common/view/words.h"
-#include "daemon/analyst/findings/rows.h"
 #include "daemon/analyst/history/lookup.h"
 
 #define FINDINGS_MAX 500
@@ -64,7 +63,7 @@ gauge_make(struct query *query, const Live *live)
 
 	add_jobs(arena, tally, live);
 	while (query_row(query, row)) {
-		Finding *finding = rows_unpack(arena, row, 0, &finding__descriptor);
+		Finding *finding = query_unpack(arena, row, 0, &finding__descriptor);
 
 		if (finding != NULL)
 			ARENA_PUSH(arena, findings, count, finding);

@@ -143,7 +143,8 @@ merit(const struct study *study, size_t index)
 	struct step near = step_fit(series, series_within(range, cut, LEVEL_NEAR_RUNS), cut);
 	double gain = step_against_line(series, range, cut, &step, fit_line(series, range));
 
-	if ((near.levels[1] - near.levels[0]) / size < 0.5 && gain < 2 * LEVEL_CUT_PRICE)
+	if ((near.levels[1] - near.levels[0]) / size < LEVEL_NEAR_SHARE &&
+	    gain < 2 * LEVEL_CUT_PRICE)
 		return unfit;
 	/* What is too brief for a creep can only be a step. */
 	return study->n_cuts == 3 && days_of(series, range.start, range.end) < LEVEL_CREEP_DAYS

@@ -125,13 +125,14 @@ step_fit(const struct series *series, struct series_range range, size_t cut)
 
 	double moved = (double)shift / SERIES_BINS_PER_UNIT;
 
-	if (unmoved > best - 0.2) {
+	if (unmoved > best - STEP_SHIFT_GAIN) {
 		struct step share = fit_share(series, parts);
 
 		/* The modes stayed, or the best shift only aligns one mode with another. */
 		if (share.in_share &&
-		    (fabs(moved) < fmin(fabs(share.levels[1] - share.levels[0]) / 2, 0.1) ||
-			overlap(sides, shift / 2) < 0.7 * unmoved))
+		    (fabs(moved) <
+			    fmin(fabs(share.levels[1] - share.levels[0]) / 2, STEP_STAYED_MOST) ||
+			overlap(sides, shift / 2) < STEP_BETWEEN_MODES * unmoved))
 			return share;
 	}
 	if (fabs(step.levels[1] - step.levels[0] - moved) > fabs(moved) / 5) {

@@ -30,6 +30,8 @@
 
 /* A sudden change must show within this many runs on each side. */
 #define LEVEL_NEAR_RUNS 30
+/* This share of it must show there. */
+#define LEVEL_NEAR_SHARE 0.5
 /* The share of the false alarms that goes to stretches in the middle of a series. */
 #define LEVEL_STRETCH_ALARMS 0.1
 /* The log likelihood that each cut after the first must gain. */
@@ -79,6 +81,12 @@
 #define STEP_MODES_APART 0.25
 /* The share of slow runs must change by this much. */
 #define STEP_SHARE_CHANGE 0.1
+/* All runs moved if shifting one side raises its overlap with the other by this much. */
+#define STEP_SHIFT_GAIN 0.2
+/* The modes stayed where they were if the best shift of their logarithms is below this. */
+#define STEP_STAYED_MOST 0.1
+/* A shift only aligns one mode with another if half of it leaves less than this of the overlap. */
+#define STEP_BETWEEN_MODES 0.7
 
 /* ---- stats/verdict ---- */
 
@@ -112,6 +120,13 @@
 #define FLAKES_OUTAGE_COMMITS_LEAST 3
 /* The chance that a flaky job's bad luck is taken for an outage. */
 #define FLAKES_OUTAGE_FALSE_ALARM 0.01
+
+/* ---- history/fold ---- */
+
+/* A retry that follows this soon was automatic. */
+#define FOLD_AUTOMATIC_MS 5000
+/* With nothing even queued, a longer pause must be a wait for a person. */
+#define FOLD_IDLE_MAX_MS 3600000
 
 /* ---- history/graph ---- */
 
@@ -403,6 +418,8 @@
 #define LAYOUT_PROMPT_SECONDS 15
 /* To follow another job, a job must wait for it in this share of its runs. */
 #define LAYOUT_BLOCKED_SHARE 0.2
+/* This many runs on each side of a change give its medians. */
+#define LAYOUT_NEAR_RUNS 30
 
 /* ---- causes/shape/shape ---- */
 
@@ -418,6 +435,8 @@
 #define SHAPE_MOVED_FACTOR 2
 /* The balance of moved work is noise below this share of that work. */
 #define SHAPE_MOVED_NOISE 0.15
+/* A change is priced by this many pushes on each side. */
+#define SHAPE_NEAR_PUSHES 30
 
 /* ---- causes/slower/added_time ---- */
 
@@ -473,6 +492,11 @@
 #define SHIFT_TRACE_MS (7 * MS_PER_DAY)
 /* No commit is blamed for what other branches surely had this much earlier. */
 #define SHIFT_AHEAD_MS (MS_PER_DAY / 8)
+/* The weight of a commit from before other branches showed its change, beside one from just then.
+ */
+#define SHIFT_EARLIER_CHANCE 0.03
+/* The same for one from after they showed it. */
+#define SHIFT_LATER_CHANCE 0.003
 /* What other branches show for less than this is no finding. */
 #define SHIFT_EPISODE_MS MS_PER_DAY
 /* The chance of a false match, when the default branch is searched for their change. */
@@ -485,6 +509,11 @@
 #define SHIFT_STEP_SECONDS 10
 /* A step is named if it holds over this share of its job's change. */
 #define SHIFT_BLAMED_STEP_SHARE 0.5
+/* Over this share, it was merely not reported on one side. */
+#define SHIFT_BLAMED_STEP_MOST 1.5
+/* The runner's outer section grows with the step inside it, so only this much of its share counts.
+ */
+#define SHIFT_SCRIPT_WEIGHT 0.7
 /* The chance of falsely deciding that a step's work only moved within its job. */
 #define SHIFT_RESHAPED_ALARM 0.01
 /* The rest of the job must then change the other way by as much, within this factor. */
@@ -585,6 +614,10 @@
 #define WHATIF_UNEVEN_FACTOR 1.25
 /* They are judged by this many of their latest passes. */
 #define WHATIF_SHARD_RUNS 15
+/* A what-if is listed if it saves a push this many seconds. */
+#define WHATIF_SAVING_LEAST 1
+/* A shard needs this many passes, and a cache this many runs that hit and as many that missed. */
+#define WHATIF_RUNS_LEAST 3
 
 /* ---- live/beside_usual ---- */
 

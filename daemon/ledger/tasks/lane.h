@@ -11,7 +11,7 @@
 #include "common/chan.h"
 #include "common/model.h"
 #include "common/wire.h"
-#include "daemon/ledger/tasks/held.h"
+#include "daemon/ledger/tasks/delayed_owners.h"
 #include "proto/config.pb-c.h"
 #include "proto/tasks.pb-c.h"
 
@@ -26,7 +26,7 @@ struct lane {
 	bool is_backfills[LANE_WIDTH];
 	int64_t stalls, paused_until;
 	int64_t failures; /* in a row, of tasks that will be tried again */
-	struct held held;
+	struct delayed_owners delayed;
 
 	/* The latest, until a success shows that it is over. */
 	struct lane_error {

@@ -22,9 +22,9 @@
 #include "daemon/ledger/size_limit/capacity.h"
 #include "daemon/ledger/tasks/backfill.h"
 #include "daemon/ledger/tasks/catchup.h"
+#include "daemon/ledger/tasks/delayed_owners.h"
 #include "daemon/ledger/tasks/followup.h"
 #include "daemon/ledger/tasks/heirs.h"
-#include "daemon/ledger/tasks/held.h"
 #include "daemon/ledger/tasks/lane.h"
 #include "daemon/ledger/tasks/pushed.h"
 #include "daemon/ledger/tasks/standing.h"
@@ -371,7 +371,7 @@ conclude(struct arena *arena, struct lane *lane, Task *task, const Done *done)
 	if (done->delay != NULL && done->delay->needs_operator && task->backfill != 0) {
 		give_up(lane, task, done->reason); /* since someone waits for the answer */
 	} else if (done->delay != NULL) {
-		tasks_postpone(task->id, held_note(&lane->held, done));
+		tasks_postpone(task->id, delayed_owners_note(&lane->delayed, done));
 		backfill_note_retry(task, done->reason);
 	} else if (done->code == DONE__CODE__WAITING || !capacity_spare()) {
 		tasks_postpone(task->id, WAIT_MS);

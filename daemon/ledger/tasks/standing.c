@@ -88,8 +88,9 @@ static void
 describe_errors(struct arena *arena, Status__Api *status, const struct lane *lane)
 {
 	const char *trouble = trouble_of(lane)[0] != '\0' ? trouble_of(lane)
-	    : lane->failures >= FAILURES_OF_CONCERN	  ? lane->error.text
-							  : held_describe(arena, &lane->held);
+	    : lane->failures >= FAILURES_OF_CONCERN
+	    ? lane->error.text
+	    : delayed_owners_describe(arena, &lane->delayed);
 	Wait *limit = limit_of(arena, lane);
 
 	if (limit != NULL && (status->limit == NULL || limit->until > status->limit->until)) {

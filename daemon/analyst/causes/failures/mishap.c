@@ -52,8 +52,7 @@ cost_of_pipeline(const struct period_pipeline *pipeline)
 
 	for (size_t i = 0; i < pipeline->n_attempts; i++) {
 		replay_remove(&replay, &pipeline->attempts[i]);
-		cost.runner +=
-		    pipeline->attempts[i].trigger ? 0 : period_ran(&pipeline->attempts[i]);
+		cost.runner += period_runner_seconds(&pipeline->attempts[i]);
 		bill_add(&cost.bill, bill_of(&pipeline->attempts[i]));
 	}
 	cost.wait = replay_push_saving(&replay, pipeline->push);

@@ -8,8 +8,6 @@
 #include "daemon/analyst/stats/rate.h"
 #include "daemon/analyst/stats/thresholds.h"
 
-#define NEAR 30 /* runs on each side of a change, which give its medians */
-#define SLACK 1.5f /* seconds; times come in whole ones */
 #define CANDIDATES 4 /* sizes, and families to follow, that are tried for each family */
 #define MARGIN 1000 /* pushes that are studied, at least, beyond a family's first and last */
 
@@ -38,8 +36,7 @@ add_attempt(
 	    &layout->histories[layout_key(layout, pipeline->series, family)];
 
 	if (history->count == 0 || history->runs[history->count - 1].pipeline != pipeline) {
-		const struct period_attempt *last =
-		    attempt->n_waits_for > 0 ? &pipeline->attempts[attempt->waits_for[0]] : NULL;
+		const struct period_attempt *last = period_blocker(attempt);
 		struct layout_run run = {pipeline,
 		    .ready = attempt->queue_known && !attempt->by_hand ? attempt->ready : NAN};
 
@@ -54,7 +51,7 @@ add_attempt(
 	history->most_jobs = GREATER(history->most_jobs, run->jobs);
 	run->ended = GREATER(run->ended, attempt->finished);
 	run->longest = family != NULL ? GREATER(run->longest, period_ran(attempt)) : run->ended;
-	run->seconds += attempt->trigger ? 0 : period_ran(attempt);
+	run->seconds += period_runner_seconds(attempt);
 }
 
 void
@@ -106,8 +103,9 @@ layout_shows(const struct layout *layout, const struct layout_trait *trait,
 
 	const struct layout_run *other = run_in(layout, trait->other, pipeline);
 
-	return other == NULL || isnan(own->ready) ? NAN
-						  : (float)(own->ready + SLACK >= other->ended);
+	return other == NULL || isnan(own->ready)
+	    ? NAN
+	    : (float)(own->ready + PERIOD_SLACK >= other->ended);
 }
 
 bool
@@ -183,10 +181,11 @@ static struct layout_side
 survey(const struct layout *layout, const struct layout_trait *trait, const struct sample *nearest,
     ptrdiff_t step, size_t length)
 {
-	float jobs[NEAR], longest[NEAR], seconds[NEAR], lags[NEAR];
+	float jobs[LAYOUT_NEAR_RUNS], longest[LAYOUT_NEAR_RUNS], seconds[LAYOUT_NEAR_RUNS],
+	    lags[LAYOUT_NEAR_RUNS];
 	size_t runs = 0, blocked = 0;
 
-	for (size_t i = 0; i < length && runs < NEAR; i++) {
+	for (size_t i = 0; i < length && runs < LAYOUT_NEAR_RUNS; i++) {
 		const struct period_pipeline *pipeline =
 		    layout->period->pipelines[nearest[(ptrdiff_t)i * step].at];
 		const struct layout_run *run = run_in(layout, trait->family, pipeline);

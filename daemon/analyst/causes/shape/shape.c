@@ -9,7 +9,6 @@
 #include "daemon/analyst/causes/shape/layout.h"
 #include "daemon/analyst/stats/thresholds.h"
 
-#define NEAR 30 /* pushes on each side, by which a change is priced */
 #define GOLDEN_RATIO 0.6180339887
 
 /* The changes that came with one commit, one for each family or workflow. */
@@ -103,7 +102,7 @@ undo(const struct event *event, const struct period_pipeline *pipeline, bool rem
 
 		double share = undo_attempt(&event->search->replay, change, attempt);
 
-		saved->runner += attempt->trigger ? 0 : share * period_ran(attempt);
+		saved->runner += share * period_runner_seconds(attempt);
 		bill_add(&saved->bill, bill_times(bill_of(attempt), share));
 	}
 }
@@ -125,7 +124,7 @@ price(const struct event *event, bool removals, bool covered)
 	    removals ? first - LESSER(first, change->start->push->index) : end - LESSER(end, first);
 	struct price sum = {0};
 
-	for (size_t i = 0; i < length && count < NEAR; i++) {
+	for (size_t i = 0; i < length && count < SHAPE_NEAR_PUSHES; i++) {
 		const struct period_push *push =
 		    period->pushes[removals ? first - 1 - i : first + i];
 
@@ -137,9 +136,7 @@ price(const struct event *event, bool removals, bool covered)
 
 			undo(event, pipeline, removals, &sum.each);
 			for (size_t n = 0; n < pipeline->n_attempts; n++)
-				sum.whole.runner += pipeline->attempts[n].trigger
-				    ? 0
-				    : period_ran(&pipeline->attempts[n]);
+				sum.whole.runner += period_runner_seconds(&pipeline->attempts[n]);
 		}
 		sum.each.wait += replay_push_saving(&event->search->replay, push);
 		sum.whole.wait += push->wait;

@@ -85,18 +85,10 @@ step_to_blame(const struct shift *shift)
 
 		double share = growth_of(step, shift) / whole;
 
-		/*
-		 * A step that was merely not reported on one side did not really change by its
-		 * whole duration.
-		 */
-		if (share > 1.5)
+		if (share > SHIFT_BLAMED_STEP_MOST)
 			continue;
-		/*
-		 * A section and the one around it grow alike, and the runner's outer section is
-		 * less informative.
-		 */
 		if (track_is_script(step))
-			share *= 0.7;
+			share *= SHIFT_SCRIPT_WEIGHT;
 		if (share > most) {
 			most = share;
 			blamed = step;
@@ -222,7 +214,8 @@ weigh_with(struct shift *own, const struct shift *other)
 		bool in_time =
 		    shift_pipeline(own, change->first_place + i - 1)->created < other->until;
 
-		change->losses[i] -= (float)log(masses[i] / all + (in_time ? 0.03 : 0.003));
+		change->losses[i] -= (float)log(
+		    masses[i] / all + (in_time ? SHIFT_EARLIER_CHANCE : SHIFT_LATER_CHANCE));
 	}
 	change_locate(change);
 	describe(own);

@@ -4,17 +4,17 @@
 #include "common/arena.h"
 #include "proto/tasks.pb-c.h"
 
-#define HELD_MAX 8
+#define DELAYED_OWNERS_MAX 8
 
 /* The state of one lane. It starts zeroed. */
-struct held {
-	struct held_cause {
+struct delayed_owners {
+	struct delayed_owners_cause {
 		char reason[400];
 		int64_t until; /* steady milliseconds */
-	} causes[HELD_MAX];
+	} causes[DELAYED_OWNERS_MAX];
 };
 
 /* Notes a task's delay, and returns its milliseconds. */
-int64_t held_note(struct held *, const Done *);
+int64_t delayed_owners_note(struct delayed_owners *, const Done *);
 /* The causes that still hold, or "". */
-char *held_describe(struct arena *, const struct held *);
+char *delayed_owners_describe(struct arena *, const struct delayed_owners *);

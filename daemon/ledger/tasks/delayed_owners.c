@@ -1,4 +1,4 @@
-#include "daemon/ledger/tasks/held.h"
+#include "daemon/ledger/tasks/delayed_owners.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -11,18 +11,18 @@
 #define RETURN_MS 3000 /* for a delayed task to be tried, and to come back */
 
 int64_t
-held_note(struct held *held, const Done *done)
+delayed_owners_note(struct delayed_owners *delayed, const Done *done)
 {
 	int64_t delay = LESSER(GREATER(done->delay->ms, DELAY_MIN_MS), DELAY_MAX_MS),
 		now = base_steady_ms();
-	struct held_cause *cause = held->causes;
+	struct delayed_owners_cause *cause = delayed->causes;
 	bool is_known = false;
 
-	for (size_t i = 0; i < HELD_MAX && !is_known; i++) {
-		is_known =
-		    strncmp(held->causes[i].reason, done->reason, sizeof(cause->reason) - 1) == 0;
-		if (is_known || held->causes[i].until < cause->until)
-			cause = &held->causes[i];
+	for (size_t i = 0; i < DELAYED_OWNERS_MAX && !is_known; i++) {
+		is_known = strncmp(delayed->causes[i].reason, done->reason,
+			       sizeof(cause->reason) - 1) == 0;
+		if (is_known || delayed->causes[i].until < cause->until)
+			cause = &delayed->causes[i];
 	}
 	if (done->delay->needs_operator && (!is_known || cause->until < now))
 		log_limited(LOG_LEVEL_ERROR, "%s", done->reason);
@@ -32,13 +32,13 @@ held_note(struct held *held, const Done *done)
 }
 
 char *
-held_describe(struct arena *arena, const struct held *held)
+delayed_owners_describe(struct arena *arena, const struct delayed_owners *delayed)
 {
 	char *text = "";
 
-	for (size_t i = 0; i < HELD_MAX; i++)
-		if (held->causes[i].until > base_steady_ms())
+	for (size_t i = 0; i < DELAYED_OWNERS_MAX; i++)
+		if (delayed->causes[i].until > base_steady_ms())
 			text = arena_printf(arena, "%s%s%s", text, text[0] != '\0' ? "; " : "",
-			    held->causes[i].reason);
+			    delayed->causes[i].reason);
 	return text;
 }
