@@ -280,7 +280,7 @@ show_tests(
 		bool has_page = !is_new || !is_unfinished(pipeline->result);
 
 		page_put(out, "<li><span class=\"tag %s\">%s</span> ", is_new ? "worse" : "level",
-		    showtext_mark(site->arena, shown, test));
+		    showtext_mark(site->arena, failure, test));
 		link_text(out,
 		    has_page ? site_test(&own, shown->server, shown->repo, test->suite, test->name)
 			     : NULL,

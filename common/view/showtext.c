@@ -95,25 +95,27 @@ showtext_tests(const ShownFailure *failure)
 }
 
 const char *
-showtext_mark(struct arena *arena, const Shown *shown, const FailedTests__Test *test)
+showtext_mark(struct arena *arena, const ShownFailure *failure, const FailedTests__Test *test)
 {
 	if (test->blame == FAILED_TESTS__BLAME__DEFAULT_BRANCH)
-		return arena_printf(arena, "fails on %s too", shown->default_branch);
+		return arena_printf(arena, "fails on %s too", failure->branch);
 	return test->blame == FAILED_TESTS__BLAME__FLAKY ? "known flake" : "new";
 }
 
 /* The first test has the same blame as the failure itself. */
 static const char *
-verdict(struct arena *arena, const Shown *shown, const ShownFailure *failure)
+verdict(struct arena *arena, const ShownFailure *failure)
 {
 	const FailedTests *tests = showtext_tests(failure);
 	int64_t others = (int64_t)tests->n_tests - 1 + tests->left_out;
 
+	if (failure->ignored)
+		return "Nobody waits for this check.";
 	if (tests->n_tests == 0)
-		return arena_printf(arena, blames[failure->blame], shown->default_branch);
+		return arena_printf(arena, blames[failure->blame], failure->branch);
 
 	const char *first = arena_printf(arena, test_blames[tests->tests[0]->blame],
-	    words_test_briefly(arena, tests->tests[0]->name), shown->default_branch);
+	    words_test_briefly(arena, tests->tests[0]->name), failure->branch);
 
 	return others == 0 ? first
 			   : arena_printf(arena, "%s %lld other test%s failed with it.", first,
@@ -131,7 +133,7 @@ showtext_failure(struct arena *arena, const Shown *shown, const ShownFailure *fa
 	    clause(arena, " of `", showtext_workflow(shown, job), "`"),
 	    clause(arena, " in its step `", failure->step, "`"),
 	    clause(arena, " on the runner `", failure->runner, "`"),
-	    clause(arena, " (", reason, ")"), verdict(arena, shown, failure));
+	    clause(arena, " (", reason, ")"), verdict(arena, failure));
 }
 
 const char *
@@ -216,16 +218,17 @@ write_job(struct buf *out, struct arena *arena, const Shown *shown, const ShownJ
 }
 
 static void
-write_tests(struct buf *out, struct arena *arena, const Shown *shown, const ShownFailure *failure)
+write_tests(struct buf *out, struct arena *arena, const ShownFailure *failure)
 {
 	const FailedTests *tests = showtext_tests(failure);
 	int width = 0;
 
 	for (size_t i = 0; i < tests->n_tests; i++)
-		width = GREATER(width, text_width(showtext_mark(arena, shown, tests->tests[i])));
+		width = GREATER(width, text_width(showtext_mark(arena, failure, tests->tests[i])));
 	for (size_t i = 0; i < tests->n_tests; i++) {
 		buf_puts(out, "    ");
-		text_column(out, showtext_mark(arena, shown, tests->tests[i]), LESSER(width, NAME));
+		text_column(
+		    out, showtext_mark(arena, failure, tests->tests[i]), LESSER(width, NAME));
 		buf_puts(out, "  ");
 		livetext_last_cell(
 		    out, words_test(arena, tests->tests[i]->suite, tests->tests[i]->name));
@@ -256,7 +259,7 @@ showtext_write(struct buf *out, struct arena *arena, const Shown *shown)
 		if (i > 0)
 			prose_paragraph(
 			    out, "", showtext_failure(arena, shown, shown->failures[i]));
-		write_tests(out, arena, shown, shown->failures[i]);
+		write_tests(out, arena, shown->failures[i]);
 	}
 	buf_printf(out, "\n  %-*s 0%*s %8s %8s %8s\n", NAME, "JOB", BAR - 1,
 	    livetext_time(arena, showtext_span(shown)), "RAN", "USUAL", "ADDED");

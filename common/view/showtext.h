@@ -21,7 +21,7 @@ const char *showtext_failure(struct arena *, const Shown *, const ShownFailure *
 /* Never NULL. */
 const FailedTests *showtext_tests(const ShownFailure *);
 /* "new", "known flake" or "fails on main too" */
-const char *showtext_mark(struct arena *, const Shown *, const FailedTests__Test *);
+const char *showtext_mark(struct arena *, const ShownFailure *, const FailedTests__Test *);
 const char *showtext_note(struct arena *, const ShownJob *);
 const char *showtext_step(struct arena *, const ShownStep *);
 bool showtext_failed(const ShownJob *);

@@ -295,14 +295,14 @@ decide(struct study *study, struct query *query, double min_added)
 
 	double wait = wait_with(study, 0, study->n_suspects), added = wait - wait_with(study, 0, 0);
 
-	if (added >= COMMENT_GONE_SHARE * min_added)
-		added = rest_of_push_uncovered(query, baseline->subject, wait - added, wait);
-
 	/* A missing job may have been the longest, or have handed its work to the suspect. */
 	double surely = study->lacks_jobs || study->renames_jobs
 	    ? fmin(added, wait - baseline->standard_wait)
 	    : added;
 
+	if (round(surely) >= min_added)
+		surely = fmin(
+		    surely, rest_of_push_uncovered(query, baseline->subject, wait - added, wait));
 	if (round(surely) >= min_added) {
 		remark->added_seconds = round(surely);
 		name_causes(study, remark);

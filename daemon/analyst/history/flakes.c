@@ -10,7 +10,7 @@
 #include "daemon/analyst/stats/thresholds.h"
 
 /*
- * What a pipeline tested. Jobs act on the ref, so that must agree as well as the commit. Each entry
+ * What a pipeline tested. Jobs act on the ref or merge request, so that must agree too. Each entry
  * in a merge queue has a new ref and commit, so there it is the merge request as it was last
  * pushed.
  */
@@ -27,6 +27,7 @@ first_with_code(struct period *period, const struct period_pipeline *pipeline)
 		ref = pipeline->merge_request;
 	} else if (has_request) {
 		*head = (void *)sha;
+		ref = pipeline->merge_request;
 	}
 	/* Jobs also act on what started them. */
 	uint64_t kind = (uint64_t)pipeline->series->index << 3 | (uint64_t)queued << 2 |

@@ -64,7 +64,8 @@ ignore_mark(struct period *period)
 bool
 ignore_covers(const struct period_pipeline *pipeline)
 {
-	bool covered = pipeline->n_attempts > 0;
+	/* An unfinished pipeline may have other jobs to come. */
+	bool covered = pipeline->n_attempts > 0 && pipeline->result != RESULT__NONE;
 
 	for (uint32_t i = 0; i < pipeline->n_attempts && covered; i++)
 		covered = pipeline->attempts[i].job->ignored;
@@ -72,10 +73,12 @@ ignore_covers(const struct period_pipeline *pipeline)
 }
 
 bool
-ignore_excuses(const struct period_pipeline *pipeline)
+ignore_passed(const struct period_pipeline *pipeline)
 {
 	bool excused = false;
 
+	if (!model_result_failed(pipeline->result))
+		return period_passed(pipeline);
 	for (uint32_t i = 0; i < pipeline->n_attempts; i++) {
 		const struct period_attempt *attempt = &pipeline->attempts[i];
 
@@ -86,5 +89,5 @@ ignore_excuses(const struct period_pipeline *pipeline)
 			return false;
 		excused = true;
 	}
-	return excused && model_result_failed(pipeline->result);
+	return excused;
 }

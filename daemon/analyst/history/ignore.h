@@ -11,5 +11,5 @@ void ignore_mark(struct period *);
 
 /* Whether it ran nothing that anybody waits for. */
 bool ignore_covers(const struct period_pipeline *);
-/* Whether it failed, but all of its jobs that people wait for have passed. */
-bool ignore_excuses(const struct period_pipeline *);
+/* Whether it passed, or failed only through jobs that nobody waits for. */
+bool ignore_passed(const struct period_pipeline *);

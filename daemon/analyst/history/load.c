@@ -16,10 +16,11 @@
 #define RECORDS_MAX (8 * MIB)
 #define AROUND_MAX "2000" /* pipelines, the nearest in time */
 
-#define SELECT_PIPELINES \
+#define SELECT_PIPELINES SELECT_PIPELINES_WITH(HAS_PARENT)
+#define SELECT_PIPELINES_WITH(last) \
 	"SELECT key, id, parent_id, trigger_id, created, sha, ref, branch, origin, merge_request," \
 	" target_branch, title, author, stages, result, iif(quiet, NULL, trace_id), duration," \
-	" workflow, url, fork, record, " HAS_PARENT " FROM pipelines p WHERE "
+	" workflow, url, fork, record, " last " FROM pipelines p WHERE "
 /* A run that is dated well after its own arrival has no place in the order of runs. */
 #define STOPPED "project = ?1 AND trace_id NOTNULL AND created <= arrived + 86400000"
 /* A child whose parent is unknown counts as a root. */
@@ -29,7 +30,8 @@
 
 /* clang-format off */
 enum { KEY, ID, PARENT, TRIGGER, CREATED, SHA, REF, BRANCH, ORIGIN, REQUEST, TARGET, TITLE, AUTHOR,
-    STAGES, RESULT, TRACE, DURATION, WORKFLOW, URL, FORK, RECORD, IS_CHILD, COLUMNS };
+    STAGES, RESULT, TRACE, DURATION, WORKFLOW, URL, FORK, RECORD, IS_CHILD, COLUMNS,
+    IS_ACTIVE = IS_CHILD };
 /* clang-format on */
 
 static const char PIPELINE[] = "pipeline";
@@ -271,6 +273,16 @@ prepare(struct period *period)
 	flakes_mark(period);
 }
 
+static void
+prepare_pushes(struct period *period, struct query *query)
+{
+	if (query->code != SQLITE_OK || period->n_pipelines == 0)
+		return;
+	prepare(period);
+	push_read_context(period, query);
+	push_gather(period);
+}
+
 /* One snapshot, which is held no longer than the reading takes. */
 void
 load_project(
@@ -302,13 +314,9 @@ load_project(
 		read_children(&loader, loader.n_roots < ROOTS_MAX ? children_from : 0);
 		if (fold_roots(&loader) > 0 || loader.n_roots == ROOTS_MAX)
 			period->older = period->times[0] - 1;
-		push_read_context(period, query);
 	}
 	sqlite3_exec(query->db, "COMMIT", NULL, NULL, NULL);
-	if (query->code == SQLITE_OK && period->n_pipelines > 0) {
-		prepare(period);
-		push_gather(period);
-	}
+	prepare_pushes(period, query);
 }
 
 int64_t
@@ -377,18 +385,18 @@ load_pushes_around(struct period *period, struct query *query, int64_t root)
 	read_project_of(&loader, root);
 
 	sqlite3_stmt *row = query_start(query,
-	    SELECT_PIPELINES
-	    "key IN (SELECT o.key FROM pipelines own CROSS JOIN pipelines o USING (project)"
-	    " WHERE own.key = ?1 AND (o.key = ?1 OR o.parent_id = 0 AND NOT o.filtered AND"
-	    " o.active NOTNULL AND (o.ref = own.ref AND (o.sha = own.sha OR o.branch IS NOT ?2) OR"
-	    " o.target_branch = nullif(own.ref, ?2)))"
-	    " ORDER BY abs(o.created - own.created) LIMIT " AROUND_MAX ")",
-	    "is", root, period->project.default_branch);
+	    SELECT_PIPELINES_WITH(
+		"active > 0") "key = ?1 OR key IN (SELECT o.key FROM pipelines own CROSS JOIN pipelines o USING (project)"
+			      " WHERE own.key = ?1 AND o.created BETWEEN own.created - ?3 AND own.created + ?3 AND"
+			      " o.parent_id = 0 AND NOT o.filtered AND o.active NOTNULL AND (o.ref = own.ref AND"
+			      " (o.sha = own.sha OR o.branch IS NOT ?2) OR o.target_branch = nullif(own.ref, ?2))"
+			      " ORDER BY abs(o.created - own.created) LIMIT " AROUND_MAX ")",
+	    "isi", root, period->project.default_branch, LOAD_CONTEXT_MS);
 
 	while (query_row(query, row)) {
 		struct fold_part *part = take_pipeline(&loader, row);
 
-		part->as_of = part->pipeline.result == RESULT__NONE ? base_wall_ms() : 0;
+		part->as_of = sqlite3_column_int(row, IS_ACTIVE) != 0 ? base_wall_ms() : 0;
 		own = part->pipeline.key == root ? &part->pipeline : own;
 		ARENA_PUSH(&period->arena, loader.roots, loader.n_roots, part);
 	}
@@ -397,9 +405,8 @@ load_pushes_around(struct period *period, struct query *query, int64_t root)
 	if (own != NULL)
 		keep_rivals(&loader, own);
 	fold_roots(&loader);
-	push_read_context(period, query);
-	if (query->code == SQLITE_OK && period->n_pipelines > 0) {
-		prepare(period);
-		push_gather(period);
-	}
+	/* What is unfinished belongs to its push before any of its jobs is known. */
+	for (size_t i = 0; i < loader.n_roots; i++)
+		loader.roots[i]->pipeline.ran |= loader.roots[i]->as_of != 0;
+	prepare_pushes(period, query);
 }

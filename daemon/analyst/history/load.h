@@ -4,6 +4,9 @@
 #include "daemon/analyst/history/period.h"
 #include "daemon/analyst/history/query.h"
 
+/* Runs this far around a period are needed to detect renames, flakes, hangs and replaced pushes. */
+#define LOAD_CONTEXT_MS (28 * MS_PER_DAY)
+
 /*
  * Loads the stopped pipelines that were created from `from` to `until`, newest first, for as long
  * as they fit in a fixed amount of memory. `period->older` says where to continue. The period must

@@ -144,6 +144,7 @@ struct period_push {
 	struct period_pipeline **pipelines; /* oldest first */
 	size_t n_pipelines;
 	int64_t created, replaced; /* Unix milliseconds; the second may be INT64_MAX */
+	period_name merge_request; /* "" unless one of its pipelines names it */
 	double wait;
 	bool passed; /* all of its workflows have passed */
 	struct period_pipeline *selected; /* its first that a report's filters select, or NULL */

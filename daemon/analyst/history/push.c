@@ -18,30 +18,53 @@ push_is_awaited(RunOrigin origin)
 	    origin == RUN_ORIGIN__MERGE_QUEUE;
 }
 
+#define OF_WORKFLOW \
+	" FROM pipelines WHERE project = ?1 AND coalesce(workflow, '') = ?2 AND parent_id = 0 AND "
+
 /* The whole history decides, so that the answer does not depend on which part is loaded. */
 static bool
 never_passes(const struct period_series *series, struct query *query)
 {
+	int64_t project = series->project->key;
 	bool ran = false;
 
 	for (size_t i = 0; i < series->n_pipelines; i++) {
-		if (period_passed(series->pipelines[i]))
+		if (ignore_passed(series->pipelines[i]))
 			return false;
 		ran |= series->pipelines[i]->ran;
 	}
-	return ran &&
+	if (!ran ||
 	    query_number(query,
 		query_start(query,
-		    "SELECT sum(result IN (?3, ?4)) = 0 AND sum(result IN (?5, ?6, ?7)) >= ?8 FROM"
-		    " pipelines WHERE project = ?1 AND coalesce(workflow, '') = ?2 AND parent_id = 0",
-		    "isiiiiii", series->project->key, series->workflow, (int64_t)RESULT__SUCCESS,
-		    (int64_t)RESULT__BLOCKED, (int64_t)RESULT__FAILURE, (int64_t)RESULT__ERROR,
-		    (int64_t)RESULT__TIMEOUT, (int64_t)PUSH_NEVER_PASSES_RUNS));
+		    "SELECT 1" OF_WORKFLOW "result IN (?3, ?4) ORDER BY created DESC LIMIT 1",
+		    "isii", project, series->workflow, (int64_t)RESULT__SUCCESS,
+		    (int64_t)RESULT__BLOCKED)))
+		return false;
+
+	sqlite3_stmt *failures =
+	    query_start(query, "SELECT count(*)" OF_WORKFLOW "result IN (?3, ?4, ?5)", "isiii",
+		project, series->workflow, (int64_t)RESULT__FAILURE, (int64_t)RESULT__ERROR,
+		(int64_t)RESULT__TIMEOUT);
+
+	return query_number(query, failures) >= PUSH_NEVER_PASSES_RUNS;
+}
+
+static bool
+is_awaited_workflow(const struct period *period, const char *workflow)
+{
+	for (size_t i = 0; i < period->n_series; i++)
+		if (period->series[i]->never_passes &&
+		    model_same(period->series[i]->workflow, workflow))
+			return false;
+	return !settings_ignores(period->project.server, period->project.repo, workflow, NULL, 0);
 }
 
 void
 push_read_context(struct period *period, struct query *query)
 {
+	for (size_t i = 0; i < period->n_series; i++)
+		period->series[i]->never_passes = never_passes(period->series[i], query);
+
 	sqlite3_stmt *row = query_start(query,
 	    "SELECT sha, ref, workflow FROM pipelines INDEXED BY pipelines_active WHERE active > 0"
 	    " AND project = ? AND trace_id ISNULL AND origin IN (?, ?, ?)",
@@ -49,46 +72,84 @@ push_read_context(struct period *period, struct query *query)
 	    (int64_t)RUN_ORIGIN__MERGE_REQUEST, (int64_t)RUN_ORIGIN__MERGE_QUEUE);
 
 	while (query_row(query, row))
-		if (!settings_ignores(
-			period->project.server, period->project.repo, query_peek(row, 2), NULL, 0))
+		if (is_awaited_workflow(period, query_peek(row, 2)))
 			period_slot(period,
 			    PERIOD_KEY(RUNNING, period_intern(period, query_peek(row, 0)),
 				period_intern(period, query_peek(row, 1))));
-	for (size_t i = 0; i < period->n_series; i++)
-		period->series[i]->never_passes = never_passes(period->series[i], query);
 }
 
-/* Forks may have branches of one name, and their pipelines may not name the merge request. */
-static bool
-is_same_line(const struct period_pipeline *a, const struct period_pipeline *b)
+bool
+push_may_share_request(period_name a, period_name b)
 {
-	return a->merge_request[0] == '\0' || b->merge_request[0] == '\0' ||
-	    model_same(a->merge_request, b->merge_request);
+	return a[0] == '\0' || b[0] == '\0' || a == b;
+}
+
+/*
+ * A merge request's pipeline may test the merge with its target, which is another commit. One push
+ * then starts it and the branch's pipeline together.
+ */
+static bool
+is_other_half(const struct period_push *push, const struct period_pipeline *pipeline)
+{
+	RunOrigin a = push->pipelines[0]->origin, b = pipeline->origin;
+
+	return push->n_pipelines == 1 && pipeline->created - push->created <= TWINS_TOGETHER_MS &&
+	    ((a == RUN_ORIGIN__BRANCH && b == RUN_ORIGIN__MERGE_REQUEST) ||
+		(a == RUN_ORIGIN__MERGE_REQUEST && b == RUN_ORIGIN__BRANCH));
 }
 
 static struct period_push *
+new_push(struct period *period, const struct period_pipeline *pipeline)
+{
+	struct period_push *push = ARENA_ARRAY(&period->arena, struct period_push, 1);
+
+	*push = (struct period_push){(uint32_t)period->n_pushes, .created = pipeline->created,
+	    .replaced = INT64_MAX, .merge_request = pipeline->merge_request};
+	ARENA_PUSH(&period->arena, period->pushes, period->n_pushes, push);
+	return push;
+}
+
+/* `line` holds the latest push of a branch or of a merge request. */
+static void
+replace_latest(void **line, struct period_push *push)
+{
+	struct period_push *former = *line;
+
+	if (former != NULL && push_may_share_request(former->merge_request, push->merge_request))
+		former->replaced = LESSER(former->replaced, push->created);
+	*line = push;
+}
+
+/* Forks may have branches of one name, and one branch may have several merge requests. */
+static struct period_push *
 push_of(struct period *period, const struct period_pipeline *pipeline)
 {
+	period_name request = pipeline->merge_request;
 	void **slot = period_slot(
 	    period, PERIOD_KEY("push", pipeline->sha, pipeline->ref, pipeline->on_default));
 	struct period_push *push = *slot;
 
+	if (push != NULL && !pipeline->on_default &&
+	    !push_may_share_request(push->merge_request, request))
+		push =
+		    *(slot = period_slot(period, PERIOD_KEY("push for", pipeline->sha, request)));
 	if (push != NULL && pipeline->sha[0] != '\0' &&
 	    pipeline->created - PUSH_START_MS <= push->replaced)
 		return push;
-	push = *slot = ARENA_ARRAY(&period->arena, struct period_push, 1);
-	*push = (struct period_push){
-	    (uint32_t)period->n_pushes, .created = pipeline->created, .replaced = INT64_MAX};
-	ARENA_PUSH(&period->arena, period->pushes, period->n_pushes, push);
-	if (!pipeline->on_default) {
-		void **line = period_slot(period,
-		    PERIOD_KEY("latest push", pipeline->ref, .number = (uint64_t)pipeline->fork));
-		struct period_push *former = *line;
+	if (pipeline->on_default)
+		return *slot = new_push(period, pipeline);
 
-		if (former != NULL && is_same_line(former->pipelines[0], pipeline))
-			former->replaced = push->created;
-		*line = push;
-	}
+	void **line = period_slot(
+	    period, PERIOD_KEY("latest push", pipeline->ref, .number = (uint64_t)pipeline->fork));
+
+	if (*line != NULL && is_other_half(*line, pipeline))
+		return *slot = *line;
+	push = *slot = new_push(period, pipeline);
+	replace_latest(line, push);
+	if (request[0] != '\0')
+		replace_latest(
+		    period_slot(period, PERIOD_KEY("latest push for", pipeline->ref, request)),
+		    push);
 	return push;
 }
 
@@ -100,7 +161,7 @@ has_passed(struct period *period, const struct period_push *push)
 
 	for (size_t i = 0; i < push->n_pipelines; i++) {
 		const struct period_pipeline *pipeline = push->pipelines[i];
-		bool good = period_passed(pipeline) || ignore_excuses(pipeline);
+		bool good = ignore_passed(pipeline);
 
 		for (size_t k = i + 1; k < push->n_pipelines && !good; k++)
 			good = push->pipelines[k]->series == pipeline->series &&
@@ -126,6 +187,8 @@ push_gather(struct period *period)
 		struct period_push *push = pipeline->push = push_of(period, pipeline);
 
 		ARENA_PUSH(&period->arena, push->pipelines, push->n_pipelines, pipeline);
+		if (push->merge_request[0] == '\0')
+			push->merge_request = pipeline->merge_request;
 	}
 	for (size_t i = 0; i < period->n_pushes; i++) {
 		struct period_push *push = period->pushes[i];

@@ -11,7 +11,13 @@
 /* Whether people wait for what this origin starts. */
 bool push_is_awaited(RunOrigin);
 
-/* Reads what the loaded pipelines do not show: what still runs, and what has ever passed. */
+/* Whether two numbers may be of one merge request. A pipeline need not name its own. */
+bool push_may_share_request(period_name, period_name);
+
+/*
+ * Reads what the loaded pipelines do not show: what has ever passed, and what still runs. The
+ * ignored jobs must be marked.
+ */
 void push_read_context(struct period *, struct query *);
 /* Makes the period's pushes. Its jobs must have their attempts. */
 void push_gather(struct period *);

@@ -2,12 +2,14 @@
 
 #include "daemon/analyst/history/choose.h"
 #include "daemon/analyst/history/load.h"
-#include "daemon/analyst/stats/thresholds.h"
+#include "daemon/analyst/history/push.h"
 
 static bool
 is_same_commit(const struct period_pipeline *a, const struct period_pipeline *b)
 {
-	return a == b || (a->sha == b->sha && a->sha[0] != '\0' && a->ref == b->ref);
+	return a == b ||
+	    (a->sha == b->sha && a->sha[0] != '\0' && a->ref == b->ref && a->fork == b->fork &&
+		push_may_share_request(a->merge_request, b->merge_request));
 }
 
 /*
@@ -25,7 +27,7 @@ latest_push(const struct period *period, const struct period_pipeline *own, bool
 
 			if (is_same_commit(each, own) ||
 			    (of_request && latest != NULL &&
-				each->merge_request == own->merge_request))
+				each->push->merge_request == own->merge_request))
 				latest = each->push;
 		}
 	return latest;
@@ -48,9 +50,9 @@ stored_push_of(struct query *query, int64_t key, bool of_request)
 	}
 	for (size_t i = 0; own != NULL && i < period.n_pipelines; i++) {
 		const struct period_pipeline *each = period.pipelines[i];
-		bool came_with_it = each == own ||
-		    (is_same_commit(each, own) && each->origin == own->origin &&
-			each->created >= own->created - PUSH_START_MS);
+		bool came_with_it = is_same_commit(each, own) &&
+		    (each == own || push_is_awaited(each->origin) ||
+			each->origin == RUN_ORIGIN__BOT);
 
 		if (each->push != NULL ? each->push == push : came_with_it)
 			ARENA_PUSH(query->arena, found.roots, found.n_roots, each->key);

@@ -5,6 +5,7 @@
 
 #include "daemon/analyst/history/fold.h"
 #include "daemon/analyst/history/identity.h"
+#include "daemon/analyst/history/ignore.h"
 #include "daemon/analyst/stats/sample.h"
 #include "daemon/analyst/stats/thresholds.h"
 
@@ -317,7 +318,7 @@ list_passed(const struct usual_basis *basis, struct usual_pipelines from,
 	size_t count = 0;
 
 	for (size_t i = from.count - LESSER(from.count, USUAL_PIPELINES); i < from.count; i++)
-		if (has_a_say(basis, from.items[i]) && period_passed(from.items[i]))
+		if (has_a_say(basis, from.items[i]) && ignore_passed(from.items[i]))
 			passed[count++] = from.items[i];
 	return count;
 }

@@ -104,7 +104,9 @@ share_among_pipelines(struct arena *arena, const Shown *shown, struct delays *de
 	for (size_t i = 0; i < delays->count; i++)
 		added[delays->items[i].job->pipeline] += delays->items[i].share;
 	for (size_t i = 0; i < shown->n_pipelines; i++) {
-		beyond[i] = shown->pipelines[i]->offset + shown->pipelines[i]->wait_seconds;
+		const ShownPipeline *own = shown->pipelines[i];
+
+		beyond[i] = own->decides ? own->offset + own->wait_seconds : 0;
 		undelayed = fmax(undelayed, beyond[i] - added[i]);
 	}
 	for (size_t i = 0; i < shown->n_pipelines; i++) {

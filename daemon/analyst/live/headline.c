@@ -64,6 +64,8 @@ opening(const Shown *shown)
 {
 	bool running = model_same(shown->result, "running");
 
+	if (shown->replaced)
+		return "A newer push replaced it after %s";
 	if (model_same(shown->result, "cancellation"))
 		return "It was canceled after %s";
 	for (size_t i = 0; i < shown->n_jobs; i++) {
@@ -102,7 +104,7 @@ timing(struct arena *arena, const Shown *shown, enum usual_kind kind, const stru
 	double more = shown->wait_seconds - shown->usual_seconds,
 	       negligible = fmax(DELAYS_LEAST_SECONDS, DELAYS_LEAST_SHARE * shown->usual_seconds);
 	/* A pipeline that did not run to its end must not be called fast. */
-	bool partial = !model_same(shown->result, "success");
+	bool partial = shown->replaced || !model_same(shown->result, "success");
 	char *text = arena_printf(arena, opening(shown), text_duration(shown->wait_seconds).text);
 	size_t named = 0;
 

@@ -14,7 +14,7 @@
 	"project IN (SELECT key FROM projects WHERE " IS_HERE("url") " OR " IS_HERE("repository") \
 	" OR (instance = ?2 AND instr(char(31) || lower(former_paths)," \
 	" char(31) || substr(?3, instr(?3, '/') + 1) || char(31))))"
-#define AWAITED "(3, 1, 2)"
+#define PUSHED_FIRST " ORDER BY origin IN (1, 2, 3, 4) DESC, created DESC LIMIT 1"
 /* Only a system whose ids are not numbers has separate build numbers. */
 #define BY_BARE_NUMBER \
 	FIND "project IN (SELECT key FROM projects WHERE typeof(id) = 'blob'" \
@@ -29,17 +29,16 @@ static const char *const queries[] = {
     [REFERENCE__KIND__JOB] =
 	FIND IN_PROJECT " AND EXISTS (SELECT 1 FROM attempts_of(p.key) WHERE id = ?1)",
     [REFERENCE__KIND__MERGE_REQUEST] =
-	FIND IN_PROJECT " AND merge_request = ?1 AND parent_id = 0 ORDER BY created DESC LIMIT 1",
+	FIND IN_PROJECT " AND merge_request = ?1 AND parent_id = 0" PUSHED_FIRST,
     [REFERENCE__KIND__COMMIT] =
-	FIND IN_PROJECT " AND sha LIKE ?1 || '%' AND parent_id = 0"
-	" ORDER BY origin IN " AWAITED " DESC, created DESC LIMIT 1",
+	FIND IN_PROJECT " AND sha LIKE ?1 || '%' AND parent_id = 0" PUSHED_FIRST,
     [REFERENCE__KIND__NUMBER] = FIND IN_PROJECT " AND p.url LIKE ?1",
 };
 /* clang-format on */
 
-_Static_assert(
-    RUN_ORIGIN__BRANCH == 3 && RUN_ORIGIN__MERGE_REQUEST == 1 && RUN_ORIGIN__MERGE_QUEUE == 2,
-    "AWAITED spells out push_is_awaited()");
+_Static_assert(RUN_ORIGIN__MERGE_REQUEST == 1 && RUN_ORIGIN__MERGE_QUEUE == 2 &&
+	RUN_ORIGIN__BRANCH == 3 && RUN_ORIGIN__BOT == 4,
+    "PUSHED_FIRST spells them out");
 
 static bool
 is_bare_number(const Reference *reference)

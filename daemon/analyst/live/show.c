@@ -31,8 +31,9 @@ struct study {
 	struct studied {
 		int64_t key;
 		RunOrigin origin;
-		bool awaited;
-		bool excused; /* only jobs that nobody waits for failed it */
+		bool counts; /* it is a check that people wait for */
+		bool awaited; /* and it ran */
+		bool passed;
 	} * roots; /* as shown->pipelines */
 	size_t n_roots;
 	uint32_t lead; /* the pipeline with the longest wait */
@@ -102,10 +103,11 @@ add_pipeline(struct study *study, const struct period_pipeline *pipeline, bool r
 	struct usual_basis basis = usual_basis(&history, pipeline);
 	struct usual_wait usual = usual_wait(&basis);
 	ShownPipeline *own = arena_message(arena, &shown_pipeline__descriptor);
-	struct studied root = {pipeline->key, pipeline->origin,
-	    (running || pipeline->ran) && !pipeline->series->never_passes &&
-		!ignore_covers(pipeline),
-	    shown->push[0] != '\0' && !running && ignore_excuses(pipeline)};
+	bool is_alone = shown->push[0] == '\0', ran = running || pipeline->ran,
+	     counts = is_alone || (!pipeline->series->never_passes && !ignore_covers(pipeline));
+	struct studied root = {pipeline->key, pipeline->origin, counts, counts && (ran || is_alone),
+	    !is_alone && !running && ignore_passed(pipeline) &&
+		pipeline->result != RESULT__BLOCKED};
 	uint32_t index = (uint32_t)study->n_roots;
 
 	if (index == 0)
@@ -117,9 +119,14 @@ add_pipeline(struct study *study, const struct period_pipeline *pipeline, bool r
 	own->offset = (double)(pipeline->created - study->push.created) / 1000;
 	own->wait_seconds = pipeline->wait;
 	own->usual_seconds = usual.median;
-	for (uint32_t i = 0; i < index; i++)
-		shown->pipelines[i]->repeated |= study->roots[i].origin == root.origin &&
-		    model_same(shown->pipelines[i]->workflow, own->workflow);
+	/* A workflow's later run takes the place of the earlier one, unless nothing ran in it. */
+	for (uint32_t i = 0; i < index; i++) {
+		if (study->roots[i].origin != root.origin ||
+		    !model_same(shown->pipelines[i]->workflow, own->workflow))
+			continue;
+		shown->pipelines[i]->repeated |= ran;
+		root.counts &= ran || !study->roots[i].awaited;
+	}
 	ARENA_PUSH(arena, shown->pipelines, shown->n_pipelines, own);
 	ARENA_PUSH(arena, study->roots, study->n_roots, root);
 	if (is_waited_for_longer(study, index)) {
@@ -140,6 +147,7 @@ study_root(struct study *study, int64_t key)
 
 	choose_subject(&choices, key, study->now, study->timeout);
 	failures_choose_flakes(&choices, key);
+	study->tests.branch = failures_choose_branch(&choices, key);
 	choose_load(&choices, &period);
 
 	const struct period_pipeline *pipeline = choose_find(&period, key);
@@ -171,10 +179,15 @@ add_held(struct study *study, const LiveJob *held)
 }
 
 /* What nobody waits for decides nothing about a push, unless the push has nothing else. */
-static bool
-decides(const struct study *study, size_t index)
+static void
+mark_deciding(const struct study *study)
 {
-	return study->roots[index].awaited || !study->roots[study->lead].awaited;
+	bool any = false;
+
+	for (size_t i = 0; i < study->n_roots; i++)
+		any |= study->roots[i].counts;
+	for (size_t i = 0; i < study->n_roots; i++)
+		study->shown->pipelines[i]->decides = study->roots[i].counts || !any;
 }
 
 static void
@@ -185,7 +198,7 @@ add_live(struct study *study)
 	size_t count = 0;
 
 	for (size_t i = 0; i < study->n_roots; i++)
-		if (decides(study, i))
+		if (shown->pipelines[i]->decides)
 			ARENA_PUSH(study->query->arena, roots, count, study->roots[i].key);
 
 	const Live *live = live_of_roots(study->query, roots, count, study->now, study->timeout);
@@ -209,9 +222,9 @@ result_of(const struct study *study)
 
 	for (size_t i = 0; i < COUNT(results); i++)
 		for (size_t k = 0; k < shown->n_pipelines; k++)
-			if (!shown->pipelines[k]->repeated && decides(study, k) &&
+			if (!shown->pipelines[k]->repeated && shown->pipelines[k]->decides &&
 			    model_same(results[i],
-				study->roots[k].excused ? "success" : shown->pipelines[k]->result))
+				study->roots[k].passed ? "success" : shown->pipelines[k]->result))
 				return results[i];
 	return shown->pipelines[shown->n_pipelines - 1]->result;
 }
@@ -239,6 +252,9 @@ conclude(struct study *study)
 	Shown *shown = study->shown;
 
 	shown->result = result_of(study);
+	for (size_t i = 0; i < study->spans.count; i++)
+		shown->replaced |= 1000 * study->spans.items[i].until >
+		    (double)study->push.replaced - (double)study->push.created;
 	shown->wait_seconds = shown->push[0] != '\0' && study->spans.count > 0
 	    ? push_wait(&study->spans, &study->push)
 	    : shown->pipelines[study->lead]->wait_seconds;
@@ -263,6 +279,7 @@ show_answer(struct query *query, const void *inquiry)
 	for (size_t i = 0; i < located.n_roots; i++)
 		study_root(&study, located.roots[i]);
 	if (shown->n_pipelines > 0) {
+		mark_deciding(&study);
 		add_live(&study);
 		conclude(&study);
 	} else if (shown->outcome == SHOWN__OUTCOME__FOUND) {

@@ -4,8 +4,6 @@
 #include "daemon/analyst/history/load.h"
 #include "daemon/analyst/report/critical_path.h"
 
-/* Runs around the period are needed to detect renames, flakes, hangs and replaced pushes. */
-#define CONTEXT_MS (28 * MS_PER_DAY)
 /* A piece reaches this far into its neighbours, so that no push is cut in two. */
 #define OVERLAP_MS MS_PER_DAY
 
@@ -77,10 +75,11 @@ scan_next(struct scan *scan)
 	}
 	if (!scan->begun) {
 		scan->until = scan->inquiry->until != 0 ? scan->inquiry->until : INT64_MAX;
-		scan->overlap = CONTEXT_MS;
+		scan->overlap = LOAD_CONTEXT_MS;
 		scan->begun = true;
 	}
-	load_project(period, scan->query, scan->project, GREATER(from, CONTEXT_MS) - CONTEXT_MS,
+	load_project(period, scan->query, scan->project,
+	    GREATER(from, LOAD_CONTEXT_MS) - LOAD_CONTEXT_MS,
 	    LESSER(scan->until, INT64_MAX - scan->overlap) + scan->overlap);
 	if (scan->query->code != SQLITE_OK) {
 		period_free(period);

@@ -65,7 +65,8 @@ load_past(struct failed_tests *tests, const struct period_pipeline *pipeline)
 
 /* The attempt is of another period, so its job is found by name. */
 static const struct test_run *
-last_on_default(const struct test_record *record, const struct period_attempt *failed)
+last_on_branch(
+    const struct test_record *record, const struct period_attempt *failed, const char *branch)
 {
 	for (size_t i = record->n_runs; i-- > 0;) {
 		const struct period_attempt *other = record->runs[i]->attempt;
@@ -76,10 +77,7 @@ last_on_default(const struct test_record *record, const struct period_attempt *f
 		    !other->infrastructure && other->result != RESULT__CANCELLATION &&
 		    model_same(other->job->place, failed->job->place) &&
 		    model_same(series->workflow, failed->pipeline->series->workflow) &&
-		    model_same(series->branch,
-			failed->pipeline->target_branch[0] != '\0'
-			    ? failed->pipeline->target_branch
-			    : failed->pipeline->series->branch) &&
+		    model_same(series->branch, branch) &&
 		    (model_same(other->name, failed->name) ||
 			model_same(other->job->name, failed->job->name)))
 			return record->runs[i];
@@ -98,9 +96,10 @@ blame(struct gathering *own, uint64_t id, FailedTests__Blame whom)
 
 /* On the default branch, the test may have run in another shard. */
 static void
-mark_broken(struct test_record *record, const struct period_attempt *failed, struct gathering *own)
+mark_broken(struct failed_tests *tests, const struct period_attempt *failed, struct gathering *own)
 {
-	const struct test_run *last = last_on_default(record, failed);
+	struct test_record *record = &tests->record;
+	const struct test_run *last = last_on_branch(record, failed, tests->branch);
 	const struct period_pipeline *pipeline = last != NULL ? last->attempt->pipeline : NULL;
 
 	for (size_t i = 0; pipeline != NULL && i < pipeline->n_attempts; i++) {
@@ -183,7 +182,7 @@ failed_tests_of(struct failed_tests *tests, const struct period_attempt *failed,
 			if (tests->record.period == NULL)
 				load_past(tests, pipeline);
 			mark_flaky(tests->flakes, failed, &own);
-			mark_broken(&tests->record, failed, &own);
+			mark_broken(tests, failed, &own);
 		}
 		SORT(own.failures.records, own.failures.count, by_blame);
 		answer = publish(tests->query, project, &own);

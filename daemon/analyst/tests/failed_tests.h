@@ -4,9 +4,10 @@
 #include "daemon/analyst/tests/test_flakes.h"
 #include "proto/tests.pb-c.h"
 
-/* For the attempts of one push. Set the first member, and zero the rest. */
+/* For the attempts of one push. Set the first two members, and zero the rest. */
 struct failed_tests {
 	struct query *query;
+	const char *branch; /* stands for the default branch; see live/failures.h */
 	struct period past; /* this and the rest are loaded when they are first needed */
 	struct test_record record;
 	struct test_flakes flakes;

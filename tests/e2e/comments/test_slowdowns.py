@@ -315,14 +315,17 @@ def start_for_github(make_daemon, api, **config):
                                    notify={"interval": "1s"}, **config)).start()
 
 
-def test_only_what_outlasts_the_other_workflows_of_the_push_counts(make_daemon, make_sink):
+@pytest.fixture
+def workflows(make_daemon, make_sink):
+    """GitHub's API, and a function that pushes. Pushes 0 to 19 are those of the default branch."""
     api, repo = make_sink(GitHubComments), github.repository(id=42)
     daemon = start_for_github(make_daemon, api, report={"ignore": [{"workflow": "preview.yml"}]})
 
-    def push(number, lint, test="success", test_delay=0):
+    def push(number, lint, test="success", test_delay=0, pull=None):
         """`test` usually takes 10 minutes, and `lint` one. Nobody waits for `preview`."""
         at = 7200 * number
-        request = {"pull": number, "branch": f"topic-{number}", "event": "pull_request"}
+        pull = pull or number
+        request = {"pull": pull, "branch": f"topic-{pull}", "event": "pull_request"}
         for name, delay, took, result in [("preview", 0, 3000, "success"),
                                           ("test", test_delay, 600, test),
                                           ("lint", 0, lint, "success")]:
@@ -335,6 +338,11 @@ def test_only_what_outlasts_the_other_workflows_of_the_push_counts(make_daemon, 
 
     for number in range(20):
         push(number, 60)
+    return api, push
+
+
+def test_only_what_outlasts_the_other_workflows_of_the_push_counts(workflows):
+    api, push = workflows
     push(21, 300)
     push(22, 300, test=None)  # still running
     push(23, 900)
@@ -344,6 +352,16 @@ def test_only_what_outlasts_the_other_workflows_of_the_push_counts(make_daemon, 
     push(25, 3000, test_delay=4000)
     api.wait_for_comment(25, "**This adds 49m 00s to every pipeline**")
     assert api.bodies(21) == api.bodies(22) == []
+
+
+def test_a_slowdown_that_another_workflow_hides_is_not_gone(workflows):
+    api, push = workflows
+    push(21, 400, test="skipped")
+    api.wait_for_comment(21, "adds 5m 40s")
+    push(22, 400, pull=21)
+    push(23, 2000)
+    api.wait_for_comment(23)
+    assert "adds 5m 40s" in api.bodies(21)[0]
 
 
 def test_pull_request_whose_jobs_are_told_after_its_run(make_daemon, make_sink):
