@@ -6,7 +6,8 @@
 #include "common/model.h"
 
 static const struct system systems[] = {
-    [SYSTEM__GITLAB] = {"gitlab", "/-/pipelines/", "/-/jobs/", true, .script_step = "step_script"},
+    [SYSTEM__GITLAB] = {"gitlab", "/-/pipelines/", "/-/jobs/", true, .script_step = "step_script",
+	.tests_merges = true},
     [SYSTEM__GITHUB] = {"github", "/actions/runs/", NULL, true, "/job/"},
     [SYSTEM__BUILDKITE] = {"buildkite", .job_in_pipeline = "#"},
     [SYSTEM__CIRCLECI] = {"circleci"},

@@ -11,6 +11,7 @@ struct system {
 	bool hosts_repositories;
 	const char *job_in_pipeline; /* like a page, but it follows the pipeline's URL */
 	const char *script_step; /* the step that holds all of a job's own sections, or NULL */
+	bool tests_merges; /* a merge request's pipeline may name its merge as its commit */
 };
 
 struct system_repository {

@@ -66,9 +66,7 @@ choose_tree(struct choices *choices, int64_t root, int64_t now, int64_t timeout)
 	    "WITH RECURSIVE down AS (SELECT key, id, instance FROM pipelines WHERE key = ? UNION"
 	    " SELECT p.key, p.id, p.instance FROM down JOIN pipelines p ON p.parent_id = down.id"
 	    " AND p.parent_id != 0 AND p.instance = down.instance) SELECT key, active IS NOT 0,"
-	    " arrived, iif(created, created, (SELECT min(coalesce(nullif(created, 0),"
-	    " nullif(started, 0), arrived)) FROM attempts_of(key)))"
-	    " FROM down CROSS JOIN pipelines USING (key)",
+	    " arrived, " LOAD_CREATED_SQL " FROM down CROSS JOIN pipelines USING (key)",
 	    "i", root);
 
 	while (query_row(query, row)) {

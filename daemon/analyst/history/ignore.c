@@ -61,6 +61,42 @@ ignore_mark(struct period *period)
 	}
 }
 
+void
+ignore_find_followers(struct period *period)
+{
+	bool any = false;
+
+	for (size_t i = 0; i < period->n_jobs; i++)
+		any |= period->jobs[i]->ignored;
+	for (size_t i = 0; i < period->n_jobs && any; i++) {
+		const struct period_job *job = period->jobs[i];
+
+		for (size_t k = 0; k < job->n_attempts && !job->ignored; k++) {
+			const struct period_attempt *attempt = job->attempts[k];
+
+			for (uint32_t n = 0; n < attempt->n_waits_for && !attempt->manual; n++) {
+				struct period_job *needed =
+				    attempt->pipeline->attempts[attempt->waits_for[n]].job;
+
+				if (needed->ignored)
+					needed->follower = job->family;
+			}
+		}
+	}
+}
+
+/* Its failure may have kept a check from running. */
+static bool
+stopped_follower(const struct period_attempt *failed)
+{
+	const struct period_pipeline *pipeline = failed->pipeline;
+
+	for (uint32_t i = 0; i < pipeline->n_attempts; i++)
+		if (pipeline->attempts[i].job->family == failed->job->follower)
+			return false;
+	return failed->job->follower != NULL;
+}
+
 bool
 ignore_covers(const struct period_pipeline *pipeline)
 {
@@ -85,7 +121,7 @@ ignore_passed(const struct period_pipeline *pipeline)
 		if (attempt->next != PERIOD_NONE || attempt->may_fail ||
 		    attempt->result == RESULT__SUCCESS)
 			continue;
-		if (!attempt->job->ignored)
+		if (!attempt->job->ignored || stopped_follower(attempt))
 			return false;
 		excused = true;
 	}

@@ -31,7 +31,7 @@
 /* clang-format off */
 enum { KEY, ID, PARENT, TRIGGER, CREATED, SHA, REF, BRANCH, ORIGIN, REQUEST, TARGET, TITLE, AUTHOR,
     STAGES, RESULT, TRACE, DURATION, WORKFLOW, URL, FORK, RECORD, IS_CHILD, COLUMNS,
-    IS_ACTIVE = IS_CHILD };
+    UNFINISHED_SINCE = IS_CHILD };
 /* clang-format on */
 
 static const char PIPELINE[] = "pipeline";
@@ -138,6 +138,9 @@ take_pipeline(struct loader *loader, sqlite3_stmt *row)
 	    .result = sqlite3_column_int(row, RESULT),
 	    .created = sqlite3_column_int64(row, CREATED),
 	    .wait = (float)sqlite3_column_int64(row, DURATION) / 1000};
+	/* One that is known only by its jobs has no label yet. */
+	if (pipeline->branch[0] == '\0' && pipeline->ref == pipeline->series->branch)
+		pipeline->branch = pipeline->ref;
 	pipeline->origin = period_origin(pipeline->origin, pipeline->branch);
 	pipeline->on_default =
 	    pipeline->branch == pipeline->series->branch && branch_has(pipeline->branch, pipeline);
@@ -228,6 +231,10 @@ sort_by_branch(struct loader *loader)
 		if (branch != pipeline->series->branch) {
 			pipeline->series = series_of(period, pipeline->series->workflow, branch);
 			pipeline->on_default = branch_has(branch, pipeline);
+			/* People wait for what a bot merges. Sources know that only of the default
+			 * branch. */
+			if (pipeline->on_default && pipeline->origin == RUN_ORIGIN__BOT)
+				pipeline->origin = RUN_ORIGIN__BRANCH;
 		}
 	}
 }
@@ -270,6 +277,7 @@ prepare(struct period *period)
 	if (period->times_only)
 		return;
 	graph_connect(period);
+	ignore_find_followers(period);
 	flakes_mark(period);
 }
 
@@ -374,7 +382,23 @@ keep_rivals(struct loader *loader, const struct period_pipeline *own)
 	loader->n_roots = kept;
 }
 
-/* The merge requests that target the root's branch show whether that is long-lived. */
+/*
+ * The root ?1, the unfinished pipelines of its ref, and the nearest others that can matter. Those
+ * that target the ref show whether it is long-lived. ?2 is the default branch.
+ */
+/* clang-format off */
+static const char AROUND[] = SELECT_PIPELINES_WITH("iif(active IS 0, 0, " LOAD_CREATED_SQL ")")
+    "key IN (SELECT ?1"
+    " UNION SELECT o.key FROM pipelines own CROSS JOIN pipelines o INDEXED BY pipelines_open"
+    " WHERE own.key = ?1 AND o.active IS NOT 0 AND o.project = own.project AND o.ref = own.ref"
+    " AND o.origin != 0 AND o.parent_id = 0 AND NOT o.filtered"
+    " UNION SELECT key FROM (SELECT o.key FROM pipelines own CROSS JOIN pipelines o USING (project)"
+    " WHERE own.key = ?1 AND o.created BETWEEN own.created - ?3 AND own.created + ?3"
+    " AND o.parent_id = 0 AND NOT o.filtered AND o.active NOTNULL AND (o.ref = own.ref AND"
+    " (o.sha = own.sha OR o.branch IS NOT ?2) OR o.target_branch = nullif(own.ref, ?2))"
+    " ORDER BY abs(o.created - own.created) LIMIT " AROUND_MAX "))";
+/* clang-format on */
+
 void
 load_pushes_around(struct period *period, struct query *query, int64_t root)
 {
@@ -384,19 +408,16 @@ load_pushes_around(struct period *period, struct query *query, int64_t root)
 	*period = (struct period){.times_only = true};
 	read_project_of(&loader, root);
 
-	sqlite3_stmt *row = query_start(query,
-	    SELECT_PIPELINES_WITH(
-		"active > 0") "key = ?1 OR key IN (SELECT o.key FROM pipelines own CROSS JOIN pipelines o USING (project)"
-			      " WHERE own.key = ?1 AND o.created BETWEEN own.created - ?3 AND own.created + ?3 AND"
-			      " o.parent_id = 0 AND NOT o.filtered AND o.active NOTNULL AND (o.ref = own.ref AND"
-			      " (o.sha = own.sha OR o.branch IS NOT ?2) OR o.target_branch = nullif(own.ref, ?2))"
-			      " ORDER BY abs(o.created - own.created) LIMIT " AROUND_MAX ")",
-	    "isi", root, period->project.default_branch, LOAD_CONTEXT_MS);
+	sqlite3_stmt *row = query_start(
+	    query, AROUND, "isi", root, period->project.default_branch, LOAD_CONTEXT_MS);
 
 	while (query_row(query, row)) {
 		struct fold_part *part = take_pipeline(&loader, row);
 
-		part->as_of = sqlite3_column_int(row, IS_ACTIVE) != 0 ? base_wall_ms() : 0;
+		if (sqlite3_column_int64(row, UNFINISHED_SINCE) != 0) {
+			part->pipeline.created = sqlite3_column_int64(row, UNFINISHED_SINCE);
+			part->as_of = base_wall_ms();
+		}
 		own = part->pipeline.key == root ? &part->pipeline : own;
 		ARENA_PUSH(&period->arena, loader.roots, loader.n_roots, part);
 	}

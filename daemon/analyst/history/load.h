@@ -17,6 +17,11 @@ void load_project(struct period *, struct query *, int64_t project, int64_t from
 /* When a project's newest stopped pipeline was created; 0 if it has none. */
 int64_t load_latest(struct query *, int64_t project);
 
+/* When a pipeline was created. One that is known only by its jobs began with the first of them. */
+#define LOAD_CREATED_SQL \
+	"iif(created, created, (SELECT min(coalesce(nullif(created, 0), nullif(started, 0), arrived))" \
+	" FROM attempts_of(key)))"
+
 struct load_choice {
 	int64_t key, created;
 	/* Unless 0, attempts that are queued or running count as if they ended then. */

@@ -60,6 +60,8 @@ struct period_job {
 	size_t n_attempts;
 	bool never_passes; /* it is allowed to fail, and so fails no pipeline */
 	bool ignored; /* nobody waits for it */
+	const struct period_family
+	    *follower; /* of an ignored job: one that is awaited and needs it */
 	bool selected; /* by a report's filters */
 };
 

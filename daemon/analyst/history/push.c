@@ -5,6 +5,7 @@
 
 #include "common/base.h"
 #include "common/model.h"
+#include "common/system.h"
 #include "daemon/analyst/history/ignore.h"
 #include "daemon/analyst/history/settings.h"
 #include "daemon/analyst/stats/thresholds.h"
@@ -41,10 +42,11 @@ never_passes(const struct period_series *series, struct query *query)
 		    (int64_t)RESULT__BLOCKED)))
 		return false;
 
-	sqlite3_stmt *failures =
-	    query_start(query, "SELECT count(*)" OF_WORKFLOW "result IN (?3, ?4, ?5)", "isiii",
-		project, series->workflow, (int64_t)RESULT__FAILURE, (int64_t)RESULT__ERROR,
-		(int64_t)RESULT__TIMEOUT);
+	sqlite3_stmt *failures = query_start(query,
+	    "SELECT count(*) FROM (SELECT 1" OF_WORKFLOW
+	    "result IN (?3, ?4, ?5) ORDER BY created DESC LIMIT ?6)",
+	    "isiiii", project, series->workflow, (int64_t)RESULT__FAILURE, (int64_t)RESULT__ERROR,
+	    (int64_t)RESULT__TIMEOUT, (int64_t)PUSH_NEVER_PASSES_RUNS);
 
 	return query_number(query, failures) >= PUSH_NEVER_PASSES_RUNS;
 }
@@ -86,16 +88,18 @@ push_may_share_request(period_name a, period_name b)
 
 /*
  * A merge request's pipeline may test the merge with its target, which is another commit. One push
- * then starts it and the branch's pipeline together.
+ * then starts the branch's pipeline, and this one right after it. Only a newer push cancels one.
  */
 static bool
 is_other_half(const struct period_push *push, const struct period_pipeline *pipeline)
 {
-	RunOrigin a = push->pipelines[0]->origin, b = pipeline->origin;
+	const struct period_pipeline *first = push->pipelines[0];
 
-	return push->n_pipelines == 1 && pipeline->created - push->created <= TWINS_TOGETHER_MS &&
-	    ((a == RUN_ORIGIN__BRANCH && b == RUN_ORIGIN__MERGE_REQUEST) ||
-		(a == RUN_ORIGIN__MERGE_REQUEST && b == RUN_ORIGIN__BRANCH));
+	return system_of(pipeline->series->project->system)->tests_merges &&
+	    push->n_pipelines == 1 && first->origin == RUN_ORIGIN__BRANCH &&
+	    first->result != RESULT__CANCELLATION &&
+	    pipeline->origin == RUN_ORIGIN__MERGE_REQUEST &&
+	    pipeline->created - push->created <= TWINS_TOGETHER_MS;
 }
 
 static struct period_push *
@@ -146,10 +150,6 @@ push_of(struct period *period, const struct period_pipeline *pipeline)
 		return *slot = *line;
 	push = *slot = new_push(period, pipeline);
 	replace_latest(line, push);
-	if (request[0] != '\0')
-		replace_latest(
-		    period_slot(period, PERIOD_KEY("latest push for", pipeline->ref, request)),
-		    push);
 	return push;
 }
 
@@ -186,9 +186,15 @@ push_gather(struct period *period)
 
 		struct period_push *push = pipeline->push = push_of(period, pipeline);
 
-		ARENA_PUSH(&period->arena, push->pipelines, push->n_pipelines, pipeline);
-		if (push->merge_request[0] == '\0')
+		if (!pipeline->on_default && pipeline->merge_request[0] != '\0' &&
+		    (push->n_pipelines == 0 || push->merge_request[0] == '\0')) {
 			push->merge_request = pipeline->merge_request;
+			replace_latest(
+			    period_slot(period,
+				PERIOD_KEY("latest push for", pipeline->ref, push->merge_request)),
+			    push);
+		}
+		ARENA_PUSH(&period->arena, push->pipelines, push->n_pipelines, pipeline);
 	}
 	for (size_t i = 0; i < period->n_pushes; i++) {
 		struct period_push *push = period->pushes[i];

@@ -14,7 +14,8 @@ is_same_commit(const struct period_pipeline *a, const struct period_pipeline *b)
 
 /*
  * The latest push of a pipeline's commit, or NULL if that ran nothing. A workflow may start after a
- * newer push, so with `of_request` a later push of the merge request takes its place.
+ * newer push, so with `of_request` a later push of the merge request takes its place. A commit
+ * of a long-lived branch may have a merge request too, and then each has its own push.
  */
 static const struct period_push *
 latest_push(const struct period *period, const struct period_pipeline *own, bool of_request)
@@ -25,6 +26,10 @@ latest_push(const struct period *period, const struct period_pipeline *own, bool
 		for (size_t k = 0; k < period->pushes[i]->n_pipelines; k++) {
 			const struct period_pipeline *each = period->pushes[i]->pipelines[k];
 
+			if (of_request ? each->on_default && !own->on_default
+				       : latest != NULL && latest->pipelines[0]->on_default &&
+				    !each->on_default)
+				continue;
 			if (is_same_commit(each, own) ||
 			    (of_request && latest != NULL &&
 				each->push->merge_request == own->merge_request))
@@ -36,7 +41,7 @@ latest_push(const struct period *period, const struct period_pipeline *own, bool
 struct stored_push
 stored_push_of(struct query *query, int64_t key, bool of_request)
 {
-	struct stored_push found = {.replaced = INT64_MAX};
+	struct stored_push found = {.replaced = INT64_MAX, .branch = ""};
 	struct period period;
 
 	load_pushes_around(&period, query, key);
@@ -54,8 +59,12 @@ stored_push_of(struct query *query, int64_t key, bool of_request)
 		    (each == own || push_is_awaited(each->origin) ||
 			each->origin == RUN_ORIGIN__BOT);
 
-		if (each->push != NULL ? each->push == push : came_with_it)
-			ARENA_PUSH(query->arena, found.roots, found.n_roots, each->key);
+		if (each->push != NULL ? each->push != push : !came_with_it)
+			continue;
+		ARENA_PUSH(query->arena, found.roots, found.n_roots, each->key);
+		if (found.branch[0] == '\0')
+			found.branch = arena_strdup(
+			    query->arena, each->on_default ? each->ref : each->target_branch);
 	}
 	period_free(&period);
 	return found;

@@ -7,6 +7,7 @@ struct stored_push {
 	int64_t *roots; /* their keys, oldest first, in the query's arena */
 	size_t n_roots;
 	int64_t replaced; /* as in struct period_push */
+	const char *branch; /* that it targets, or the long-lived one that it is on; else "" */
 };
 
 /*

@@ -34,13 +34,12 @@ usual_kind(RunOrigin origin, bool on_default_ref)
 	return on_default_ref ? USUAL_DEFAULT_BRANCH : USUAL_MERGE_REQUEST;
 }
 
-/* One that is known only by its jobs has no branch label yet. */
 static enum usual_kind
 kind_of(const struct period_pipeline *pipeline)
 {
 	return usual_kind(pipeline->origin,
 	    pipeline->ref == pipeline->series->project->default_branch &&
-		(pipeline->branch == pipeline->ref || pipeline->branch[0] == '\0'));
+		pipeline->branch == pipeline->ref);
 }
 
 bool

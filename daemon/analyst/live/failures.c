@@ -6,6 +6,7 @@
 #include "common/model.h"
 #include "daemon/analyst/history/branch.h"
 #include "daemon/analyst/history/load.h"
+#include "daemon/analyst/history/stored_push.h"
 #include "daemon/analyst/stats/thresholds.h"
 #include "daemon/store/columns.h"
 
@@ -130,40 +131,25 @@ failures_choose_flakes(struct choices *choices, int64_t root)
 	buf_free(&keys);
 }
 
-static bool
-is_on_long_lived_branch(struct query *query, int64_t root)
-{
-	struct period period;
-
-	load_pushes_around(&period, query, root);
-
-	const struct period_pipeline *own = choose_find(&period, root);
-	bool is_on_one = own != NULL && own->on_default;
-
-	period_free(&period);
-	return is_on_one;
-}
-
 /* The usual pipelines include the default branch's, so only another branch's are added. */
 const char *
-failures_choose_branch(struct choices *choices, int64_t root)
+failures_choose_branch(struct choices *choices, int64_t root, const char *other)
 {
-	enum { DEFAULT, TARGET, REF, PASSED };
+	enum { DEFAULT, PASSED };
 	struct query *query = choices->query;
-	const char *branch = "", *other = "";
+	const char *branch = "";
+	bool passed = true;
 	sqlite3_stmt *row = query_start(query,
-	    "SELECT default_branch, target_branch, ref, result = ?2 FROM pipelines p"
+	    "SELECT default_branch, result = ?2 FROM pipelines p"
 	    " CROSS JOIN projects j ON j.key = project WHERE p.key = ?1",
 	    "ii", root, (int64_t)RESULT__SUCCESS);
 
 	while (query_row(query, row)) {
 		branch = query_text(query, row, DEFAULT);
-		other = query_text(query, row, TARGET);
-		if (other[0] == '\0' && sqlite3_column_int(row, PASSED) == 0 &&
-		    !model_same(branch, query_peek(row, REF)) &&
-		    is_on_long_lived_branch(query, root))
-			other = query_text(query, row, REF);
+		passed = sqlite3_column_int(row, PASSED) != 0;
 	}
+	if (other == NULL)
+		other = passed ? "" : stored_push_of(query, root, false).branch;
 	if (other[0] == '\0' || model_same(other, branch))
 		return branch;
 	row = query_start(query,

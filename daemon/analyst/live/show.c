@@ -36,6 +36,7 @@ struct study {
 		bool passed;
 	} * roots; /* as shown->pipelines */
 	size_t n_roots;
+	bool has_run; /* in the pipeline that gives the usual wait */
 	uint32_t lead; /* the pipeline with the longest wait */
 	enum usual_kind kind; /* what the usual wait is based on */
 };
@@ -80,14 +81,19 @@ is_waited_for_longer(const struct study *study, uint32_t index)
 
 /* A push usually takes as long as the slowest of its workflows. */
 static void
-add_wait(struct study *study, const struct period_pipeline *pipeline, struct usual_wait usual)
+add_wait(
+    struct study *study, const struct period_pipeline *pipeline, struct usual_wait usual, bool ran)
 {
 	Shown *shown = study->shown;
 	struct period_pipeline member = *pipeline;
 
 	member.push = &study->push;
-	push_add_spans(&study->spans, &member, NULL);
-	if (shown->compared == 0 || usual.median > shown->usual_seconds) {
+	if (ran)
+		push_add_spans(&study->spans, &member, NULL);
+	/* A workflow in which nothing ran gives the usual only until one that ran does. */
+	if (ran != study->has_run ? ran
+				  : shown->compared == 0 || usual.median > shown->usual_seconds) {
+		study->has_run = ran;
 		shown->usual_seconds = usual.median;
 		shown->compared = (uint32_t)usual.runs;
 		study->kind = usual.kind;
@@ -133,21 +139,21 @@ add_pipeline(struct study *study, const struct period_pipeline *pipeline, bool r
 		study->lead = index;
 		describe(arena, shown, pipeline);
 	}
-	if (root.awaited)
-		add_wait(study, pipeline, usual);
+	if (root.counts)
+		add_wait(study, pipeline, usual, root.awaited);
 	beside_usual_pipeline(&study->tests, shown, &study->delays, &basis);
 }
 
 /* Each workflow has its own usual times, so each root has its own period. */
 static void
-study_root(struct study *study, int64_t key)
+study_root(struct study *study, int64_t key, const char *branch)
 {
 	struct choices choices = {study->query};
 	struct period period;
 
 	choose_subject(&choices, key, study->now, study->timeout);
 	failures_choose_flakes(&choices, key);
-	study->tests.branch = failures_choose_branch(&choices, key);
+	study->tests.branch = failures_choose_branch(&choices, key, branch);
 	choose_load(&choices, &period);
 
 	const struct period_pipeline *pipeline = choose_find(&period, key);
@@ -250,11 +256,12 @@ conclude(struct study *study)
 {
 	struct arena *arena = study->query->arena;
 	Shown *shown = study->shown;
+	double end = ((double)study->push.replaced - (double)study->push.created) / 1000;
 
 	shown->result = result_of(study);
 	for (size_t i = 0; i < study->spans.count; i++)
-		shown->replaced |= 1000 * study->spans.items[i].until >
-		    (double)study->push.replaced - (double)study->push.created;
+		shown->replaced |=
+		    study->spans.items[i].from <= end && end < study->spans.items[i].until;
 	shown->wait_seconds = shown->push[0] != '\0' && study->spans.count > 0
 	    ? push_wait(&study->spans, &study->push)
 	    : shown->pipelines[study->lead]->wait_seconds;
@@ -277,7 +284,7 @@ show_answer(struct query *query, const void *inquiry)
 	study.tests.query = query;
 	study.push.replaced = located.replaced;
 	for (size_t i = 0; i < located.n_roots; i++)
-		study_root(&study, located.roots[i]);
+		study_root(&study, located.roots[i], located.branch);
 	if (shown->n_pipelines > 0) {
 		mark_deciding(&study);
 		add_live(&study);

@@ -215,8 +215,6 @@
 #define BROKEN_FALSE_ALARM 0.01
 /* The chance that a commit broke a schedule, and not a dependency, an image or a service. */
 #define BROKEN_SCHEDULE_BY_CODE 0.5
-/* This many failures of other jobs, just before a break, are not its beginning. */
-#define BROKEN_STRAYS_MOST 2
 /*
  * A workflow's breaks make at most this many findings. The earliest breaks are merged into one of
  * them.

@@ -2,6 +2,7 @@
 
 #include "common/model.h"
 #include "daemon/analyst/causes/failures/mishap.h"
+#include "daemon/analyst/history/ignore.h"
 #include "daemon/analyst/history/lookup.h"
 #include "daemon/analyst/stats/thresholds.h"
 
@@ -85,7 +86,7 @@ judge_run(const struct queue *queue, struct build *build, const struct period_pi
 	for (const struct period_attempt *each = run->attempts;
 	     each < run->attempts + run->n_attempts; each++) {
 		ended = GREATER(ended, each->finished_at);
-		if (!mishap_is_fatal(each) || period_passed(run))
+		if (!mishap_is_fatal(each) || ignore_passed(run))
 			continue;
 		explained = true;
 		if (queue->optional[each->job->index])
@@ -93,9 +94,9 @@ judge_run(const struct queue *queue, struct build *build, const struct period_pi
 		build->failed = LESSER(build->failed, each->finished_at);
 		ARENA_PUSH(queue->arena, build->entry.culprits, build->entry.n_culprits, each);
 	}
-	if (!explained && !build->merged && model_result_failed(run->result))
+	if (!explained && !build->merged && model_result_failed(run->result) && !ignore_passed(run))
 		build->failed = LESSER(build->failed, ended);
-	build->passed &= build->failed == INT64_MAX && (explained || period_passed(run));
+	build->passed &= build->failed == INT64_MAX && (explained || ignore_passed(run));
 	build->ended = GREATER(build->ended, ended);
 }
 

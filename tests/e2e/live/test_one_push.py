@@ -5,7 +5,8 @@ import time
 
 import pytest
 
-from harness import github, payloads, real_github
+from harness import buildkite, circleci, github, payloads, real_github
+from harness.daemon import SECRET
 
 HOME = github.repository()["html_url"]
 GITLAB = f"{payloads.INSTANCE}/acme/shop/-"
@@ -86,6 +87,12 @@ OVERLAPS = {
         run(1, "test", 0, 600, **pull(7)), run(2, "test", 100, 0, "action_required", **pull(7))]),
     "a newer commit that ran only an ignored workflow": ({1: 600}, [
         run(1, "test", 0, 600, **pull(7)), run(2, "preview", 100, 30, **pull(7))]),
+    "a push workflow, and the next commit's pull request workflow": ({1: 30, 2: 600}, [
+        run(1, "docs", 0, 30, branch="topic-7"), run(2, "test", 45, 600, **pull(7))]),
+    "a bot's merges into a long-lived branch": ({1: 600, 2: 600, 3: 50, 4: 50, 5: 50}, [
+        *(run(n, "test", 100 * n, 600, branch="release", actor=APP, triggering_actor=APP)
+          for n in (1, 2)),
+        *(run(n, "test", 1000, 50, **to_release(n)) for n in (3, 4, 5))]),
     "a workflow that took long to be skipped": ({1: 60}, [
         run(1, "lint", 0, 60, **pull(7)), run(1, "test", 0, 600, "skipped", **pull(7))]),
 }
@@ -220,6 +227,42 @@ def test_a_broken_long_lived_branch_is_not_the_authors_fault(daemon):
     assert show(daemon, "pull/8")["failures"][0]["blame"] == "new"
 
 
+def test_a_pull_requests_push_workflow_is_compared_with_its_target_too(daemon):
+    feed(daemon, run(1, "test", 0, 600), run(2, "test", 0, 600, "failure", branch="release"),
+         run(3, "test", 3600, 600, "failure", branch="topic-7"),
+         run(3, "test", 3601, 600, "failure", **to_release(7)))
+    assert [each["blame"] for each in show(daemon, "pull/7")["failures"]] == ["default_branch"] * 2
+
+
+def test_a_long_lived_branch_and_its_own_pull_request_each_have_a_push(daemon):
+    feed(daemon, *(run(n, "test", 0, 50, **to_release(n)) for n in (3, 4, 5)),
+         run(1, "build", 1000, 900, "failure", branch="release"),
+         run(1, "test", 1001, 600, **pull(7, branch="release")))
+    assert [show(daemon, page)["wait_seconds"] for page in (f"commit/{sha(1)}", "pull/7")] == [
+        900, 600]
+    assert overall(daemon)["wait_seconds"] == 150 + 900 + 600
+
+
+def test_an_ignored_job_whose_failure_stops_the_real_check_fails_the_push(daemon):
+    for n in range(1, 5):
+        at = 3600 * n
+        whole = github.run(None, at, at + 610, sha=sha(n), **pull(n))
+        feed(daemon, github.hooks(whole, [github.job(whole, "bench", at, at, at + 10),
+                                          github.job(whole, "lint", at, at, at + 20),
+                                          github.job(whole, "test", at + 10, at + 10, at + 610)]))
+    feed(daemon, run(7, "ci", 90000, 20, "failure",
+                     {"lint": (20, "success"), "bench": (9, "failure")}, **pull(7)))
+    assert (show(daemon, "pull/7")["result"], passed(daemon)) == ("failure", 4)
+
+
+def test_an_ignored_job_ejects_nothing_from_the_merge_queue(daemon):
+    jobs = {"test": (300, "success"), "bench": (60, "failure")}
+    feed(daemon, run(1, "ci", 0, 300, "failure", jobs, event="merge_group",
+                     branch=f"gh-readonly-queue/main/pr-7-{sha(2)}"))
+    queue = real_github.report(daemon, "--since", "2020-01-01")["merge_queue"]
+    assert (queue["entries"], queue["ejected"]) == (1, 0)
+
+
 def test_a_forks_main_does_not_date_a_commit(daemon):
     feed(daemon, run(1, "test", 0, 600), run(2, "test", 1000, 900, **from_fork("one", "main")),
          run(3, "test", 2000, 600), run(2, "test", 3000, 900))
@@ -262,6 +305,21 @@ def test_a_merged_results_pipeline_belongs_to_the_push_of_its_branch(daemon):
     assert show(daemon, f"commit/{sha(3)}", GITLAB)["wait_seconds"] == 602
 
 
+def test_a_pipeline_that_cancels_a_branchs_is_of_a_newer_push(daemon):
+    daemon.store(on_gitlab(1, 0, 50, "canceled", "fix"))
+    daemon.store(on_gitlab(2, 50, 600, ref="fix", request=7))
+    assert (show(daemon, "merge_requests/7", GITLAB)["result"], passed(daemon)) == ("success", 1)
+
+
+def test_a_manual_job_after_a_newer_push_does_not_make_a_push_replaced(daemon):
+    hook = on_gitlab(1, 0, 600, ref="fix", request=7)
+    hook["builds"].append(payloads.job("stop_review", "success", 9000, 9010, 0, manual=True,
+                                       when="manual", allow_failure=True))
+    daemon.store(hook)
+    daemon.store(on_gitlab(2, 5000, 600, ref="fix", request=7))
+    assert show(daemon, f"commit/{sha(1)}", GITLAB)["summary"].startswith("It took 10m 00s")
+
+
 def test_a_parent_whose_child_runs_belongs_to_its_push(daemon):
     at = now() - 300
     parent = {**on_gitlab(1, at + 1, 0, "running", "fix", 7), "builds": []}
@@ -277,3 +335,34 @@ def test_a_flake_that_spans_two_pipelines_is_known_beyond_the_usual_ones(daemon)
         daemon.store(on_gitlab(n, 3600 * n, 600))
     daemon.store(on_gitlab(99, 3600 * 31, 100, "failed", "fix", 7))
     assert show(daemon, "merge_requests/7", GITLAB)["failures"][0]["blame"] == "flaky"
+
+
+def start_for(start_daemon, system, hooks):
+    name = system.__name__.rpartition(".")[2]
+    daemon = start_daemon(receivers={name: {"endpoint": "127.0.0.1:0", "secret": SECRET}},
+                          service={"pipelines": {"traces": {"receivers": ["gitlab", name]}}})
+    assert {system.deliver(daemon, hook, SECRET).status for hook in hooks} == {200}
+    return daemon
+
+
+def test_a_circleci_workflow_that_is_known_only_by_a_job_belongs_to_its_push(start_daemon):
+    at = now() - 300
+    lint, build = (circleci.workflow_hook("acme/shop", 1, sha(1), "fix", at, at + 60, "success",
+                                          name, 0) for name in ("lint", "build"))
+    shown = show(start_for(start_daemon, circleci, [
+        circleci.job_hook(lint, "lint", at, at + 60, "success"), lint,
+        circleci.job_hook(build, "unit", at, at + 200, "failed")]), f"commit/{sha(1)}")
+    assert (shown["result"], [each["job"] for each in shown["failures"]]) == ("running", ["unit"])
+
+
+def test_a_push_in_which_nothing_has_run_has_a_usual(start_daemon):
+    def build(number, seconds, state, jobs, **more):
+        return buildkite.hooks(buildkite.build(
+            jobs, number, state, 3600 * number, 3600 * number + seconds, commit=sha(number),
+            branch=f"b{number}", pull_request={"id": str(number), "base": "main"}, **more))
+
+    builds = [build(n, 600, "passed", [buildkite.job("test", 3600 * n, 3600 * n, 3600 * n + 600)])
+              for n in range(1, 5)]
+    builds.append(build(7, 1, "blocked", [], blocked=True, blocked_state="passed"))
+    daemon = start_for(start_daemon, buildkite, [hook for hooks in builds for hook in hooks])
+    assert show(daemon, "pull/7")["usual_seconds"] == 600

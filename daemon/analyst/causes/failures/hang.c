@@ -74,7 +74,13 @@ blame_first_hang(struct search *search, Finding *finding, struct mishap_family *
 	struct rate_tally all = rate_tally(&own->runs, 0, own->runs.count);
 	size_t first = 0;
 	double odds = 0;
+	bool shows_on_branch = false;
 
+	/* Hangs that only merge requests have may all come from their own changes. */
+	for (size_t i = 0; i < own->waste.count; i++)
+		shows_on_branch |= own->waste.attempts[i]->pipeline->on_default;
+	if (!shows_on_branch)
+		return;
 	while (own->runs.items[first].value == 0) {
 		double calm = (double)++first;
 

@@ -15,8 +15,8 @@
 bool
 mishap_is_fatal(const struct period_attempt *attempt)
 {
-	return attempt->next == PERIOD_NONE && !attempt->may_fail && !attempt->echoes &&
-	    (model_result_failed(attempt->result) || attempt->hung);
+	return attempt->next == PERIOD_NONE && !attempt->may_fail && !attempt->job->ignored &&
+	    !attempt->echoes && (model_result_failed(attempt->result) || attempt->hung);
 }
 
 bool
@@ -224,13 +224,15 @@ mishap_name_step(struct search *search, Finding *finding, const struct mishaps *
 /*
  * No CI system reports a deleted workflow, so count the chances to run that it has missed. For a
  * schedule these are times. Otherwise they are the commits that the project's workflows ran for, so
- * that a quiet weekend does not count.
+ * that a quiet weekend does not count. Any branch but the default one may be deleted itself, so for
+ * such a branch the commits of all long-lived branches count.
  */
 static bool
 has_ceased(const struct period *period, const struct period_pipeline *like)
 {
 	const struct period_pipeline *first = NULL, *last = like;
 	period_name sha = NULL;
+	bool is_default = like->series->branch == period->project.default_branch;
 	double runs = 0, turns = 0, missed = 0;
 	int64_t now = period->times[period->n_pipelines - 1];
 
@@ -238,7 +240,7 @@ has_ceased(const struct period *period, const struct period_pipeline *like)
 		const struct period_pipeline *each = period->pipelines[i];
 
 		if (each->origin != like->origin || each->on_default != like->on_default ||
-		    each->series->branch != like->series->branch)
+		    (is_default && each->series->branch != like->series->branch))
 			continue;
 		missed += each->sha != sha;
 		sha = each->sha;

@@ -31,7 +31,7 @@ mishap_kind_of(const struct period_attempt *attempt)
 	return attempt->hung ? MISHAP_HANG : attempt->flaked ? MISHAP_FLAKE : MISHAP_NONE;
 }
 
-/* Whether it alone would fail its pipeline. */
+/* Whether it alone would fail its pipeline, and somebody waits for it. */
 bool mishap_is_fatal(const struct period_attempt *);
 /* Whether its failure says nothing about its commit. */
 bool mishap_is_blameless(const struct period_attempt *);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/base.h"
+#include "daemon/analyst/history/ignore.h"
 #include "daemon/analyst/history/push.h"
 #include "daemon/analyst/stats/rate.h"
 #include "daemon/analyst/stats/thresholds.h"
@@ -124,7 +125,7 @@ layout_pipeline_for(const struct period_push *push, const struct period_series *
 
 	for (size_t i = 0; i < push->n_pipelines; i++)
 		if (push->pipelines[i]->series == series &&
-		    (found->series != series || !period_passed(found)))
+		    (found->series != series || !ignore_passed(found)))
 			found = push->pipelines[i];
 	return found;
 }
@@ -139,9 +140,9 @@ is_complete(const struct period_pipeline *pipeline, const struct layout_trait *t
 	bool is_own = pipeline->series == trait->series, has_failure = false;
 
 	if (trait->family != NULL)
-		return is_own && period_passed(pipeline) && pipeline->n_attempts > 0;
+		return is_own && ignore_passed(pipeline) && pipeline->n_attempts > 0;
 	for (size_t i = 0; i < pipeline->push->n_pipelines; i++)
-		has_failure |= !period_passed(pipeline->push->pipelines[i]);
+		has_failure |= !ignore_passed(pipeline->push->pipelines[i]);
 	return is_own || pipeline->push->passed || has_failure;
 }
 

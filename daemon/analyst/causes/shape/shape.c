@@ -7,6 +7,7 @@
 #include "common/text.h"
 #include "daemon/analyst/causes/cost.h"
 #include "daemon/analyst/causes/shape/layout.h"
+#include "daemon/analyst/history/ignore.h"
 #include "daemon/analyst/stats/thresholds.h"
 
 #define GOLDEN_RATIO 0.6180339887
@@ -129,7 +130,7 @@ price(const struct event *event, bool removals, bool covered)
 		    period->pushes[removals ? first - 1 - i : first + i];
 
 		if (layout_covers(event->layout, push) != covered ||
-		    !period_passed(layout_pipeline_for(push, change->trait.series)))
+		    !ignore_passed(layout_pipeline_for(push, change->trait.series)))
 			continue;
 		for (size_t k = 0; k < push->n_pipelines; k++) {
 			const struct period_pipeline *pipeline = push->pipelines[k];
@@ -217,7 +218,7 @@ charge_removals(const struct event *event, const struct period_push *push)
 	struct cost saved = event->removed[layout_covers(event->layout, push)];
 	double lacking = 1 - removal->after.share;
 
-	if (period_passed(pipeline) && is_in(event, removal, pipeline) &&
+	if (ignore_passed(pipeline) && is_in(event, removal, pipeline) &&
 	    (saved.wait > 0 || saved.runner > 0))
 		cost_add(event->search, pipeline, NULL,
 		    (struct cost){-saved.wait / lacking, -saved.runner / lacking,
