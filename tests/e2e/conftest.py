@@ -20,7 +20,7 @@ MEMORY = "/dev/shm"
 LONGEST = """commenting links news capacity company pages push_waits slower runners github_app
     failures destinations slowdowns_real late namesakes api_messages real_noise api slowdowns
     github_api waits backends shares api_limits metrics model series_shares limits faults
-    audiences size_limit rest test_reports suite_trials digest""".split()
+    audiences size_limit rest test_reports suite_trials digest junit""".split()
 
 
 def pytest_collection_modifyitems(items):
