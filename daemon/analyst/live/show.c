@@ -227,7 +227,7 @@ result_of(const struct study *study)
 	    "unknown", "cancellation", "success"};
 
 	for (size_t i = 0; i < COUNT(results); i++)
-		for (size_t k = 0; k < shown->n_pipelines; k++)
+		for (size_t k = 0; k < study->n_roots; k++)
 			if (!shown->pipelines[k]->repeated && shown->pipelines[k]->decides &&
 			    model_same(results[i],
 				study->roots[k].passed ? "success" : shown->pipelines[k]->result))
