@@ -48,7 +48,7 @@ rest_of_push_uncovered(
 	size_t count = spans.count;
 	double without = push_wait(&spans, &endless);
 
-	spans.count = count;
+	spans.count = count; /* the same spans again, with one more */
 	push_add_span(&spans, from, until - from);
 
 	double with = push_wait(&spans, &endless);

@@ -31,7 +31,7 @@
 /* clang-format off */
 enum { KEY, ID, PARENT, TRIGGER, CREATED, SHA, REF, BRANCH, ORIGIN, REQUEST, TARGET, TITLE, AUTHOR,
     STAGES, RESULT, TRACE, DURATION, WORKFLOW, URL, FORK, RECORD, IS_CHILD, COLUMNS,
-    UNFINISHED_SINCE = IS_CHILD };
+    UNFINISHED_SINCE = IS_CHILD /* the last column of AROUND */ };
 /* clang-format on */
 
 static const char PIPELINE[] = "pipeline";
@@ -231,8 +231,10 @@ sort_by_branch(struct loader *loader)
 		if (branch != pipeline->series->branch) {
 			pipeline->series = series_of(period, pipeline->series->workflow, branch);
 			pipeline->on_default = branch_has(branch, pipeline);
-			/* People wait for what a bot merges. Sources know that only of the default
-			 * branch. */
+			/*
+			 * People wait for what a bot merges into a long-lived branch. A source can
+			 * tell that only for the default branch.
+			 */
 			if (pipeline->on_default && pipeline->origin == RUN_ORIGIN__BOT)
 				pipeline->origin = RUN_ORIGIN__BRANCH;
 		}

@@ -11,8 +11,8 @@
 #include "proto/model.pb-c.h"
 
 #define PERIOD_NONE UINT32_MAX
-#define PERIOD_SLACK \
-	1.5f /* seconds by which times may seem out of order; they come in whole ones */
+/* Times come in whole seconds, so they may seem out of order by this many. */
+#define PERIOD_SLACK 1.5f
 
 /* One copy of each text, so that two are equal if their addresses are. */
 typedef const char *period_name;
@@ -60,8 +60,8 @@ struct period_job {
 	size_t n_attempts;
 	bool never_passes; /* it is allowed to fail, and so fails no pipeline */
 	bool ignored; /* nobody waits for it */
-	const struct period_family
-	    *follower; /* of an ignored job: one that is awaited and needs it */
+	/* If it is ignored, a family that needs it and that people do wait for; or NULL. */
+	const struct period_family *follower;
 	bool selected; /* by a report's filters */
 };
 
@@ -210,7 +210,7 @@ period_blocker(const struct period_attempt *attempt)
 					: NULL;
 }
 
-/* These two are among its job's attempts in its pipeline. */
+/* The first and the last attempt of the same job in the same pipeline. */
 static inline const struct period_attempt *
 period_first_try(const struct period_attempt *attempt)
 {

@@ -36,5 +36,5 @@ struct push_spans {
 void push_add_span(struct push_spans *, double from, double length);
 /* `finished` gives other ends to the pipeline's attempts, on its own clock; or it is NULL. */
 void push_add_spans(struct push_spans *, const struct period_pipeline *, const float *finished);
-/* The wait that the spans of all its pipelines make. It empties them. */
+/* The wait that the spans of all its pipelines make. It sorts them, and sets `count` to 0. */
 double push_wait(struct push_spans *, const struct period_push *);

@@ -26,9 +26,10 @@ latest_push(const struct period *period, const struct period_pipeline *own, bool
 		for (size_t k = 0; k < period->pushes[i]->n_pipelines; k++) {
 			const struct period_pipeline *each = period->pushes[i]->pipelines[k];
 
-			if (of_request ? each->on_default && !own->on_default
-				       : latest != NULL && latest->pipelines[0]->on_default &&
-				    !each->on_default)
+			if (of_request && each->on_default && !own->on_default)
+				continue;
+			if (!of_request && !each->on_default && latest != NULL &&
+			    latest->pipelines[0]->on_default)
 				continue;
 			if (is_same_commit(each, own) ||
 			    (of_request && latest != NULL &&

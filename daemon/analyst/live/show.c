@@ -36,7 +36,6 @@ struct study {
 		bool passed;
 	} * roots; /* as shown->pipelines */
 	size_t n_roots;
-	bool has_run; /* in the pipeline that gives the usual wait */
 	uint32_t lead; /* the pipeline with the longest wait */
 	enum usual_kind kind; /* what the usual wait is based on */
 };
@@ -86,14 +85,14 @@ add_wait(
 {
 	Shown *shown = study->shown;
 	struct period_pipeline member = *pipeline;
+	bool any_ran = study->spans.count > 0,
+	     is_slowest = shown->compared == 0 || usual.median > shown->usual_seconds;
 
 	member.push = &study->push;
 	if (ran)
 		push_add_spans(&study->spans, &member, NULL);
 	/* A workflow in which nothing ran gives the usual only until one that ran does. */
-	if (ran != study->has_run ? ran
-				  : shown->compared == 0 || usual.median > shown->usual_seconds) {
-		study->has_run = ran;
+	if (ran == any_ran ? is_slowest : ran) {
 		shown->usual_seconds = usual.median;
 		shown->compared = (uint32_t)usual.runs;
 		study->kind = usual.kind;
@@ -111,8 +110,9 @@ add_pipeline(struct study *study, const struct period_pipeline *pipeline, bool r
 	ShownPipeline *own = arena_message(arena, &shown_pipeline__descriptor);
 	bool is_alone = shown->push[0] == '\0', ran = running || pipeline->ran,
 	     counts = is_alone || (!pipeline->series->never_passes && !ignore_covers(pipeline));
-	struct studied root = {pipeline->key, pipeline->origin, counts, counts && (ran || is_alone),
-	    !is_alone && !running && ignore_passed(pipeline) &&
+	struct studied root = {pipeline->key, pipeline->origin, .counts = counts,
+	    .awaited = counts && (ran || is_alone),
+	    .passed = !is_alone && !running && ignore_passed(pipeline) &&
 		pipeline->result != RESULT__BLOCKED};
 	uint32_t index = (uint32_t)study->n_roots;
 

@@ -490,8 +490,7 @@
 #define SHIFT_TRACE_MS (7 * MS_PER_DAY)
 /* No commit is blamed for what other branches surely had this much earlier. */
 #define SHIFT_AHEAD_MS (MS_PER_DAY / 8)
-/* The weight of a commit from before other branches showed its change, beside one from just then.
- */
+/* The weight left for a commit that came before other branches showed the change. */
 #define SHIFT_EARLIER_CHANCE 0.03
 /* The same for one from after they showed it. */
 #define SHIFT_LATER_CHANCE 0.003
@@ -509,8 +508,7 @@
 #define SHIFT_BLAMED_STEP_SHARE 0.5
 /* Over this share, it was merely not reported on one side. */
 #define SHIFT_BLAMED_STEP_MOST 1.5
-/* The runner's outer section grows with the step inside it, so only this much of its share counts.
- */
+/* The runner's outer section grows with any step inside it, so its share counts for this much. */
 #define SHIFT_SCRIPT_WEIGHT 0.7
 /* The chance of falsely deciding that a step's work only moved within its job. */
 #define SHIFT_RESHAPED_ALARM 0.01

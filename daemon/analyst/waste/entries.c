@@ -81,12 +81,12 @@ static void
 judge_run(const struct queue *queue, struct build *build, const struct period_pipeline *run)
 {
 	int64_t ended = run->created + (int64_t)(1000.0 * run->duration);
-	bool explained = false;
+	bool explained = false, passed = ignore_passed(run);
 
 	for (const struct period_attempt *each = run->attempts;
 	     each < run->attempts + run->n_attempts; each++) {
 		ended = GREATER(ended, each->finished_at);
-		if (!mishap_is_fatal(each) || ignore_passed(run))
+		if (!mishap_is_fatal(each) || passed)
 			continue;
 		explained = true;
 		if (queue->optional[each->job->index])
@@ -94,9 +94,9 @@ judge_run(const struct queue *queue, struct build *build, const struct period_pi
 		build->failed = LESSER(build->failed, each->finished_at);
 		ARENA_PUSH(queue->arena, build->entry.culprits, build->entry.n_culprits, each);
 	}
-	if (!explained && !build->merged && model_result_failed(run->result) && !ignore_passed(run))
+	if (!explained && !build->merged && model_result_failed(run->result) && !passed)
 		build->failed = LESSER(build->failed, ended);
-	build->passed &= build->failed == INT64_MAX && (explained || ignore_passed(run));
+	build->passed &= build->failed == INT64_MAX && (explained || passed);
 	build->ended = GREATER(build->ended, ended);
 }
 

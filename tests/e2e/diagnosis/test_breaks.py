@@ -42,7 +42,7 @@ def find(start_daemon):
     return find
 
 
-def told(findings):
+def blames(findings):
     """Each one's commit, whether it is ongoing, and whether a revert is advised."""
     return [(each["commit"] and int(each["commit"][:4]), each["ongoing"],
              "Revert" in each["advice"]) for each in findings]
@@ -56,7 +56,7 @@ def monorepo(number, backend_fails):
 @pytest.mark.parametrize("last", [35, 36])
 def test_a_pass_without_the_broken_job_is_no_fix(find, last):
     finding, = find(monorepo(n, n >= 30) for n in range(1, last + 1))
-    assert told([finding]) == [(30, True, True)]
+    assert blames([finding]) == [(30, True, True)]
     assert finding["wait_seconds"] == 4 * 2 * HOUR  # the branch was green from 31 to 32
     assert "without running it" in finding["detail"]
 
@@ -68,17 +68,17 @@ def test_a_commit_that_did_not_run_the_job_is_in_the_range(find):
 
 def test_removing_a_job_that_always_ran_is_a_fix(find):
     runs = [run(n, {"lint": False, **({"e2e": n >= 30} if n < 34 else {})}) for n in range(1, 35)]
-    assert told(find(runs)) == [(30, False, False)]
+    assert blames(find(runs)) == [(30, False, False)]
 
 
 def test_two_breaks_that_overlap_have_a_commit_each(find):
     runs = [run(n, {"lint": 30 <= n < 34, "test": n >= 33}) for n in range(1, 42)]
-    assert told(find(runs)) == [(30, False, False), (33, True, True)]
+    assert blames(find(runs)) == [(30, False, False), (33, True, True)]
 
 
 def test_a_mended_commit_is_not_to_be_reverted_for_a_stray_failure(find):
     runs = [run(n, {"lint": 30 <= n < 34, "test": n == 34}) for n in range(1, 35)]
-    assert told(find(runs)) == [(30, False, False)]
+    assert blames(find(runs)) == [(30, False, False)]
 
 
 def test_jobs_that_fail_in_turn_accuse_nobody(find):
@@ -100,7 +100,7 @@ FAILED_SCHEDULE = run(29, {"test": True}, 59 * HOUR, event="schedule")
          "a schedule failed before the first red"])
 def test_no_commit_is_accused_of_what_the_one_before_has_too(find, more):
     finding, = find(BREAK + more)
-    assert told([finding]) == [(None, True, False)] and "changed outside it" in finding["advice"]
+    assert blames([finding]) == [(None, True, False)] and "changed outside it" in finding["advice"]
 
 
 @pytest.mark.parametrize("runs", [
@@ -109,7 +109,7 @@ def test_no_commit_is_accused_of_what_the_one_before_has_too(find, more):
      run(29, {"test": False}, start=58 * HOUR + 400, id=5029, attempt=2), *BREAK[29:]]],
     ids=["a schedule that has never passed", "a flake before the break"])
 def test_other_failures_of_the_commit_before_excuse_nobody(find, runs):
-    assert told(find(runs)) == [(30, True, True)]
+    assert blames(find(runs)) == [(30, True, True)]
 
 
 @pytest.mark.parametrize("test, bench, expected", [
@@ -119,7 +119,7 @@ def test_other_failures_of_the_commit_before_excuse_nobody(find, runs):
     ((), range(30, 99), [])], ids=["first", "always", "after the fix", "alone"])
 def test_an_ignored_job_breaks_nothing(find, test, bench, expected):
     findings = find(run(n, {"test": n in test, "bench": n in bench}) for n in range(1, 41))
-    assert told(findings) == expected and all(each["wait_seconds"] > 0 for each in findings)
+    assert blames(findings) == expected and all(each["wait_seconds"] > 0 for each in findings)
 
 
 def test_a_new_job_is_found_beside_an_ignored_one_that_always_fails(find):
@@ -135,7 +135,7 @@ def release(last, **fields):
 
 
 def test_a_bots_merges_break_and_mend_a_long_lived_branch(find):
-    assert told(find(release(44, actor=APP, triggering_actor=APP))) == [(30, False, False)]
+    assert blames(find(release(44, actor=APP, triggering_actor=APP))) == [(30, False, False)]
 
 
 @pytest.mark.parametrize("later, ongoing", [(3, True), (100, False)])

@@ -54,9 +54,12 @@ outcome_of(const struct period_attempt *attempt)
 	return breaks_is_culprit(attempt) ? FAILED : UNDECIDED;
 }
 
-/* SUCCESS, FAILURE, or NONE for a pipeline that neither breaks nor fixes the branch. */
+/*
+ * SUCCESS, FAILURE, or NONE for a pipeline that neither breaks nor fixes the branch. `passed` is
+ * its ignore_passed().
+ */
 static Result
-verdict_of(const struct period_pipeline *pipeline)
+verdict_of(const struct period_pipeline *pipeline, bool passed)
 {
 	bool failed = model_result_failed(pipeline->result), excused = false, explained = false;
 
@@ -71,11 +74,11 @@ verdict_of(const struct period_pipeline *pipeline)
 		excused |= (mishap_is_fatal(attempt) && !passed_at_first(attempt)) ||
 		    attempt->echoes ||
 		    (attempt->job->ignored && model_result_failed(attempt->result) &&
-			!attempt->may_fail && !ignore_passed(pipeline));
+			!attempt->may_fail && !passed);
 	}
 	if (excused)
 		return RESULT__NONE;
-	return explained || ignore_passed(pipeline) ? RESULT__SUCCESS : RESULT__FAILURE;
+	return explained || passed ? RESULT__SUCCESS : RESULT__FAILURE;
 }
 
 static void
@@ -124,10 +127,12 @@ gather_verdicts(struct breaks *breaks)
 	    ARENA_ARRAY(&breaks->arena, const struct period_pipeline *, series->n_pipelines);
 	for (size_t i = 0; i < series->n_pipelines; i++) {
 		const struct period_pipeline *run = series->pipelines[i];
-		Result verdict = run->on_default && run->origin == breaks->origin ? verdict_of(run)
-										  : RESULT__NONE;
+		bool passed = ignore_passed(run);
+		Result verdict = run->on_default && run->origin == breaks->origin
+		    ? verdict_of(run, passed)
+		    : RESULT__NONE;
 
-		breaks->has_passed |= ignore_passed(run);
+		breaks->has_passed |= passed;
 		if (verdict == RESULT__NONE)
 			continue;
 		if (verdict == RESULT__SUCCESS) {

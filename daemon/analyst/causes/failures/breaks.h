@@ -17,8 +17,7 @@ struct breaks {
 	RunOrigin origin;
 	struct arena arena;
 	struct samples verdicts; /* 1 for a failed (red) run, and 0 for a passed (green) one */
-	/* By verdict: the first run after a red one that passed without its failed jobs; or NULL.
-	 */
+	/* For each red verdict, the first later pass that left out its failed jobs; or NULL. */
 	const struct period_pipeline **bypasses;
 	struct rate_tally onsets; /* how often a red came after a green, or first */
 	bool has_passed; /* on any branch */
